@@ -1,0 +1,1 @@
+from .core.shapes import Cohort as Cohort

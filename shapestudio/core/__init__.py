@@ -1,0 +1,1 @@
+"""Immutable values, errors, progress and the executor."""

@@ -1,0 +1,59 @@
+"""Progress out of a computation, and cancelling into it."""
+
+import threading
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+from shapestudio.core.errors import Cancelled
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Hands ``listener`` the fraction done and a message, which is empty while the step stays the same."""
+
+    listener: Callable[[float, str], None] | None = None
+    _cancelled: threading.Event = field(default_factory=threading.Event)
+    _start: float = 0.0
+    _span: float = 1.0
+
+    def cancel(self) -> None:
+        """Callable from any thread. The computation raises ``Cancelled`` at its next check."""
+        self._cancelled.set()
+
+    @property
+    def cancelled(self) -> bool:
+        return self._cancelled.is_set()
+
+    def check(self) -> None:
+        if self.cancelled:
+            raise Cancelled
+
+    def update(self, fraction: float, message: str = "") -> None:
+        self.check()
+        if self.listener:
+            self.listener(self._start + self._span * fraction, message)
+
+    def part(self, start: float, stop: float) -> "Progress":
+        """For a step that takes up this stretch of the whole."""
+        return replace(self, _start=self._start + self._span * start, _span=self._span * (stop - start))
+
+    def quiet(self) -> "Progress":
+        """For one of several steps that run at once: it can be cancelled, and reports nothing."""
+        return replace(self, listener=None)
+
+    def track(self, items: Collection[T], message: str = "") -> Iterator[T]:
+        for done, item in enumerate(items):
+            self.update(done / len(items), message)
+            yield item
+        self.update(1.0)
+
+    def split(self, items: Collection[T]) -> Iterator[tuple[T, "Progress"]]:
+        """Each item with an equal share of the whole."""
+        for done, item in enumerate(items):
+            yield item, self.part(done / len(items), (done + 1) / len(items))
+
+
+SILENT = Progress()

@@ -1,0 +1,87 @@
+"""Surfaces and cohorts, in LPS millimetres."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from shapestudio.core.arrays import Array, frozen
+from shapestudio.core.errors import ShapeStudioError
+
+
+def no_faces() -> Array:
+    return np.empty((0, 3), np.int32)
+
+
+@dataclass(frozen=True, eq=False)
+class Surface:
+    """``points`` (M, 3) and triangles ``faces`` (F, 3). With no faces it is a point set."""
+
+    points: Array
+    faces: Array = field(default_factory=no_faces)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "points", frozen(self.points))
+        object.__setattr__(self, "faces", checked_faces(self.faces, len(self.points)))
+        if self.points.ndim != 2 or self.points.shape[1] != 3:
+            raise ShapeStudioError(f"points must have the shape (M, 3), not {self.points.shape}")
+
+    def with_points(self, points: Array) -> "Surface":
+        return Surface(points, self.faces)
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    """One structure of N subjects in correspondence: ``points[n, m]`` is the same place on every subject.
+
+    ``points`` is (N, M, 3), each subject in its own frame, and all share ``faces``.
+    """
+
+    subjects: tuple[str, ...]
+    points: Array
+    faces: Array = field(default_factory=no_faces)
+    structure: str = "shape"
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "subjects", tuple(self.subjects))
+        object.__setattr__(self, "points", frozen(self.points))
+        if self.points.ndim != 3 or self.points.shape[::2] != (len(self.subjects), 3):
+            raise ShapeStudioError(f"points must have the shape ({len(self.subjects)}, M, 3), not {self.points.shape}")
+        object.__setattr__(self, "faces", checked_faces(self.faces, self.points.shape[1]))
+        if len(set(self.subjects)) < len(self.subjects):
+            raise ShapeStudioError("two subjects have the same name")
+        for subject, points in zip(self.subjects, self.points, strict=True):
+            if not np.isfinite(points).all():
+                raise ShapeStudioError(f"{subject} has points that are not finite numbers")
+
+    def __len__(self) -> int:
+        return len(self.subjects)
+
+    def surface(self, subject: str) -> Surface:
+        return Surface(self.points[self._index(subject)], self.faces)
+
+    def select(self, subjects: Iterable[str]) -> "Cohort":
+        """These subjects, in this order."""
+        chosen = tuple(subjects)
+        if chosen == self.subjects:
+            return self
+        return Cohort(chosen, self.points[[self._index(name) for name in chosen]], self.faces, self.structure)
+
+    def without(self, *subjects: str) -> "Cohort":
+        dropped = {self._index(name) for name in subjects}
+        return self.select(name for index, name in enumerate(self.subjects) if index not in dropped)
+
+    def _index(self, subject: str) -> int:
+        if subject not in self.subjects:
+            raise ShapeStudioError(f"{self.structure} has no subject named {subject}")
+        return self.subjects.index(subject)
+
+
+def checked_faces(faces: Array, point_count: int) -> Array:
+    """Read-only triangles. An index out of range would crash VTK, so none gets past here."""
+    faces = np.asarray(faces)
+    if faces.size and (faces.ndim != 2 or faces.shape[1] != 3):
+        raise ShapeStudioError(f"faces must have the shape (F, 3), not {faces.shape}")
+    if faces.size and not (faces.min() >= 0 and faces.max() < point_count):
+        raise ShapeStudioError("a face refers to a point that does not exist")
+    return frozen(faces.reshape(-1, 3), np.int32)

@@ -1,0 +1,1 @@
+"""From unrelated surfaces to a cohort whose points match."""

@@ -1,0 +1,1 @@
+"""Charts and 3D scenes, free of Qt."""

@@ -1,0 +1,1 @@
+"""A model onto raw data."""

@@ -1,0 +1,1 @@
+"""Files in and out. Frames and units end here: everything above is LPS millimetres."""

@@ -1,0 +1,95 @@
+"""Meshes as bytes, marked as LPS.
+
+Nothing here touches the disk: VTK's own file writers truncate silently, or crash, when it is full.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from shapestudio.core.arrays import lengths
+from shapestudio.core.errors import ShapeStudioError
+from shapestudio.core.shapes import Surface
+from shapestudio.formats.frames import LPS_MARKER
+from shapestudio.geometry.mesh import face_normals
+
+_TITLE = f"ShapeStudio output. {LPS_MARKER}"
+
+
+def ply_bytes(surface: Surface) -> bytes:
+    header = (
+        f"ply\nformat binary_little_endian 1.0\ncomment {LPS_MARKER}\n"
+        f"element vertex {len(surface.points)}\nproperty float x\nproperty float y\nproperty float z\n"
+        f"element face {len(surface.faces)}\nproperty list uchar int vertex_indices\nend_header\n"
+    )
+    faces = np.empty(len(surface.faces), [("count", "u1"), ("corners", "<i4", 3)])
+    faces["count"], faces["corners"] = 3, surface.faces
+    return header.encode() + surface.points.astype("<f4").tobytes() + faces.tobytes()
+
+
+def stl_bytes(surface: Surface) -> bytes:
+    _need_faces(surface, "STL")
+    normals = face_normals(surface.points, surface.faces)
+    triangles = np.zeros(len(normals), [("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
+    triangles["normal"] = normals / np.maximum(lengths(normals), 1e-300)[:, None]
+    triangles["corners"] = surface.points[surface.faces]
+    return _TITLE.encode().ljust(80) + len(triangles).to_bytes(4, "little") + triangles.tobytes()
+
+
+def obj_bytes(surface: Surface) -> bytes:
+    _need_faces(surface, "OBJ")
+    points = "".join(f"v {x:.9g} {y:.9g} {z:.9g}\n" for x, y, z in surface.points.tolist())
+    faces = "".join(f"f {a} {b} {c}\n" for a, b, c in (surface.faces + 1).tolist())
+    return f"# {_TITLE}\n{points}{faces}".encode()
+
+
+def vtk_bytes(surface: Surface) -> bytes:
+    from vtkmodules.vtkIOLegacy import vtkPolyDataWriter
+
+    writer = vtkPolyDataWriter()
+    writer.SetHeader(_TITLE)
+    writer.SetFileVersion(42)  # ITK and older tools cannot read 5.1
+    writer.SetFileTypeToBinary()
+    _write_to_string(writer, _polydata(surface))
+    return _as_bytes(writer.GetOutputStdString())
+
+
+def vtp_bytes(surface: Surface) -> bytes:
+    from vtkmodules.vtkIOXML import vtkXMLPolyDataWriter
+
+    return _xml_bytes(vtkXMLPolyDataWriter(), _polydata(surface))
+
+
+def vtu_bytes(surface: Surface) -> bytes:
+    from vtkmodules.vtkIOXML import vtkXMLUnstructuredGridWriter
+
+    return _xml_bytes(vtkXMLUnstructuredGridWriter(), _polydata(surface).cast_to_unstructured_grid())
+
+
+def _xml_bytes(writer: Any, dataset: Any) -> bytes:
+    dataset.field_data["SPACE"] = ["LPS"]
+    writer.SetDataModeToBinary()
+    _write_to_string(writer, dataset)
+    return _as_bytes(writer.GetOutputString())
+
+
+def _write_to_string(writer: Any, dataset: Any) -> None:
+    writer.SetInputData(dataset)
+    writer.WriteToOutputStringOn()
+    writer.Write()
+
+
+def _as_bytes(output: str | bytes) -> bytes:
+    """VTK hands back text whenever the bytes happen to be valid UTF-8."""
+    return output.encode() if isinstance(output, str) else output
+
+
+def _polydata(surface: Surface) -> Any:
+    from shapestudio.geometry.polydata import to_polydata
+
+    return to_polydata(surface)
+
+
+def _need_faces(surface: Surface, name: str) -> None:
+    if not len(surface.faces):
+        raise ShapeStudioError(f"{name} cannot hold points without faces; choose PLY or VTK")

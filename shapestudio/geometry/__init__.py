@@ -1,0 +1,1 @@
+"""Operations on points, meshes and volumes."""
