@@ -1,0 +1,89 @@
+"""The shapes of a study as they were loaded, with what is doubtful about them."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from shapestudio.core.arrays import Array, frozen
+from shapestudio.core.errors import FileError
+from shapestudio.core.shapes import Surface
+
+# Worst first.
+DoubtKind = Literal[
+    "unusable",
+    "several pieces",
+    "wrong unit",
+    "wrong side",
+    "poor fit",
+    "cut off",
+    "size outlier",
+    "holes",
+    "islands",
+    "mended",
+]
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """``message`` follows the subject's name. A larger ``weight`` is worse, among doubts of one kind."""
+
+    kind: DoubtKind
+    message: str
+    weight: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Shape:
+    """One structure of one subject.
+
+    ``adjustment`` (4, 4) takes the file's coordinates to the surface's: the identity, until the shape is mirrored
+    or rescaled.
+    """
+
+    subject: str
+    structure: str
+    surface: Surface
+    source: Path
+    doubts: tuple[Doubt, ...] = ()
+    adjustment: Array = field(default_factory=lambda: frozen(np.eye(4)))
+
+    @property
+    def mirrored(self) -> bool:
+        return bool(self.adjustment[0, 0] < 0)
+
+    @property
+    def scale(self) -> float:
+        return float(abs(self.adjustment[0, 0]))
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """A structure that a readable subject does not give. ``reason`` follows the subject's name."""
+
+    subject: str
+    structure: str
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.subject} ({self.structure}) is left out: {self.reason}"
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """``colours`` holds red, green and blue from 0 to 1 for the structures whose files name a colour."""
+
+    shapes: tuple[Shape, ...] = ()
+    refused: tuple[FileError, ...] = ()
+    left_out: tuple[LeftOut, ...] = ()
+    colours: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+
+def by_structure(shapes: Iterable[Shape]) -> dict[str, list[Shape]]:
+    groups: dict[str, list[Shape]] = {}
+    for shape in shapes:
+        groups.setdefault(shape.structure, []).append(shape)
+    return groups
