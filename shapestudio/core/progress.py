@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TypeVar
 
 from shapestudio.core.errors import Cancelled
@@ -43,6 +44,16 @@ class Progress:
     def quiet(self) -> "Progress":
         """For one of several steps that run at once: it can be cancelled, and reports nothing."""
         return replace(self, listener=None)
+
+    def concurrent(self, count: int) -> list["Progress"]:
+        """Equal shares for steps that run at once, whose progress adds up."""
+        done = [0.0] * count
+
+        def listen(index: int, fraction: float, message: str) -> None:
+            done[index] = fraction
+            self.update(sum(done) / count, message)
+
+        return [Progress(partial(listen, index) if self.listener else None, self._cancelled) for index in range(count)]
 
     def track(self, items: Collection[T], message: str = "") -> Iterator[T]:
         for done, item in enumerate(items):

@@ -8,8 +8,7 @@ import numpy as np
 from shapestudio.core.arrays import Array
 from shapestudio.core.errors import NotCorrespondedError
 from shapestudio.core.shapes import Cohort, Surface
-
-_NAMES_SHOWN = 5
+from shapestudio.core.words import listed
 
 
 def points_numbered_like(surface: Surface, reference: Surface) -> Array | None:
@@ -38,10 +37,9 @@ def cohort_from(surfaces: Mapping[str, Surface], structure: str = "shape") -> Co
     numbered = {name: points_numbered_like(surface, reference) for name, surface in surfaces.items()}
     odd = [name for name, points in numbered.items() if points is None]
     if odd:
-        listed = ", ".join(odd[:_NAMES_SHOWN]) + (f" and {len(odd) - _NAMES_SHOWN} more" * (len(odd) > _NAMES_SHOWN))
         usual = next(name for name, surface in surfaces.items() if surface is reference)
         raise NotCorrespondedError(
-            f"the {structure} shapes are not in correspondence: the points or faces of {listed} "
+            f"the {structure} shapes are not in correspondence: the points or faces of {listed(odd)} "
             f"differ from those of {usual}"
         )
     stacked = np.array([points for points in numbered.values() if points is not None])

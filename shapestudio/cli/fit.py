@@ -1,0 +1,45 @@
+"""Fit a shape model to a corresponded cohort."""
+
+import argparse
+from pathlib import Path
+
+from shapestudio.cli import options
+from shapestudio.cli.terminal import say, show
+from shapestudio.core.progress import Progress
+from shapestudio.core.words import counted
+from shapestudio.formats.atomic import refuse_to_replace
+from shapestudio.models.fit import fit
+from shapestudio.models.registry import METHODS
+from shapestudio.study.cohorts import one_cohort, read_cohorts
+from shapestudio.study.exports import mode_shapes, write_meshes, write_scores
+from shapestudio.study.model_files import save_model
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_cohort(parser)
+    options.add_output(parser, "MODEL", "the model file to write, usually *.ssm")
+    parser.add_argument("--method", type=str.lower, choices=METHODS, default="pca", help="(default: pca)")
+    parser.add_argument("--components", type=options.positive, metavar="L", help="(default: 15, or as many as fit)")
+    options.add_model_settings(parser)
+    parser.add_argument("--structure", metavar="NAME", help="which structure, if the cohort has several")
+    parser.add_argument("--scores", type=Path, metavar="CSV", help="also write each subject's coefficients")
+    parser.add_argument("--modes", type=Path, metavar="DIR", help="also write the mean and each mode at ±2 SD")
+    options.add_mesh_format(parser)
+
+
+def run(args: argparse.Namespace, progress: Progress) -> None:
+    cohorts, inputs = read_cohorts([args.cohort], progress.part(0.0, 0.5))
+    cohort = one_cohort(cohorts, args.structure)
+    refuse_to_replace(inputs, filter(None, [args.output, args.scores]))
+    model = fit(cohort, args.method, args.components, args.align, not args.uncentred, progress.part(0.5, 1.0))
+    if args.components and model.components < args.components:
+        say(f"The shapes vary in only {counted(model.components, 'component')}; the rest are left out.")
+    if args.modes:
+        write_meshes(args.modes, mode_shapes(model), args.format, inputs)
+    if args.scores:
+        write_scores(args.scores, model, cohort)
+    save_model(args.output, model)
+    show(
+        f"{model.method.label} of {counted(len(cohort), 'subject')} with {counted(model.components, 'component')} "
+        f"explains {model.explained_variance.sum():.1%} of the variance: {args.output}"
+    )

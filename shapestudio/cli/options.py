@@ -1,0 +1,52 @@
+"""Options that several commands share."""
+
+import argparse
+import re
+from pathlib import Path
+
+from shapestudio.formats.meshes import MESH_FORMATS
+from shapestudio.geometry.procrustes import ALIGNMENTS
+
+_MOST_COUNT = 100_000
+
+
+def add_cohort(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "cohort", type=Path, metavar="COHORT", help="a folder of corresponded shapes, or a folder of such folders"
+    )
+
+
+def add_output(parser: argparse.ArgumentParser, metavar: str, help_text: str) -> None:
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar=metavar, help=help_text)
+
+
+def add_model_settings(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--align", choices=ALIGNMENTS, default="rigid", help="Procrustes alignment (default: rigid)")
+    parser.add_argument(
+        "--uncentred", action="store_true", help="PARAFAC and Tucker subtract no mean, as printed in the paper"
+    )
+
+
+def add_mesh_format(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--format", type=str.lower, choices=MESH_FORMATS, default="ply", help="(default: ply)")
+
+
+def positive(text: str) -> int:
+    if not re.fullmatch(r"\s*[0-9]+\s*", text) or not 1 <= int(text) <= _MOST_COUNT:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number from 1 to {_MOST_COUNT}")
+    return int(text)
+
+
+def counts(text: str) -> list[int]:
+    """45, 1-15 or 1,5,10."""
+    found: set[int] = set()
+    for part in text.split(","):
+        first, dash, last = part.partition("-")
+        if dash and not (first and last and positive(first) <= positive(last)):
+            raise argparse.ArgumentTypeError(f"'{part}' is not a rising range such as 1-15")
+        found.update(range(positive(first), positive(last or first) + 1))
+    return sorted(found)
+
+
+def names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]

@@ -1,0 +1,32 @@
+"""Colours shared by the charts, the 3D scenes and the window."""
+
+from dataclasses import dataclass
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+SERIES = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#8C8C8C")
+MARKERS = "osD^vPX"
+
+# 3D Slicer's anatomy colours.
+_ORGANS = {"liver": "#dd8265", "spleen": "#9d6ca2", "kidney": "#b96653"}
+_OTHER_STRUCTURES = ("#d8b48c", "#6fb8d2", "#80ae80", "#d8654f", "#b79cdc", "#e6dc46")
+
+
+@dataclass(frozen=True)
+class Theme:
+    background: str
+    raised: str
+    text: str
+    muted: str
+    rule: str
+    accent: str
+    warning: str
+    sky: tuple[str, str]  # the 3D view's bottom and top
+
+
+LIGHT = Theme("#ffffff", "#f3f5f8", "#1d2530", "#5d6877", "#d9dee6", "#1668b8", "#a4500a", ("#f4f6fa", "#c9d3e6"))
+DARK = Theme("#1c2027", "#252a33", "#e6eaf0", "#9aa5b4", "#39414d", "#62aef5", "#f0b05a", ("#15181e", "#2f3848"))
+
+
+def structure_colour(name: str, index: int = 0) -> str:
+    known = (colour for organ, colour in _ORGANS.items() if organ in name.lower())
+    return next(known, _OTHER_STRUCTURES[index % len(_OTHER_STRUCTURES)])

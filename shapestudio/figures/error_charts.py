@@ -1,0 +1,72 @@
+"""The leave-one-out curves: Figures 2 and 3 of Chen and Shapiro."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from shapestudio.analysis.evaluation import METRICS, Evaluation
+from shapestudio.figures.canvas import Chart, Target
+from shapestudio.figures.colours import MARKERS, SERIES, Theme
+from shapestudio.models.registry import METHODS
+
+
+class Result(NamedTuple):
+    """The value of a clicked point."""
+
+    structure: str
+    method: str
+    components: int
+
+
+def method_style(name: str) -> dict[str, str]:
+    """A method has one colour and marker in every chart."""
+    index = list(METHODS).index(name)
+    return {"color": SERIES[index % len(SERIES)], "marker": MARKERS[index % len(MARKERS)]}
+
+
+def error_chart(
+    evaluations: Sequence[Evaluation],
+    metrics: Sequence[str] = ("euclidean_mean", "hausdorff"),
+    by_coefficients: bool = False,
+) -> Chart:
+    """Mean error with its standard error: a panel for each structure and metric."""
+    # One structure's panels lie side by side; several get a column each.
+    shape = (1, len(metrics)) if len(evaluations) == 1 else (len(metrics), len(evaluations))
+
+    def draw(figure: Figure, theme: Theme) -> list[Target]:
+        panels = figure.subplots(*shape, squeeze=False).reshape(len(metrics), len(evaluations))
+        targets = []
+        for row, metric in zip(panels, metrics, strict=True):
+            for axes, evaluation in zip(row, evaluations, strict=True):
+                targets += _draw_curves(axes, evaluation, metric, by_coefficients)
+                if shape[0] == 1 or axes in panels[0]:
+                    axes.set_title(f"{evaluation.structure} (n = {len(evaluation.subjects)})")
+                if shape[0] == 1 or axes in panels[-1]:
+                    axes.set_xlabel("Coefficients per shape" if by_coefficients else "Components L")
+            row[0].set_ylabel(f"{METRICS[metric]} (mm)")
+        handles, labels = panels[0, 0].get_legend_handles_labels()
+        legend = figure.legend(handles, labels, loc="outside upper right", ncols=len(labels), columnspacing=1.2)
+        legend.set_title("Leave-one-out mean ± standard error", {"size": "small"})
+        return targets
+
+    return Chart("errors", draw, (max(5.0, 3.6 * shape[1]), 0.7 + 2.8 * shape[0]))
+
+
+def _draw_curves(axes: Axes, evaluation: Evaluation, metric: str, by_coefficients: bool) -> list[Target]:
+    targets = []
+    for name, errors in evaluation.errors.items():
+        values, counts = errors.metric(metric), errors.along(by_coefficients)
+        means, spreads = values.mean(axis=0), values.std(axis=0, ddof=1) / np.sqrt(len(values))
+        style = method_style(name)
+        axes.vlines(counts, means - spreads, means + spreads, style["color"], linewidth=0.9, alpha=0.55)
+        axes.plot(counts, means, label=errors.method.label, markersize=3.2, linewidth=1.3, **style)
+        for x, components, mean, spread in zip(counts, errors.counts, means, spreads, strict=True):
+            label = f"{errors.method.label}, L = {components}: {mean:,.2f} ± {spread:,.2f} mm"
+            targets.append(Target(axes, x, mean, Result(evaluation.structure, name, components), label))
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
+    axes.locator_params("y", nbins=5)
+    return targets

@@ -1,0 +1,97 @@
+"""From a cohort to a model."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from shapestudio.core.arrays import lengths
+from shapestudio.core.errors import ShapeStudioError
+from shapestudio.core.executor import serial_blas
+from shapestudio.core.progress import SILENT, Progress
+from shapestudio.core.shapes import Cohort, Surface
+from shapestudio.geometry.procrustes import Alignment
+from shapestudio.models.method import Method, Subspace, solve_gram
+from shapestudio.models.registry import method_named
+from shapestudio.models.shape_model import ShapeModel
+from shapestudio.models.training import Training
+
+USUAL_COMPONENTS = 15
+# Mesh files hold 32-bit coordinates: variation below this share of their size is rounding, not shape.
+_COORDINATE_PRECISION = 2e-7
+
+
+def fit(
+    cohort: Cohort,
+    method: str | Method = "pca",
+    components: int | None = None,
+    align: Alignment = "rigid",
+    centred: bool = True,
+    progress: Progress = SILENT,
+) -> ShapeModel:
+    """Fit a shape model, by default with 15 components or as many as the cohort supports.
+
+    Components in which the cohort does not vary are dropped. ``centred=False`` affects PARAFAC and Tucker only.
+    """
+    if components is None:
+        components = min(USUAL_COMPONENTS, most_components(cohort, method))
+    return fit_each(cohort, method, [components], align, centred, progress)[0]
+
+
+@serial_blas
+def fit_each(
+    cohort: Cohort,
+    method: str | Method,
+    counts: Sequence[int],
+    align: Alignment = "rigid",
+    centred: bool = True,
+    progress: Progress = SILENT,
+) -> list[ShapeModel]:
+    """What ``fit`` gives for each number of components, with the shared work done once."""
+    method = method_named(method)
+    if len(cohort) < 2:
+        raise ShapeStudioError(f"a model needs at least 2 subjects, and {cohort.structure} has {len(cohort)}")
+    most = most_components(cohort, method)
+    for count in counts:
+        if not 1 <= count <= most:
+            raise ShapeStudioError(
+                f"{method.label} supports 1 to {most} components with {len(cohort)} subjects, not {count}"
+            )
+    progress.update(0.0, f"Fitting {method.label}")
+    training = Training(cohort.points, align, centred or not method.may_be_uncentred)
+    subspaces = method.subspaces_by_count([training], counts, progress.part(0.2, 1.0))
+    return [_model(cohort, method, training, subspace) for (subspace,) in subspaces]
+
+
+def most_components(cohort: Cohort, method: str | Method) -> int:
+    return method_named(method).most_components(*cohort.points.shape[:2])
+
+
+def _model(cohort: Cohort, method: Method, training: Training, subspace: Subspace) -> ShapeModel:
+    offsets = training.offsets.reshape(len(cohort), -1)
+    centre = offsets.mean(axis=0)
+    spread = offsets if training.centred else offsets - centre
+    total_variance = float(np.vdot(spread, spread)) / (len(cohort) - 1)
+    if total_variance <= _COORDINATE_PRECISION**2 * np.vdot(cohort.points, cohort.points) / len(cohort):
+        raise ShapeStudioError(f"the {cohort.structure} shapes are all alike, so there is no variation to model")
+
+    fields = subspace.fields().reshape(-1, method.width, offsets.shape[1])
+    fields = fields[fields.any(axis=(1, 2))]
+    rows = (fields / lengths(fields)[..., None]).reshape(-1, offsets.shape[1])
+    coefficients = solve_gram(rows @ rows.T, rows @ offsets.T)
+    # A sign is arbitrary. Pointing each component the way its scores are skewed fixes it whatever the order and pose.
+    leading = coefficients[:: method.width]
+    skew = ((leading - leading.mean(axis=1, keepdims=True)) ** 3).sum(axis=1)
+    signs = np.repeat(np.where(skew < 0, -1.0, 1.0), method.width)[:, None]
+    rows, coefficients = rows * signs, coefficients * signs
+    return ShapeModel(
+        method_name=method.name,
+        mean=Surface(training.mean, cohort.faces),
+        basis=rows.reshape(len(rows), 3, -1).mT,
+        coefficient_mean=np.zeros(len(rows)) if training.centred else coefficients.mean(axis=1),
+        covariance=np.atleast_2d(np.cov(coefficients)),
+        total_variance=total_variance,
+        training_size=len(cohort),
+        alignment=training.alignment,
+        centred=training.centred,
+        structure=cohort.structure,
+    )

@@ -1,0 +1,74 @@
+"""What a method must supply: the linear subspace that it finds in a set of shapes."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from shapestudio.core.arrays import Array
+from shapestudio.core.progress import Progress
+from shapestudio.models.training import Training
+
+_RIDGE = 1e-14
+
+
+@dataclass(frozen=True, eq=False)
+class Subspace:
+    """K displacement fields, stored as ``core`` (K, 3, P) times orthonormal point ``axes`` (P, M), if there are any."""
+
+    core: Array
+    axes: Array | None = None
+
+    def fields(self) -> Array:
+        """(K, 3, M)."""
+        return self.core if self.axes is None else self.core @ self.axes
+
+    def leading(self, count: int) -> "Subspace":
+        return Subspace(self.core[:count], self.axes)
+
+    def project(self, offset: Array) -> Array:
+        """The least-squares approximation of ``offset`` (3, M)."""
+        target = offset if self.axes is None else offset @ self.axes.T
+        rows = self.core.reshape(len(self.core), -1)
+        fitted = (solve_gram(rows @ rows.T, rows @ target.ravel()) @ rows).reshape(3, -1)
+        return fitted if self.axes is None else fitted @ self.axes
+
+
+@dataclass(frozen=True)
+class Method:
+    """One way to find a shape basis. Listing it in ``registry`` puts it in the window, the commands and the tests."""
+
+    name: str
+    label: str
+    # How to read its modes, in a sentence or two for the user.
+    explanation: str
+    # (training sets of one size, components, progress) -> a subspace for each. Taking many lets folds run as a stack.
+    subspaces: Callable[[Sequence[Training], int, Progress], list[Subspace]]
+    # (shapes, points) -> the most components that they support.
+    most_components: Callable[[int, int], int]
+    # The coefficients of one component, by name.
+    coefficient_names: tuple[str, ...] = ("",)
+    # Whether the model with fewer components is the start of the model with more.
+    nested: bool = True
+    may_be_uncentred: bool = False
+
+    @property
+    def width(self) -> int:
+        return len(self.coefficient_names)
+
+    def subspaces_by_count(
+        self, trainings: Sequence[Training], counts: Sequence[int], progress: Progress
+    ) -> Iterator[list[Subspace]]:
+        if self.nested:
+            largest = self.subspaces(trainings, max(counts), progress)
+            yield from ([subspace.leading(count * self.width) for subspace in largest] for count in counts)
+        else:
+            yield from (self.subspaces(trainings, count, part) for count, part in progress.split(counts))
+
+
+def solve_gram(gram: Array, right: Array) -> Array:
+    """Solve normal equations (..., K, K). A component that the data leaves empty gets a zero, not an error."""
+    diagonal = np.einsum("...ii->...i", gram)
+    diagonal *= 1 + _RIDGE
+    diagonal += diagonal == 0
+    return np.linalg.solve(gram, right)

@@ -1,0 +1,20 @@
+"""The methods on offer."""
+
+from shapestudio.core.errors import ShapeStudioError
+from shapestudio.models.method import Method
+from shapestudio.models.parafac import PARAFAC
+from shapestudio.models.pca import PCA
+from shapestudio.models.tucker import TUCKER
+from shapestudio.models.twodpca import TWO_D_PCA
+
+METHODS = {method.name: method for method in (PCA, TWO_D_PCA, PARAFAC, TUCKER)}
+# The comparison of Chen and Shapiro.
+COMPARED_BY_DEFAULT = (PCA.name, TWO_D_PCA.name, PARAFAC.name, TUCKER.name)
+
+
+def method_named(method: str | Method) -> Method:
+    if isinstance(method, Method):
+        return method
+    if method.lower() not in METHODS:
+        raise ShapeStudioError(f"unknown method {method}; choose from {', '.join(METHODS)}")
+    return METHODS[method.lower()]

@@ -1,0 +1,192 @@
+"""The fitted model that every method produces."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from shapestudio.core.arrays import Array, frozen, lengths
+from shapestudio.core.errors import NotCorrespondedError, ShapeStudioError
+from shapestudio.core.pose import Pose
+from shapestudio.core.shapes import Cohort, Surface
+from shapestudio.geometry.hausdorff import hausdorff_distances
+from shapestudio.geometry.numbering import points_numbered_like
+from shapestudio.geometry.procrustes import ALIGNMENTS, Alignment, best_pose
+from shapestudio.models.method import Method, solve_gram
+from shapestudio.models.registry import method_named
+from shapestudio.models.training import uncentred_origin
+
+
+@dataclass(frozen=True, eq=False)
+class Reconstruction:
+    """A model's approximation of ``original``, in the original's own frame and size. Errors are in mm."""
+
+    original: Surface
+    surface: Surface
+    coefficients: Array
+
+    @cached_property
+    def errors(self) -> Array:
+        """(M,) distances between corresponding points."""
+        return lengths(self.surface.points - self.original.points)
+
+    @cached_property
+    def hausdorff(self) -> float:
+        return float(hausdorff_distances(self.original.points, self.surface.points[None])[0])
+
+
+@dataclass(frozen=True, eq=False)
+class ShapeModel:
+    """Shapes as ``origin + sum(coefficients[k] * basis[k])``, with K = components × the method's width.
+
+    ``basis`` (K, M, 3) has unit fields, which need not be orthogonal, so coefficients are in mm. ``coefficient_mean``
+    (K,) and ``covariance`` (K, K) describe those of the training shapes, whose whole variance about ``mean`` is
+    ``total_variance`` (mm²). The model holds no subject's name or shape.
+    """
+
+    method_name: str
+    mean: Surface
+    basis: Array
+    coefficient_mean: Array
+    covariance: Array
+    total_variance: float
+    training_size: int
+    alignment: Alignment = "rigid"
+    centred: bool = True
+    structure: str = "shape"
+
+    def __post_init__(self) -> None:
+        size = len(self.basis)
+        expected = {"basis": (size, *self.mean.points.shape), "coefficient_mean": (size,), "covariance": (size, size)}
+        for name, shape in expected.items():
+            values = frozen(np.ascontiguousarray(getattr(self, name)))
+            if values.shape != shape or not np.isfinite(values).all():
+                raise ShapeStudioError(f"the model's {name} must be finite numbers of the shape {shape}")
+            object.__setattr__(self, name, values)
+        if not size or size % self.method.width or self.alignment not in ALIGNMENTS:
+            raise ShapeStudioError("the model's settings do not fit its method")
+
+    @property
+    def method(self) -> Method:
+        return method_named(self.method_name)
+
+    @property
+    def components(self) -> int:
+        return len(self.basis) // self.method.width
+
+    @property
+    def mode_names(self) -> list[str]:
+        """One for each coefficient: 1, 2, ... or, for 2DPCA, 1x, 1y, 1z, 2x, ..."""
+        return [f"{n}{name}" for n in range(1, self.components + 1) for name in self.method.coefficient_names]
+
+    @property
+    def standard_deviations(self) -> Array:
+        return np.sqrt(np.maximum(np.diag(self.covariance), 0.0))
+
+    @property
+    def explained_variance(self) -> Array:
+        """(components,) shares of the training variance, each being what a component adds to those before it."""
+        triangle = np.linalg.cholesky(self._gram + 1e-12 * np.eye(len(self.basis)))
+        variances = np.einsum("ik,ik->k", triangle, self.covariance @ triangle)
+        return variances.reshape(self.components, -1).sum(axis=1) / self.total_variance
+
+    def instance(self, coefficients: ArrayLike) -> Surface:
+        """The shape with these coefficients, in the model's frame."""
+        offset = self._checked(coefficients) @ self._rows
+        return self.mean.with_points(self._origin + offset.reshape(-1, 3))
+
+    def shape_at(self, deviations: ArrayLike) -> Surface:
+        """The mean, moved along each mode by so many standard deviations. Modes left out stay at zero."""
+        steps = np.atleast_1d(deviations)
+        steps = self._checked(np.pad(steps, (0, max(0, len(self.basis) - len(steps)))))
+        offset = (steps * self.standard_deviations) @ self._rows
+        return self.mean.with_points(self.mean.points + offset.reshape(-1, 3))
+
+    def mode(self, index: int, deviations: float) -> Surface:
+        """The mean, moved along one mode; ``index`` counts from 0 through ``mode_names``."""
+        return self.mean.with_points(
+            self.mean.points + deviations * self.standard_deviations[index] * self.basis[index]
+        )
+
+    def coefficients(self, shape: Surface | Array) -> Array:
+        """(K,) least-squares coefficients of a corresponded shape in any pose."""
+        return self.reconstruct(shape).coefficients
+
+    def scores(self, cohort: Cohort) -> Array:
+        """(N, K) coefficients of every subject."""
+        return np.array([self.coefficients(cohort.surface(subject)) for subject in cohort.subjects])
+
+    def standardised(self, coefficients: Array) -> Array:
+        """Coefficients (..., K) in standard deviations from the mean."""
+        deviations = self.standard_deviations
+        return (coefficients - self.coefficient_mean) / np.where(deviations > 0, deviations, np.inf)
+
+    def pose_of(self, shape: Surface) -> Pose:
+        """From the shape's frame to the model's."""
+        return best_pose(shape.points, self.mean.points, self.alignment)
+
+    def reconstruct(self, shape: Surface | Array) -> Reconstruction:
+        """Align a corresponded shape, project it linearly, and put the result back where the shape lies."""
+        original = self._corresponded(shape)
+        pose = self.pose_of(original)
+        offset = pose.apply(original.points) - self._origin
+        coefficients = self._gram_inverse @ (self._rows @ offset.ravel())
+        points = pose.inverse().apply(self.instance(coefficients).points)
+        return Reconstruction(original, original.with_points(points), coefficients)
+
+    def sample_deviations(self, count: int, seed: int = 0) -> Array:
+        """(count, K) Gaussian draws in standard deviations, with the correlations of the training coefficients."""
+        values, vectors = np.linalg.eigh(self.covariance)
+        root = (vectors * np.sqrt(np.maximum(values, 0.0))) @ vectors.T
+        draws = np.random.default_rng(seed).standard_normal((count, len(root))) @ root
+        return self.standardised(self.coefficient_mean + draws)
+
+    def sample(self, count: int, seed: int = 0) -> list[Surface]:
+        return [self.shape_at(deviations) for deviations in self.sample_deviations(count, seed)]
+
+    def truncated(self, components: int) -> "ShapeModel":
+        """The first components. For PARAFAC and Tucker this differs from a new fit with that many."""
+        if not 1 <= components <= self.components:
+            raise ShapeStudioError(f"this model has 1 to {self.components} components, not {components}")
+        size = components * self.method.width
+        # The kept fields take over what they can of the dropped ones.
+        carry = solve_gram(self._gram[:size, :size].copy(), self._gram[:size])
+        return replace(
+            self,
+            basis=self.basis[:size],
+            coefficient_mean=carry @ self.coefficient_mean,
+            covariance=carry @ self.covariance @ carry.T,
+        )
+
+    @property
+    def _rows(self) -> Array:
+        return self.basis.reshape(len(self.basis), -1)
+
+    @property
+    def _origin(self) -> Array:
+        return self.mean.points if self.centred else uncentred_origin(self.mean.points, self.alignment)
+
+    @cached_property
+    def _gram(self) -> Array:
+        return self._rows @ self._rows.T
+
+    @cached_property
+    def _gram_inverse(self) -> Array:
+        return solve_gram(self._gram.copy(), np.eye(len(self.basis)))
+
+    def _checked(self, coefficients: ArrayLike) -> Array:
+        values = np.asarray(coefficients, float)
+        if values.shape != (len(self.basis),):
+            raise ShapeStudioError(f"this model has {len(self.basis)} coefficients, not {values.size}")
+        return values
+
+    def _corresponded(self, shape: Surface | Array) -> Surface:
+        surface = shape if isinstance(shape, Surface) else Surface(shape)
+        bare = not len(surface.faces) and len(surface.points) == len(self.mean.points)
+        points = surface.points if bare else points_numbered_like(surface, self.mean)
+        if points is None:
+            raise NotCorrespondedError("the shape is not in correspondence with the model: its points or faces differ")
+        if not np.isfinite(points).all():
+            raise ShapeStudioError("the shape has points that are not finite numbers")
+        return self.mean.with_points(points)

@@ -1,0 +1,63 @@
+"""The aligned shapes that one model is fitted to."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from shapestudio.core.arrays import Array
+from shapestudio.geometry.procrustes import Alignment, align_shapes
+
+# Below this share of the largest eigenvalue, a Gram matrix holds only rounding error.
+NEGLIGIBLE_VARIANCE = 1e-13
+
+
+class Reduced(NamedTuple):
+    """The training offsets without loss as ``tensor @ axes``.
+
+    ``axes`` (P, M) are the orthonormal principal axes of the point mode, strongest first, with P at most 3N;
+    ``tensor`` is (N, 3, P).
+    """
+
+    tensor: Array
+    axes: Array
+
+
+class Training:
+    """``offsets`` (N, 3, M) of the aligned shapes from ``origin`` (M, 3), which is their ``mean`` if centred."""
+
+    def __init__(self, shapes: Array, alignment: Alignment, centred: bool = True) -> None:
+        aligned = align_shapes(shapes, alignment)
+        self.alignment = alignment
+        self.centred = centred
+        self.mean = np.ascontiguousarray(aligned.mean(axis=0))
+        self.origin = self.mean if centred else uncentred_origin(self.mean, alignment)
+        self.offsets = np.subtract(aligned.mT, self.origin.T, order="C")
+        self._reduced: Reduced | None = None
+
+    def reduced(self) -> Reduced:
+        if self._reduced is None:
+            rows = self.offsets.reshape(-1, self.offsets.shape[2])
+            scores, axes = principal_axes(rows, min(rows.shape))
+            self._reduced = Reduced(scores.reshape(len(self.offsets), 3, -1), axes)
+        return self._reduced
+
+
+def uncentred_origin(mean: Array, alignment: Alignment) -> Array:
+    """What an uncentred model measures from: the shared centroid of aligned shapes, or else the files' own zero."""
+    return np.broadcast_to(0.0 if alignment == "none" else mean.mean(axis=0), mean.shape)
+
+
+def principal_axes(rows: Array, count: int) -> tuple[Array, Array]:
+    """The leading singular directions of ``rows`` (..., R, D), found from the smaller Gram matrix.
+
+    Returns scores (..., R, count) and unit axes (..., count, D). Both are zero past the rank of the data.
+    """
+    wide = rows.shape[-2] <= rows.shape[-1]
+    values, vectors = np.linalg.eigh(rows @ rows.mT if wide else rows.mT @ rows)
+    values, vectors = values[..., None, ::-1][..., :count], vectors[..., ::-1][..., :count]
+    real = values > NEGLIGIBLE_VARIANCE * values[..., :1]
+    vectors = vectors * real
+    if not wide:
+        return rows @ vectors, vectors.mT
+    sizes = np.sqrt(np.where(real, values, 1.0))
+    return vectors * sizes, (vectors / sizes).mT @ rows

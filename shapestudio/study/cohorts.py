@@ -1,0 +1,70 @@
+"""Files to corresponded cohorts."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from shapestudio.core.errors import FileError, NotCorrespondedError, ShapeStudioError
+from shapestudio.core.progress import SILENT, Progress
+from shapestudio.core.shapes import Cohort
+from shapestudio.core.words import listed
+from shapestudio.geometry.numbering import cohort_from
+from shapestudio.study.inputs import load_shapes
+from shapestudio.study.shapes import Shape, by_structure
+
+Paths = str | Path | Iterable[str | Path]
+
+
+def read_shapes(
+    paths: Paths, structures: Mapping[str, str] | None = None, progress: Progress = SILENT
+) -> tuple[Shape, ...]:
+    """Every shape in the files and folders, or a refusal that names each unreadable file."""
+    loaded = load_shapes([paths] if isinstance(paths, str | Path) else paths, structures, progress)
+    if len(loaded.refused) == 1:
+        raise loaded.refused[0]
+    if loaded.refused:
+        raise ShapeStudioError(f"{len(loaded.refused)} files are refused: {'; '.join(map(str, loaded.refused))}")
+    if not loaded.shapes:
+        raise ShapeStudioError("; ".join(map(str, loaded.left_out)) or "no shapes were given")
+    return loaded.shapes
+
+
+def sources_of(shapes: Iterable[Shape]) -> list[Path]:
+    return list(dict.fromkeys(shape.source for shape in shapes))
+
+
+def cohort_of(shapes: Sequence[Shape]) -> Cohort:
+    """The shapes of one structure, which must already correspond."""
+    for shape in shapes:
+        if not np.isfinite(shape.surface.points).all():
+            raise FileError(shape.source, "has points that are not finite numbers")
+    return cohort_from({shape.subject: shape.surface for shape in shapes}, shapes[0].structure)
+
+
+def read_cohorts(paths: Paths, progress: Progress = SILENT) -> tuple[dict[str, Cohort], list[Path]]:
+    """A cohort for each structure, and the files that they came from."""
+    shapes = read_shapes(paths, progress=progress)
+    try:
+        return {name: cohort_of(group) for name, group in by_structure(shapes).items()}, sources_of(shapes)
+    except NotCorrespondedError as error:
+        raise NotCorrespondedError(f"{error}; `shapestudio correspond` makes the correspondence") from None
+
+
+def load_cohorts(paths: Paths, progress: Progress = SILENT) -> dict[str, Cohort]:
+    """A folder of structure folders, as a cohort for each structure."""
+    return read_cohorts(paths, progress)[0]
+
+
+def load_cohort(paths: Paths, structure: str | None = None, progress: Progress = SILENT) -> Cohort:
+    """A folder or a list of corresponded meshes. Nothing is returned if any of them is unreadable."""
+    return one_cohort(load_cohorts(paths, progress), structure)
+
+
+def one_cohort(cohorts: Mapping[str, Cohort], structure: str | None) -> Cohort:
+    if structure is None and len(cohorts) == 1:
+        return next(iter(cohorts.values()))
+    if structure is None or structure not in cohorts:
+        opening = "there are several structures" if structure is None else f"there is no structure named {structure}"
+        raise ShapeStudioError(f"{opening}; choose {listed(cohorts, 'or', most=20)} as the structure")
+    return cohorts[structure]
