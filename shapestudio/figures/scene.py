@@ -1,0 +1,79 @@
+"""What a 3D view shows, as plain values."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from shapestudio.core.arrays import Array, lengths
+from shapestudio.core.shapes import Surface
+
+# The direction from the patient to the camera, and the direction that is up on the screen, in LPS.
+VIEWS = {
+    "Anterior": ((0, -1, 0), (0, 0, 1)),
+    "Posterior": ((0, 1, 0), (0, 0, 1)),
+    "Right": ((-1, 0, 0), (0, 0, 1)),
+    "Left": ((1, 0, 0), (0, 0, 1)),
+    "Superior": ((0, 0, 1), (0, -1, 0)),
+    "Inferior": ((0, 0, -1), (0, -1, 0)),
+}
+
+
+@dataclass(frozen=True)
+class ColourScale:
+    """``title`` includes the unit; ``colour_map`` is one of matplotlib's."""
+
+    title: str
+    low: float
+    high: float
+    colour_map: str = "viridis"
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """A surface, or spheres for a point set.
+
+    ``values`` colours its points: (M,) through the scene's scale, or (M, 3) bytes of red, green and blue.
+    ``arrows`` (M, 3) end at its points.
+    """
+
+    surface: Surface
+    colour: str = "#d8b48c"
+    opacity: float = 1.0
+    values: Array | None = None
+    arrows: Array | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Cell:
+    """Layers that share a place in the grid. They turn about ``centre``; a click on them reports ``key``."""
+
+    layers: tuple[Layer, ...]
+    label: str = ""
+    centre: Array | None = None
+    key: object = None
+
+    def pivot(self) -> Array:
+        if self.centre is not None:
+            return self.centre
+        points = np.concatenate([layer.surface.points for layer in self.layers])
+        return (points.min(axis=0) + points.max(axis=0)) / 2
+
+    def reach(self) -> float:
+        pivot = self.pivot()
+        return max(float(lengths(layer.surface.points - pivot).max()) for layer in self.layers)
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """Cells in a grid, under one camera and one colour scale.
+
+    A view keeps its zoom while ``framing`` stays equal, so that a moving shape does not make it jump. ``radius`` is
+    the room for one cell, by default just enough. ``columns`` is by default whatever fills the view best.
+    """
+
+    cells: tuple[Cell, ...] = ()
+    scale: ColourScale | None = None
+    caption: str = ""
+    framing: object = None
+    radius: float | None = None
+    columns: int | None = None
