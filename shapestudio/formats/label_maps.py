@@ -29,6 +29,11 @@ class Segment:
     name: str = ""
     colour: tuple[float, ...] = ()
 
+    @property
+    def key(self) -> str:
+        """What it is called across subjects."""
+        return self.name or str(self.value)
+
 
 @dataclass(frozen=True, eq=False)
 class LabelMap:

@@ -1,26 +1,174 @@
-"""The one entry for everything that a user drops."""
+"""The one entry for everything that a user drops: meshes, label maps and point sets, as files or folders."""
 
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from shapestudio.core.errors import FileError
+from shapestudio.core.errors import FileError, ShapeStudioError
+from shapestudio.core.executor import parallel_map
 from shapestudio.core.progress import SILENT, Progress
-from shapestudio.formats.discovery import find_shape_files
-from shapestudio.formats.meshes import MESH_SUFFIXES, read_mesh
-from shapestudio.study.shapes import Loaded, Shape
+from shapestudio.core.words import counted, listed
+from shapestudio.formats.discovery import ShapeFile, find_shape_files, in_natural_order, known_suffix
+from shapestudio.formats.label_maps import NOT_LABELS
+from shapestudio.formats.meshes import MESH_SUFFIXES
+from shapestudio.formats.point_sets import POINT_SUFFIXES, holds_other_data
+from shapestudio.formats.volumes import VOLUME_SUFFIXES
+from shapestudio.study.choices import Choice, same_name
+from shapestudio.study.point_shapes import point_shapes
+from shapestudio.study.readings import Reading, read_file
+from shapestudio.study.shapes import LeftOut, Loaded, Shape
 
-__all__ = ["Loaded", "Shape", "load_shapes"]
+__all__ = ["SHAPE_SUFFIXES", "Loaded", "Offer", "Shape", "labels_on_offer", "load_shapes"]
+
+SHAPE_SUFFIXES = (*MESH_SUFFIXES, *VOLUME_SUFFIXES, *POINT_SUFFIXES)
+# Memory then depends on the largest volume, not on the cores.
+_MOST_FILES_AT_ONCE = 4
+_MASK_VALUES = {"1", "255"}
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A structure that label maps hold: ``structures[name] = labels`` chooses it, and ``subjects`` have it."""
+
+    name: str
+    labels: str
+    subjects: int
+    colour: tuple[float, ...] = ()
 
 
 def load_shapes(
     paths: Iterable[str | Path], structures: Mapping[str, str] | None = None, progress: Progress = SILENT
 ) -> Loaded:
-    """The shapes in files and folders, by structure and then subject in natural order."""
-    files, refused = find_shape_files(paths, MESH_SUFFIXES)
-    shapes = []
-    for file in progress.track(files, "Reading shapes"):
-        try:
-            shapes.append(Shape(file.subject, file.structure, read_mesh(file.path), file.path))
-        except FileError as error:
-            refused.append(error)
-    return Loaded(tuple(shapes), tuple(refused))
+    """The shapes in files and folders, by structure and then by subject. A bad file does not stop the others.
+
+    ``structures`` maps a name to its labels: ``3``, ``2+3``, a segment's or a file's name, each perhaps followed by
+    ``:left``, ``:right`` or ``:largest``. Without it, every label found is a structure. Meshes keep their numbering
+    and their faults, since they may correspond already.
+    """
+    files, refused = _find(paths)
+    choices = {name: Choice.parse(labels) for name, labels in (structures or {}).items()}
+    wanted = _wanted(files, choices) if choices else dict.fromkeys(files)
+    readings, notes = _read(wanted, refused, progress)
+    if not choices:
+        _name_labels(readings)
+    shapes = _one_shape_each(readings) + point_shapes({r.file: r.specimens for r in readings if r.specimens})
+    order = list(choices) or in_natural_order({shape.structure for shape in shapes})
+    ranks = {name: rank for rank, name in enumerate(dict.fromkeys([*order, *(shape.structure for shape in shapes)]))}
+    subjects = {name: rank for rank, name in enumerate(in_natural_order({shape.subject for shape in shapes}))}
+    shapes.sort(key=lambda shape: (ranks[shape.structure], subjects[shape.subject]))
+    left_out = _left_out(readings, shapes)
+    unread = in_natural_order({file.subject for file in files} - {file.subject for file in wanted})
+    left_out += [LeftOut(subject, name, "it has no file of that name") for subject in unread for name in choices]
+    colours = {name: colour for reading in readings for name, colour in reading.colours.items() if len(colour) == 3}
+    return Loaded(tuple(shapes), tuple(refused), tuple(left_out), colours, notes)
+
+
+def labels_on_offer(paths: Iterable[str | Path], progress: Progress = SILENT) -> list[Offer]:
+    """The structures in the label maps among ``paths``, without making their surfaces; none for meshes."""
+    files = [file for file in _find(paths)[0] if known_suffix(file.path, VOLUME_SUFFIXES)]
+    readings, _ = _read({file: {} for file in files}, [], progress)
+    names = _label_names(readings)
+    offers: dict[str, Offer] = {}
+    for reading in readings:
+        for segment in {segment.key: segment for segment in reading.segments or ()}.values():
+            name = names[reading.file.structure][segment.key]
+            labels = name if name == reading.file.structure and not segment.name else segment.key
+            offer = offers.get(name, Offer(name, labels, 0, segment.colour))
+            offers[name] = replace(offer, subjects=offer.subjects + 1)
+    return [offers[name] for name in in_natural_order(offers)]
+
+
+def _find(paths: Iterable[str | Path]) -> tuple[list[ShapeFile], list[FileError]]:
+    """Landmarks and tables that lie among meshes or label maps are not shapes of their own."""
+    return find_shape_files(paths, (*MESH_SUFFIXES, *VOLUME_SUFFIXES), POINT_SUFFIXES, holds_other_data)
+
+
+def _wanted(files: Sequence[ShapeFile], choices: Mapping[str, Choice]) -> dict[ShapeFile, dict[str, Choice]]:
+    """Where a subject has a file for each structure, a choice may name the file."""
+    groups = in_natural_order({file.structure for file in files})
+    wanted: dict[ShapeFile, dict[str, Choice]] = {}
+    for name, choice in choices.items():
+        by_labels = [group for group in groups if same_name(group, choice.labels) and not group.isdigit()]
+        named = by_labels or [group for group in groups if same_name(group, name)]
+        for file in files:
+            if not named or file.structure in named:
+                # A file named after one of its segments still holds the others.
+                whole = by_labels and not known_suffix(file.path, [".seg.nrrd"])
+                wanted.setdefault(file, {})[name] = replace(choice, labels="") if whole else choice
+    return wanted
+
+
+def _read(
+    wanted: Mapping[ShapeFile, Mapping[str, Choice] | None], refused: list[FileError], progress: Progress
+) -> tuple[list[Reading], tuple[str, ...]]:
+    """The files that could be read, and notes. The others are added to ``refused``."""
+
+    def read(file: ShapeFile) -> Reading:
+        return read_file(file, wanted[file], progress.quiet())
+
+    if any(known_suffix(file.path, VOLUME_SUFFIXES) for file in wanted):
+        readings = list(parallel_map(read, wanted, progress, "Reading label maps", _MOST_FILES_AT_ONCE))
+    else:
+        readings = [read(file) for file in progress.track(wanted, "Reading shapes")]
+    # The scans often lie beside their labels, under a name or in a folder of their own.
+    shaped = {r.file.structure for r in readings if not (r.refusal and r.refusal.cause == NOT_LABELS)}
+    scans = Counter(r.file.structure for r in readings if shaped and r.file.structure not in shaped)
+    refused += [r.refusal for r in readings if r.refusal and r.file.structure not in scans]
+    notes = tuple(f"{name}: {counted(count, 'grey-value image')} passed over" for name, count in scans.items())
+    return [reading for reading in readings if not reading.refusal], notes
+
+
+def _label_names(readings: Sequence[Reading]) -> dict[str, dict[str, str]]:
+    """For each group of like-named label maps, the structure that each segment's name or value stands for."""
+    groups: dict[str, list[Reading]] = {}
+    for reading in readings:
+        if reading.segments is not None:
+            groups.setdefault(reading.file.structure, []).append(reading)
+    names: dict[str, dict[str, str]] = {}
+    spellings: dict[str, str] = {}
+    for group, members in groups.items():
+        held = [reading.segments or () for reading in members]
+        values = {segment.key for segments in held for segment in segments if not segment.name}
+        masks = all(len(segments) <= 1 for segments in held) and (len(values) == 1 or values <= _MASK_VALUES)
+        names[group] = {value: group if masks else f"label_{value}" for value in values}
+        for segment in (segment for segments in held for segment in segments if segment.name):
+            names[group][segment.key] = spellings.setdefault(segment.name.strip().casefold(), segment.name.strip())
+    claims = Counter(
+        (reading.file.subject, name)
+        for group, members in groups.items()
+        for reading in members
+        for name in set(names[group].values())
+    )
+    if max(claims.values(), default=0) > 1:  # such as ed/ and es/ with the same labels
+        return {group: {key: f"{group}_{name}" for key, name in own.items()} for group, own in names.items()}
+    return names
+
+
+def _name_labels(readings: Sequence[Reading]) -> None:
+    names = _label_names(readings)
+    for reading in readings:
+        if reading.segments is None:
+            continue
+        own = names[reading.file.structure]
+        reading.shapes = {own[key]: replace(shape, structure=own[key]) for key, shape in reading.shapes.items()}
+        reading.colours = {own[key]: colour for key, colour in reading.colours.items()}
+        lacking = "it lacks that label" if reading.segments else "its label map is empty"
+        failed = {own[key]: reason for key, reason in reading.reasons.items()}
+        reading.reasons = dict.fromkeys(in_natural_order(own.values()) or [reading.file.structure], lacking) | failed
+
+
+def _one_shape_each(readings: Sequence[Reading]) -> list[Shape]:
+    shapes: dict[tuple[str, str], Shape] = {}
+    for shape in (shape for reading in readings for shape in reading.shapes.values()):
+        first = shapes.setdefault((shape.subject, shape.structure), shape)
+        if first is not shape:
+            files = listed([str(first.source), str(shape.source)])
+            raise ShapeStudioError(f"{files} both give {shape.subject} a {shape.structure}; load one set at a time")
+    return list(shapes.values())
+
+
+def _left_out(readings: Sequence[Reading], shapes: Sequence[Shape]) -> list[LeftOut]:
+    given = {(shape.subject, shape.structure) for shape in shapes}
+    reasons = {(r.file.subject, name): reason for r in readings for name, reason in r.reasons.items()}
+    return [LeftOut(*key, reason) for key, reason in reasons.items() if key not in given]

@@ -18,10 +18,13 @@ DoubtKind = Literal[
     "wrong unit",
     "wrong side",
     "poor fit",
+    "missing label",
     "cut off",
     "size outlier",
     "holes",
     "islands",
+    "cavities",
+    "point order",
     "mended",
 ]
 

@@ -1,0 +1,96 @@
+"""One file, read once for all the structures that are wanted of it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache, partial
+
+from shapestudio.core.errors import FileError, ShapeStudioError
+from shapestudio.core.progress import Progress
+from shapestudio.core.words import listed
+from shapestudio.formats.discovery import ShapeFile, known_suffix
+from shapestudio.formats.label_maps import Segment
+from shapestudio.formats.meshes import MESH_SUFFIXES, read_mesh
+from shapestudio.formats.point_sets import POINT_SUFFIXES, read_point_sets
+from shapestudio.formats.readable import check_readable
+from shapestudio.formats.specimen import Specimen
+from shapestudio.formats.volumes import VOLUME_SUFFIXES, read_label_map
+from shapestudio.study.choices import Choice
+from shapestudio.study.shapes import Doubt, Shape
+
+MOST_STRUCTURES = 256
+
+
+@dataclass
+class Reading:
+    """``shapes``, ``reasons`` and ``colours`` go by structure. Where none was chosen, by the segments' keys."""
+
+    file: ShapeFile
+    shapes: dict[str, Shape] = field(default_factory=dict)
+    reasons: dict[str, str] = field(default_factory=dict)
+    colours: dict[str, tuple[float, ...]] = field(default_factory=dict)
+    segments: tuple[Segment, ...] | None = None
+    specimens: list[Specimen] = field(default_factory=list)
+    refusal: FileError | None = None
+
+
+def read_file(file: ShapeFile, choices: Mapping[str, Choice] | None, progress: Progress) -> Reading:
+    reading = Reading(file)
+    try:
+        if known_suffix(file.path, VOLUME_SUFFIXES):
+            _read_labels(reading, choices, progress)
+        elif known_suffix(file.path, POINT_SUFFIXES):
+            reading.specimens = read_point_sets(file.path)
+        elif known_suffix(file.path, MESH_SUFFIXES):
+            _read_mesh(reading, choices, progress)
+        else:
+            check_readable(file.path, 2**63)
+            raise FileError(file.path, "is not a mesh, a label map or a point set in a format that ShapeStudio knows")
+    except FileError as error:
+        reading.refusal = error
+    return reading
+
+
+def _read_labels(reading: Reading, choices: Mapping[str, Choice] | None, progress: Progress) -> None:
+    file = reading.file
+    label_map = read_label_map(file.path, progress)
+    reading.segments = label_map.segments
+    if choices is None:
+        if len(label_map.segments) > MOST_STRUCTURES:
+            raise FileError(file.path, f"has more than {MOST_STRUCTURES} labels; choose the structures")
+        choices = {segment.key: Choice(segment.key) for segment in label_map.segments}
+    if not choices:
+        return
+    # These bring scipy, which loading meshes does without.
+    from shapestudio.study.label_shapes import all_pieces, label_pieces
+    from shapestudio.study.mending import chosen_piece
+
+    pieces_of = cache(partial(label_pieces, label_map, progress=progress))
+    for name, choice in choices.items():
+        try:
+            segments, missing = choice.among(label_map.segments)
+            piece = chosen_piece(pieces_of(segments), choice.piece) if choice.piece else all_pieces(pieces_of(segments))
+        except ShapeStudioError as error:
+            reading.reasons[name] = str(error)
+            continue
+        lacks = (Doubt("missing label", f"has no label {listed(missing, 'or')} of {choice.labels}"),) if missing else ()
+        reading.shapes[name] = Shape(file.subject, name, piece.surface, file.path, piece.doubts + lacks)
+        reading.colours[name] = segments[0].colour
+
+
+def _read_mesh(reading: Reading, choices: Mapping[str, Choice] | None, progress: Progress) -> None:
+    """A mesh counts as a mask: its only label is 1."""
+    file = reading.file
+    surface = read_mesh(file.path)
+    for name, choice in ({file.structure: Choice()} if choices is None else choices).items():
+        if choice.labels not in ("", "1"):
+            reading.reasons[name] = f"it is a mesh, whose only label is 1, not {choice.labels}"
+        elif not choice.piece:
+            reading.shapes[name] = Shape(file.subject, name, surface, file.path)
+        else:
+            from shapestudio.study.mending import chosen_piece, mended_pieces
+
+            try:
+                piece = chosen_piece(mended_pieces(surface, progress), choice.piece)
+                reading.shapes[name] = Shape(file.subject, name, piece.surface, file.path, piece.doubts)
+            except ShapeStudioError as error:
+                reading.reasons[name] = str(error)
