@@ -1,0 +1,216 @@
+"""What is known about the subjects besides their shape."""
+
+import operator
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from natsort import natsorted, ns
+
+from shapestudio.core.arrays import Array, frozen
+from shapestudio.core.errors import ShapeStudioError
+from shapestudio.core.words import listed
+
+_SUBJECT_HEADER = re.compile(r"(subject|patient|participant|case|specimen|sample|shape|file)?[ _.-]*(id|name)?")
+_SHAPE_SUFFIX = re.compile(r"(\.(ply|stl|obj|vt[kpu]|nii|gz|seg|n?hdr|nrrd|mh[ad]|particles|fcsv|mrk|json))+$")
+_CONDITION = re.compile(r"(.+?)(<=|>=|!=|==?|<|>)(.+)", re.DOTALL)
+_ORDERINGS: dict[str, Callable[[Any, Any], Any]] = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+
+
+def folded(text: str) -> str:
+    """The same for spellings that differ only in letter case, spacing or Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """``texts`` is empty where a value is missing. A numeric column also has ``numbers``, with NaN there.
+
+    ``problem`` says why a column that looks numeric cannot be read as numbers.
+    """
+
+    name: str
+    texts: tuple[str, ...]
+    numbers: Array | None = None
+    problem: str = ""
+
+    @classmethod
+    def of(cls, name: str, values: Iterable[Any]) -> "Column":
+        """From text or from numbers. None and NaN are missing."""
+        cells = [None if value != value else value for value in values]
+        if any(isinstance(cell, str) for cell in cells):
+            return cls(name, tuple("" if cell is None else str(cell) for cell in cells))
+        numbers = np.array(cells, float)
+        numbers[np.isinf(numbers)] = np.nan
+        return cls(name, tuple("" if np.isnan(number) else f"{number:.15g}" for number in numbers), frozen(numbers))
+
+    @property
+    def levels(self) -> tuple[str, ...]:
+        """The distinct values, in natural order."""
+        distinct = sorted(set(self.texts) - {""})
+        return tuple(natsorted(distinct, alg=ns.IGNORECASE) if self.numbers is None else sorted(distinct, key=float))
+
+    @property
+    def is_grouping(self) -> bool:
+        """Text, or a code of two numbers such as 0 and 1."""
+        return self.numbers is None or len(self.levels) <= 2
+
+    def level(self, text: str) -> str:
+        """The column's own spelling of a value."""
+        for level in self.levels:
+            if folded(level) == folded(text):
+                return level
+        raise ShapeStudioError(f"{self.name} has no value '{text}'; it has {listed(self.levels, most=12) or 'none'}")
+
+    def take(self, rows: Sequence[int]) -> "Column":
+        """Row -1 gives a missing value."""
+        texts = (*self.texts, "")
+        numbers = None if self.numbers is None else frozen(np.append(self.numbers, np.nan)[list(rows)])
+        return replace(self, texts=tuple(texts[row] for row in rows), numbers=numbers)
+
+
+@dataclass(frozen=True, eq=False)
+class Joined:
+    """``columns`` with a row for each of ``subjects``, matched through the table's column ``key``.
+
+    ``absent`` subjects have no row in the table, and ``unmatched`` rows name no subject.
+    """
+
+    subjects: tuple[str, ...]
+    columns: tuple[Column, ...]
+    key: str
+    absent: tuple[str, ...]
+    unmatched: tuple[str, ...]
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        notes = [f"The table has no row for {listed(self.absent)}."] if self.absent else []
+        notes += [f"There is no shape for the table's {listed(self.unmatched)}."] if self.unmatched else []
+        return (*notes, *(f"{column.problem}." for column in self.columns if column.problem))
+
+    def has(self, name: str) -> bool:
+        return any(folded(column.name) == folded(name) for column in self.columns)
+
+    def column(self, name: str) -> Column:
+        for column in self.columns:
+            if folded(column.name) == folded(name):
+                return column
+        names = listed((column.name for column in self.columns), most=20) or "nothing else"
+        raise ShapeStudioError(f"the table has no covariate named '{name}'; besides {self.key} it has {names}")
+
+    def where(self, *conditions: str) -> tuple[str, ...]:
+        """The subjects that meet all conditions, such as ``age >= 40`` or ``group = normal|dilated``.
+
+        A missing value meets none.
+        """
+        kept = np.ones(len(self.subjects), bool)
+        for condition in conditions:
+            kept &= self._meets(condition)
+        return tuple(subject for subject, keep in zip(self.subjects, kept, strict=True) if keep)
+
+    def _meets(self, condition: str) -> Array:
+        parts = _CONDITION.fullmatch(condition)
+        if not parts:
+            raise ShapeStudioError(f"'{condition}' is not a condition such as age>=40 or sex=female")
+        column, sign, wanted = self.column(parts[1]), parts[2], parts[3].split("|")
+        if sign in _ORDERINGS:
+            if column.numbers is None:
+                raise ShapeStudioError(column.problem or f"{column.name} is not numeric, so {sign} does not apply")
+            return _ORDERINGS[sign](column.numbers, _number(parts[3]))
+        if column.numbers is None:
+            equal = np.isin(column.texts, [column.level(text) for text in wanted])
+        else:
+            equal = np.isin(column.numbers, [_number(text) for text in wanted])
+        return (equal != (sign == "!=")) & np.array([bool(text) for text in column.texts])
+
+
+@dataclass(frozen=True, eq=False)
+class Covariates:
+    """A table as it was read. Which column names the subjects is settled by ``join``."""
+
+    columns: tuple[Column, ...]
+    source: str = ""
+
+    def __post_init__(self) -> None:
+        if len({len(column.texts) for column in self.columns}) != 1:
+            raise ShapeStudioError("a covariate table needs columns of one length")
+
+    @classmethod
+    def of(cls, **columns: Iterable[Any]) -> "Covariates":
+        """``Covariates.of(subject=["a", "b"], age=[61, 47])``."""
+        return cls(tuple(Column.of(name, values) for name, values in columns.items()))
+
+    def join(self, subjects: Iterable[str]) -> Joined:
+        """Match rows to subjects by name, never by position.
+
+        Where no name is exact, letter case, a file extension and the zeros before a bare number do not count.
+        """
+        subjects = tuple(subjects)
+        key, rows = self._key(subjects)
+        others = [column for column in self.columns if column is not key]
+        for subject, found in zip(subjects, rows, strict=True):
+            if len({tuple(column.texts[row] for column in others) for row in found}) > 1:
+                raise self._refusal(f"has {len(found)} rows for {subject}, and they differ")
+        used = {row for found in rows for row in found}
+        first_rows = [found[0] if found else -1 for found in rows]
+        return Joined(
+            subjects,
+            tuple(column.take(first_rows) for column in others),
+            key.name,
+            tuple(subject for subject, found in zip(subjects, rows, strict=True) if not found),
+            tuple(dict.fromkeys(text for row, text in enumerate(key.texts) if text and row not in used)),
+        )
+
+    def _key(self, subjects: Sequence[str]) -> tuple[Column, list[list[int]]]:
+        titled = [column for column in self.columns if _SUBJECT_HEADER.fullmatch(folded(column.name))]
+        # Ages or row numbers can equal the names of numbered subjects by chance, so numbers need a header to count.
+        candidates = [column for column in self.columns if column in titled or column.numbers is None]
+        candidates += [] if titled or self.columns[0] in candidates else [self.columns[0]]
+        matches = {column: _matching_rows(column.texts, subjects) for column in candidates}
+        merits = {column: (sum(map(bool, rows)), column in titled) for column, rows in matches.items()}
+        best = [column for column in candidates if merits[column] == max(merits.values())]
+        if not merits[best[0]][0]:
+            raise self._refusal(
+                f"names none of the subjects: they are {listed(subjects, most=2)}, "
+                f"but its column {best[0].name} has {listed(best[0].levels, most=2) or 'nothing'}"
+            )
+        if any(matches[column] != matches[best[0]] for column in best):
+            names = listed(column.name for column in best)
+            raise self._refusal(f"has columns {names} that each could name the subjects; rename or remove the others")
+        return best[0], matches[best[0]]
+
+    def _refusal(self, cause: str) -> ShapeStudioError:
+        return ShapeStudioError(f"{self.source or 'the covariate table'} {cause}")
+
+
+def _matching_rows(names: Sequence[str], subjects: Sequence[str]) -> list[list[int]]:
+    by_loose_name: dict[str, list[int]] = {}
+    for row, name in enumerate(names):
+        by_loose_name.setdefault(_loose(name), []).append(row)
+    namesakes: dict[str, int] = {}
+    for subject in subjects:
+        namesakes[_loose(subject)] = namesakes.get(_loose(subject), 0) + 1
+    return [
+        [row for row in by_loose_name.get(loose, []) if namesakes[loose] == 1 or names[row] == subject]
+        for subject, loose in zip(subjects, map(_loose, subjects), strict=True)
+    ]
+
+
+def _loose(name: str) -> str:
+    stem = _SHAPE_SUFFIX.sub("", folded(name))
+    return (stem.lstrip("0") or "0") if stem.isdecimal() else stem
+
+
+def _number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise ShapeStudioError(f"'{text.strip()}' is not a number such as 27.5") from None
