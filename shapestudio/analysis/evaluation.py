@@ -14,8 +14,8 @@ from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.shapes import Cohort
 from shapestudio.geometry.hausdorff import hausdorff_distances
 from shapestudio.geometry.procrustes import Alignment, best_pose
-from shapestudio.models.fit import USUAL_COMPONENTS
-from shapestudio.models.method import Method, Subspace
+from shapestudio.models.method import USUAL_COMPONENTS, Method, Subspace
+from shapestudio.models.multilinear import project_multilinearly
 from shapestudio.models.registry import COMPARED_BY_DEFAULT, method_named
 from shapestudio.models.training import Training
 
@@ -42,7 +42,7 @@ class MethodErrors:
     @property
     def coefficients(self) -> tuple[int, ...]:
         """How many numbers describe one shape at each count."""
-        return tuple(count * self.method.width for count in self.counts)
+        return tuple(map(self.method.coefficient_count, self.counts))
 
     def along(self, by_coefficients: bool) -> tuple[int, ...]:
         return self.coefficients if by_coefficients else self.counts
@@ -141,15 +141,16 @@ def _fold_errors(
         folds = trainings[is_centred]
         by_fold = list(zip(*method.subspaces_by_count(folds, counts, part.part(0.0, 0.7)), strict=True))
         tests = list(zip(shapes[held_out], folds, by_fold, strict=True))
-        results.append(np.stack([_errors(*test) for test in part.part(0.7, 1.0).track(tests)], axis=1))
+        results.append(np.stack([_errors(method, *test) for test in part.part(0.7, 1.0).track(tests)], axis=1))
     return results
 
 
-def _errors(shape: Array, training: Training, subspaces: Sequence[Subspace]) -> Array:
+def _errors(method: Method, shape: Array, training: Training, subspaces: Sequence[Subspace]) -> Array:
     pose = best_pose(shape, training.mean, training.alignment)
     aligned = pose.apply(shape)
     offset = np.ascontiguousarray((aligned - training.origin).T)
-    gaps = np.stack([subspace.project(offset) for subspace in subspaces])
+    project = project_multilinearly if method.multilinear else Subspace.project
+    gaps = np.stack([project(subspace, offset) for subspace in subspaces])
     gaps -= offset
     sums = np.sqrt(np.einsum("cim,cim->cm", gaps, gaps)).sum(axis=1)
     gaps += aligned.T

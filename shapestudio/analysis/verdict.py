@@ -3,6 +3,7 @@
 from shapestudio.analysis.evaluation import Evaluation
 from shapestudio.analysis.significance import SIGNIFICANCE, compare, errors_by_count, p_text
 from shapestudio.core.words import counted, listed
+from shapestudio.models.method import MIXING_COEFFICIENTS
 
 
 def verdict(evaluation: Evaluation, metric: str = "euclidean_mean") -> str:
@@ -11,12 +12,12 @@ def verdict(evaluation: Evaluation, metric: str = "euclidean_mean") -> str:
     Where methods spend different numbers of coefficients on a component, the equal-cost outcome follows.
     """
     outcome = _outcome(evaluation, metric, by_coefficients=False)
-    widths = {errors.method.width for errors in evaluation.errors.values()}
-    if len(widths) == 1:
+    methods = [errors.method for errors in evaluation.errors.values()]
+    if len({(method.width, method.multilinear) for method in methods}) == 1:
         return outcome
-    dearest = max((errors.method for errors in evaluation.errors.values()), key=lambda method: method.width)
-    equal_cost = _outcome(evaluation, metric, by_coefficients=True)
-    return f"{outcome} {dearest.label} spends {dearest.width} coefficients on each component. {equal_cost}".strip()
+    costs = [f"{each.label} spends {each.width} coefficients on each component." for each in methods if each.width > 1]
+    costs += [f"{each.label} spends {MIXING_COEFFICIENTS} more coefficients." for each in methods if each.multilinear]
+    return " ".join([outcome, *costs, _outcome(evaluation, metric, by_coefficients=True)]).strip()
 
 
 def decisive_count(evaluation: Evaluation, by_coefficients: bool = False) -> int:

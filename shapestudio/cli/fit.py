@@ -19,7 +19,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_cohort(parser)
     options.add_output(parser, "MODEL", "the model file to write, usually *.ssm")
     parser.add_argument("--method", type=str.lower, choices=METHODS, default="pca", help="(default: pca)")
-    parser.add_argument("--components", type=options.positive, metavar="L", help="(default: 15, or as many as fit)")
+    parser.add_argument(
+        "--components", type=options.positive, metavar="L", help="(default: 15, or as many as fit; localised: 60)"
+    )
     options.add_model_settings(parser)
     parser.add_argument("--structure", metavar="NAME", help="which structure, if the cohort has several")
     parser.add_argument("--scores", type=Path, metavar="CSV", help="also write each subject's coefficients")

@@ -10,12 +10,13 @@ from shapestudio.core.executor import serial_blas
 from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.shapes import Cohort, Surface
 from shapestudio.geometry.procrustes import Alignment
-from shapestudio.models.method import Method, Subspace, solve_gram
+from shapestudio.models.method import USUAL_COMPONENTS, Method, Subspace, solve_gram
 from shapestudio.models.registry import method_named
 from shapestudio.models.shape_model import ShapeModel
 from shapestudio.models.training import Training
 
-USUAL_COMPONENTS = 15
+__all__ = ["USUAL_COMPONENTS", "fit", "fit_each", "most_components", "usual_components"]
+
 # Mesh files hold 32-bit coordinates: variation below this share of their size is rounding, not shape.
 _COORDINATE_PRECISION = 2e-7
 
@@ -28,12 +29,12 @@ def fit(
     centred: bool = True,
     progress: Progress = SILENT,
 ) -> ShapeModel:
-    """Fit a shape model, by default with 15 components or as many as the cohort supports.
+    """Fit a shape model, by default with 15 components (localised: 60) or as many as the cohort supports.
 
     Components in which the cohort does not vary are dropped. ``centred=False`` affects PARAFAC and Tucker only.
     """
     if components is None:
-        components = min(USUAL_COMPONENTS, most_components(cohort, method))
+        components = usual_components(cohort, method)
     return fit_each(cohort, method, [components], align, centred, progress)[0]
 
 
@@ -66,6 +67,10 @@ def most_components(cohort: Cohort, method: str | Method) -> int:
     return method_named(method).most_components(*cohort.points.shape[:2])
 
 
+def usual_components(cohort: Cohort, method: str | Method) -> int:
+    return min(method_named(method).usual_components, most_components(cohort, method))
+
+
 def _model(cohort: Cohort, method: Method, training: Training, subspace: Subspace) -> ShapeModel:
     offsets = training.offsets.reshape(len(cohort), -1)
     centre = offsets.mean(axis=0)
@@ -75,7 +80,8 @@ def _model(cohort: Cohort, method: Method, training: Training, subspace: Subspac
         raise ShapeStudioError(f"the {cohort.structure} shapes are all alike, so there is no variation to model")
 
     fields = subspace.fields().reshape(-1, method.width, offsets.shape[1])
-    fields = fields[fields.any(axis=(1, 2))]
+    varying = fields.any(axis=(1, 2))
+    fields = fields[varying]
     rows = (fields / lengths(fields)[..., None]).reshape(-1, offsets.shape[1])
     coefficients = solve_gram(rows @ rows.T, rows @ offsets.T)
     # A sign is arbitrary. Pointing each component the way its scores are skewed fixes it whatever the order and pose.
@@ -94,4 +100,6 @@ def _model(cohort: Cohort, method: Method, training: Training, subspace: Subspac
         alignment=training.alignment,
         centred=training.centred,
         structure=cohort.structure,
+        novelty=training.novelty(),
+        mode_variances=None if subspace.variances is None else subspace.variances[varying],
     )

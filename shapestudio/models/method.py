@@ -9,29 +9,42 @@ from shapestudio.core.arrays import Array
 from shapestudio.core.progress import Progress
 from shapestudio.models.training import Training
 
+USUAL_COMPONENTS = 15
+# A multilinear projection's factor has nine entries, and shares one overall scale with the other coefficients.
+MIXING_COEFFICIENTS = 8
 _RIDGE = 1e-14
 
 
 @dataclass(frozen=True, eq=False)
 class Subspace:
-    """K displacement fields, stored as ``core`` (K, 3, P) times orthonormal point ``axes`` (P, M), if there are any."""
+    """K displacement fields, stored as ``core`` (K, 3, P) times orthonormal point ``axes`` (P, M), if there are any.
+
+    ``variances`` (K,) are those of the unit fields' coefficients, if the method expects others than the cohort's.
+    """
 
     core: Array
     axes: Array | None = None
+    variances: Array | None = None
 
     def fields(self) -> Array:
         """(K, 3, M)."""
-        return self.core if self.axes is None else self.core @ self.axes
+        return self.expand(self.core)
+
+    def reduce(self, fields: Array) -> Array:
+        """(..., M) to (..., P)."""
+        return fields if self.axes is None else fields @ self.axes.T
+
+    def expand(self, cores: Array) -> Array:
+        """(..., P) to (..., M)."""
+        return cores if self.axes is None else cores @ self.axes
 
     def leading(self, count: int) -> "Subspace":
-        return Subspace(self.core[:count], self.axes)
+        return Subspace(self.core[:count], self.axes, None if self.variances is None else self.variances[:count])
 
     def project(self, offset: Array) -> Array:
         """The least-squares approximation of ``offset`` (3, M)."""
-        target = offset if self.axes is None else offset @ self.axes.T
         rows = self.core.reshape(len(self.core), -1)
-        fitted = (solve_gram(rows @ rows.T, rows @ target.ravel()) @ rows).reshape(3, -1)
-        return fitted if self.axes is None else fitted @ self.axes
+        return self.expand((solve_gram(rows @ rows.T, rows @ self.reduce(offset).ravel()) @ rows).reshape(3, -1))
 
 
 @dataclass(frozen=True)
@@ -51,10 +64,17 @@ class Method:
     # Whether the model with fewer components is the start of the model with more.
     nested: bool = True
     may_be_uncentred: bool = False
+    usual_components: int = USUAL_COMPONENTS
+    # Whether a shape's projection also infers a 3 × 3 factor for the x, y, z mode.
+    multilinear: bool = False
 
     @property
     def width(self) -> int:
         return len(self.coefficient_names)
+
+    def coefficient_count(self, components: int) -> int:
+        """How many free numbers describe one shape, apart from its pose."""
+        return components * self.width + MIXING_COEFFICIENTS * self.multilinear
 
     def subspaces_by_count(
         self, trainings: Sequence[Training], counts: Sequence[int], progress: Progress

@@ -1,6 +1,6 @@
 """The fitted model that every method produces."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,17 +14,23 @@ from shapestudio.geometry.hausdorff import hausdorff_distances
 from shapestudio.geometry.numbering import points_numbered_like
 from shapestudio.geometry.procrustes import ALIGNMENTS, Alignment, best_pose
 from shapestudio.models.method import Method, solve_gram
+from shapestudio.models.multilinear import multilinear_projection
+from shapestudio.models.posterior import covariance_root
 from shapestudio.models.registry import method_named
 from shapestudio.models.training import uncentred_origin
 
 
 @dataclass(frozen=True, eq=False)
 class Reconstruction:
-    """A model's approximation of ``original``, in the original's own frame and size. Errors are in mm."""
+    """A model's approximation of ``original``, in the original's own frame and size. Errors are in mm.
+
+    A multilinear projection multiplies each point's offset by ``mixing`` (3, 3), in the model's frame.
+    """
 
     original: Surface
     surface: Surface
     coefficients: Array
+    mixing: Array = field(default_factory=lambda: np.eye(3))
 
     @cached_property
     def errors(self) -> Array:
@@ -43,6 +49,9 @@ class ShapeModel:
     ``basis`` (K, M, 3) has unit fields, which need not be orthogonal, so coefficients are in mm. ``coefficient_mean``
     (K,) and ``covariance`` (K, K) describe those of the training shapes, whose whole variance about ``mean`` is
     ``total_variance`` (mm²). The model holds no subject's name or shape.
+
+    ``novelty`` is the share of a new subject's variance that the training shapes are not expected to span. A method
+    that expects variation beyond them gives its independent modes their ``mode_variances`` (K,).
     """
 
     method_name: str
@@ -55,16 +64,20 @@ class ShapeModel:
     alignment: Alignment = "rigid"
     centred: bool = True
     structure: str = "shape"
+    novelty: float = 0.0
+    mode_variances: Array | None = None
 
     def __post_init__(self) -> None:
         size = len(self.basis)
         expected = {"basis": (size, *self.mean.points.shape), "coefficient_mean": (size,), "covariance": (size, size)}
+        if self.mode_variances is not None:
+            expected["mode_variances"] = (size,)
         for name, shape in expected.items():
             values = frozen(np.ascontiguousarray(getattr(self, name)))
             if values.shape != shape or not np.isfinite(values).all():
                 raise ShapeStudioError(f"the model's {name} must be finite numbers of the shape {shape}")
             object.__setattr__(self, name, values)
-        if not size or size % self.method.width or self.alignment not in ALIGNMENTS:
+        if not size or size % self.method.width or self.alignment not in ALIGNMENTS or not 0 <= self.novelty <= 1:
             raise ShapeStudioError("the model's settings do not fit its method")
 
     @property
@@ -81,8 +94,13 @@ class ShapeModel:
         return [f"{n}{name}" for n in range(1, self.components + 1) for name in self.method.coefficient_names]
 
     @property
+    def prior_covariance(self) -> Array:
+        """(K, K) of the coefficients of the shapes that the model generates."""
+        return self.covariance if self.mode_variances is None else np.diag(self.mode_variances)
+
+    @property
     def standard_deviations(self) -> Array:
-        return np.sqrt(np.maximum(np.diag(self.covariance), 0.0))
+        return np.sqrt(np.maximum(np.diag(self.prior_covariance), 0.0))
 
     @property
     def explained_variance(self) -> Array:
@@ -111,7 +129,8 @@ class ShapeModel:
 
     def coefficients(self, shape: Surface | Array) -> Array:
         """(K,) least-squares coefficients of a corresponded shape in any pose."""
-        return self.reconstruct(shape).coefficients
+        original = self._corresponded(shape)
+        return self._linear_coefficients(self.pose_of(original).apply(original.points) - self._origin)
 
     def scores(self, cohort: Cohort) -> Array:
         """(N, K) coefficients of every subject."""
@@ -127,18 +146,20 @@ class ShapeModel:
         return best_pose(shape.points, self.mean.points, self.alignment)
 
     def reconstruct(self, shape: Surface | Array) -> Reconstruction:
-        """Align a corresponded shape, project it linearly, and put the result back where the shape lies."""
+        """Align a corresponded shape, project it, and put the result back where the shape lies."""
         original = self._corresponded(shape)
         pose = self.pose_of(original)
         offset = pose.apply(original.points) - self._origin
-        coefficients = self._gram_inverse @ (self._rows @ offset.ravel())
-        points = pose.inverse().apply(self.instance(coefficients).points)
-        return Reconstruction(original, original.with_points(points), coefficients)
+        if self.method.multilinear:
+            coefficients, mixing = multilinear_projection(self.basis.mT, offset.T)
+        else:
+            coefficients, mixing = self._linear_coefficients(offset), np.eye(3)
+        points = pose.inverse().apply(self._origin + (coefficients @ self._rows).reshape(-1, 3) @ mixing.T)
+        return Reconstruction(original, original.with_points(points), coefficients, mixing)
 
     def sample_deviations(self, count: int, seed: int = 0) -> Array:
-        """(count, K) Gaussian draws in standard deviations, with the correlations of the training coefficients."""
-        values, vectors = np.linalg.eigh(self.covariance)
-        root = (vectors * np.sqrt(np.maximum(values, 0.0))) @ vectors.T
+        """(count, K) Gaussian draws in standard deviations, with the correlations of ``prior_covariance``."""
+        root = covariance_root(self.prior_covariance)
         draws = np.random.default_rng(seed).standard_normal((count, len(root))) @ root
         return self.standardised(self.coefficient_mean + draws)
 
@@ -157,6 +178,7 @@ class ShapeModel:
             basis=self.basis[:size],
             coefficient_mean=carry @ self.coefficient_mean,
             covariance=carry @ self.covariance @ carry.T,
+            mode_variances=None if self.mode_variances is None else self.mode_variances[:size],
         )
 
     @property
@@ -174,6 +196,9 @@ class ShapeModel:
     @cached_property
     def _gram_inverse(self) -> Array:
         return solve_gram(self._gram.copy(), np.eye(len(self.basis)))
+
+    def _linear_coefficients(self, offset: Array) -> Array:
+        return self._gram_inverse @ (self._rows @ offset.ravel())
 
     def _checked(self, coefficients: ArrayLike) -> Array:
         values = np.asarray(coefficients, float)

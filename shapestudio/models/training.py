@@ -9,6 +9,7 @@ from shapestudio.geometry.procrustes import Alignment, align_shapes
 
 # Below this share of the largest eigenvalue, a Gram matrix holds only rounding error.
 NEGLIGIBLE_VARIANCE = 1e-13
+_SPAN_RIDGE = 1e-10
 
 
 class Reduced(NamedTuple):
@@ -40,6 +41,18 @@ class Training:
             scores, axes = principal_axes(rows, min(rows.shape))
             self._reduced = Reduced(scores.reshape(len(self.offsets), 3, -1), axes)
         return self._reduced
+
+    def novelty(self) -> float:
+        """The share, from 0 to 1, of a left-out shape's squared offset that no blend of the other shapes explains."""
+        rows = self.offsets.reshape(len(self.offsets), -1)
+        centring = np.eye(len(rows)) - 1 / len(rows)
+        gram = centring @ (rows @ rows.T) @ centring
+        total = np.trace(gram)
+        if not total > 0:
+            return 0.0
+        # A shape's squared distance from the affine span of the others is one over its diagonal of the pseudo-inverse.
+        inverse = centring @ np.linalg.inv(gram / total + _SPAN_RIDGE * np.eye(len(rows)) + 1 / len(rows)) @ centring
+        return min(float((1 / np.diag(inverse)).sum() * (1 - 1 / len(rows)) ** 2), 1.0)
 
 
 def uncentred_origin(mean: Array, alignment: Alignment) -> Array:

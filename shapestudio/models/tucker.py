@@ -5,13 +5,14 @@ and needs no factor.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from shapestudio.core.arrays import Array
 from shapestudio.core.progress import Progress
-from shapestudio.models.method import Method, Subspace
+from shapestudio.models.method import MIXING_COEFFICIENTS, Method, Subspace
 from shapestudio.models.training import Training, principal_axes
 
 _LEAST_SWEEPS, _MOST_SWEEPS = 3, 100
@@ -65,3 +66,13 @@ def _mode_three_basis(tensors: Array, point_rank: int, count: int, progress: Pro
 
 
 TUCKER = tucker_method()
+MULTILINEAR_TUCKER = replace(
+    TUCKER,
+    name="tucker-multilinear",
+    label="Multilinear Tucker",
+    explanation=(
+        f"{TUCKER.explanation} A reconstruction also infers the shape's own mixing of x, y and z, which costs "
+        f"{MIXING_COEFFICIENTS} more coefficients."
+    ),
+    multilinear=True,
+)
