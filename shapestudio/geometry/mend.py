@@ -19,6 +19,7 @@ from shapestudio.geometry.topology import (
     faces_on_edge,
     half_edges,
     linked_groups,
+    piece_labels,
 )
 from shapestudio.geometry.triangles import hinges
 
@@ -40,6 +41,8 @@ class Mended:
 
 def mend(surface: Surface, progress: Progress = SILENT) -> Mended:
     """Raises ``ShapeStudioError`` if no surface is left."""
+    if _is_sound(surface):
+        return Mended(Pieces((surface,)), ())
     repairs = []
     for step in (_finite, _welded, _distinct_faces, _without_flaps, _unpinched, _wound_outward, _without_flat_faces):
         progress.check()
@@ -54,6 +57,23 @@ def transformed(surface: Surface, matrix: Array) -> Surface:
     """Moved by a (4, 4) matrix. Where that mirrors, the winding is reversed, so the outside stays outside."""
     faces = surface.faces[:, ::-1] if np.linalg.det(matrix) < 0 else surface.faces
     return Surface(surface.points @ matrix[:3, :3].T + matrix[:3, 3], faces)
+
+
+def _is_sound(surface: Surface) -> bool:
+    """The usual case, told in a fraction of the time: one closed piece, wound outward, with nothing to mend."""
+    count, corners = len(surface.points), surface.faces.ravel()
+    if not len(corners) or not np.isfinite(surface.points).all() or not np.bincount(corners, minlength=count).all():
+        return False
+    starts, ends = half_edges(surface.faces).astype(np.int64).T
+    forth, back = starts * count + ends, ends * count + starts
+    order, twins = np.argsort(forth), np.argsort(back)
+    if not np.array_equal(forth[order], back[twins]) or not np.diff(forth[order]).all():
+        return False
+    fans = linked_groups(np.stack([order, _next(twins)], axis=1), len(corners)).max() + 1
+    if fans != count or _flat(surface).any():
+        return False
+    labels = piece_labels(surface.faces)
+    return not labels.any() and piece_volumes(surface, labels)[0] > 0
 
 
 def _report(count: int, noun: str, deed: str) -> str:

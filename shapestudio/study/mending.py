@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.progress import SILENT, Progress
@@ -9,7 +10,7 @@ from shapestudio.core.shapes import Surface
 from shapestudio.core.words import counted
 from shapestudio.geometry.mend import mend
 from shapestudio.geometry.pieces import left_and_right
-from shapestudio.study.shapes import Doubt
+from shapestudio.study.shapes import Doubt, Shape
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,14 +19,29 @@ class Piece:
     doubts: tuple[Doubt, ...] = ()
 
 
-def mended_pieces(surface: Surface, progress: Progress = SILENT) -> list[Piece]:
+# The check and the registration both need a shape mended, and the check is repeated after every remedy.
+_MENDED: WeakKeyDictionary[Surface, tuple[Piece, ...]] = WeakKeyDictionary()
+
+
+def mended_pieces(surface: Surface, progress: Progress = SILENT) -> tuple[Piece, ...]:
     """The sizeable pieces, largest first. Raises ``ShapeStudioError`` if there is none."""
     if not len(surface.faces):
         raise ShapeStudioError("it has points but no faces")
-    mended = mend(surface, progress)
-    doubts = removal_doubts(mended.pieces.islands, mended.pieces.cavities)
-    doubts += (Doubt("mended", "; ".join(mended.repairs)),) if mended.repairs else ()
-    return [Piece(piece, doubts) for piece in mended.pieces.sizeable]
+    if surface not in _MENDED:
+        mended = mend(surface, progress)
+        doubts = removal_doubts(mended.pieces.islands, mended.pieces.cavities)
+        doubts += (Doubt("mended", "; ".join(mended.repairs)),) if mended.repairs else ()
+        # A new Surface, because an entry that refers to its own key is never freed.
+        _MENDED[surface] = tuple(Piece(part.with_points(part.points), doubts) for part in mended.pieces.sizeable)
+    return _MENDED[surface]
+
+
+def usable_surface(shape: Shape, progress: Progress = SILENT) -> Surface:
+    """The one mended piece that can be registered. Raises ``ShapeStudioError`` with the reason if there is none."""
+    for doubt in shape.doubts:
+        if doubt.kind == "unusable":
+            raise ShapeStudioError(doubt.message)
+    return chosen_piece(mended_pieces(shape.surface, progress)).surface
 
 
 def removal_doubts(islands: Sequence[float], cavities: Sequence[float]) -> tuple[Doubt, ...]:
@@ -43,7 +59,9 @@ def chosen_piece(pieces: Sequence[Piece], which: str = "") -> Piece:
     if which == "largest" or (not which and len(pieces) == 1):
         return pieces[0]
     if not which:
-        raise ShapeStudioError(f"it has {len(pieces)} sizeable pieces; split it, or choose one of them")
+        raise ShapeStudioError(
+            f"it has {len(pieces)} sizeable pieces; split it, or choose one with :left, :right or :largest"
+        )
     if len(pieces) != 2:
         raise ShapeStudioError(f"it has {counted(len(pieces), 'sizeable piece')}, where a left and a right are needed")
     sides = left_and_right(pieces[0].surface, pieces[1].surface)

@@ -8,8 +8,10 @@ from typing import Literal
 import numpy as np
 
 from shapestudio.core.arrays import Array, frozen
-from shapestudio.core.errors import FileError
+from shapestudio.core.errors import FileError, ShapeStudioError
 from shapestudio.core.shapes import Surface
+
+_REFUSALS_SHOWN = 10
 
 # Worst first.
 DoubtKind = Literal[
@@ -83,6 +85,16 @@ class Loaded:
     left_out: tuple[LeftOut, ...] = ()
     colours: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+
+    def raise_refusals(self) -> None:
+        """For work that must not go on with part of its input."""
+        if len(self.refused) == 1:
+            raise self.refused[0]
+        if self.refused:
+            shown = "; ".join(map(str, self.refused[:_REFUSALS_SHOWN]))
+            raise ShapeStudioError(
+                f"{len(self.refused)} files are refused: {shown}{'; ...' * (len(self.refused) > _REFUSALS_SHOWN)}"
+            )
 
 
 def by_structure(shapes: Iterable[Shape]) -> dict[str, list[Shape]]:

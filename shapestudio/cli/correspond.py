@@ -1,0 +1,95 @@
+"""Put raw meshes or label maps in correspondence, and write the cohort."""
+
+import argparse
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from shapestudio.cli import options
+from shapestudio.cli.terminal import say, show
+from shapestudio.core.errors import ShapeStudioError
+from shapestudio.core.progress import Progress
+from shapestudio.core.words import counted, listed
+from shapestudio.formats.meshes import MESH_FORMATS
+
+_FINDINGS_SHOWN = 40
+_HINTS = {"mirror": "--mirror odd", "rescale": "--rescale odd", "split": "--split"}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    def repeatable(flag: str, metavar: str, help_text: str, kind: Callable[[str], object]) -> None:
+        parser.add_argument(flag, action="append", default=[], type=kind, metavar=metavar, help=help_text)
+
+    parser.add_argument("inputs", type=Path, nargs="+", metavar="INPUT", help="meshes or label maps; files or folders")
+    options.add_output(parser, "DIR", "where to write the cohort and quality.csv")
+    parser.add_argument("--points", type=options.positive, default=2562, metavar="N", help="(default: 2562)")
+    repeatable("--structure", "NAME=LABELS", "3, 2+3, a segment's name, 1:left, 1:right or 1:largest", _structure)
+    repeatable("--landmarks", "PATH", "landmark files named after the subjects, or a folder of them", Path)
+    repeatable("--mirror", "WHO", "subjects, a structure, 'all', or 'odd' for those on the odd side", options.names)
+    repeatable("--rescale", "WHO=FACTOR", "such as s07=10 or all=1000; or 'odd' for those in a wrong unit", _rescaling)
+    repeatable("--exclude", "WHO", "subjects to leave out", options.names)
+    parser.add_argument("--split", action="store_true", help="split shapes that have several sizeable pieces")
+    parser.add_argument(
+        "--format", type=str.lower, choices=[*MESH_FORMATS, "particles"], default="ply", help="(default: ply)"
+    )
+    parser.add_argument("--strict", action="store_true", help="fail, and write nothing, if a subject cannot be used")
+
+
+def run(args: argparse.Namespace, progress: Progress) -> None:
+    from shapestudio.study.cohort_folder import QUALITY_TABLE, CohortFolder
+    from shapestudio.study.corresponding import correspond_shapes, left_out_by, reasons
+    from shapestudio.study.inputs import load_shapes
+    from shapestudio.study.point_shapes import load_landmarks
+    from shapestudio.study.preparing import Requests, prepare
+
+    structures = dict(args.structure)
+    if len(structures) < len(args.structure):
+        raise ShapeStudioError("two structures have the same name")
+    loaded = load_shapes(args.inputs, structures, progress.part(0.0, 0.2))
+    loaded.raise_refusals()
+    subjects = [*(shape.subject for shape in loaded.shapes), *(item.subject for item in loaded.left_out)]
+    landmarks, landmark_files = load_landmarks(args.landmarks, dict.fromkeys(subjects))
+    requests = Requests(_flat(args.mirror), dict(args.rescale), _flat(args.exclude), args.split)
+    shapes, check = prepare(loaded, requests, progress.part(0.2, 0.3))
+    if args.strict and (left_out := left_out_by(check)):
+        raise ShapeStudioError(f"--strict: {reasons(left_out)}")
+    inputs = [*{shape.source for shape in loaded.shapes}, *landmark_files]
+    folder = CohortFolder(args.output, args.format, bool(structures), inputs)
+    folder.check(shapes)
+
+    result = correspond_shapes(shapes, args.points, landmarks, check, progress.part(0.3, 0.97))
+    if args.strict and result.left_out:
+        raise ShapeStudioError(f"--strict: {reasons(result.left_out)}")
+    strangers = folder.write(result, progress.part(0.97, 1.0))
+
+    excluded = {(item.subject, item.structure) for item in result.left_out}
+    findings = [f for f in result.full_check.findings if (f.subject, f.structure) not in excluded]
+    for line in (*loaded.notes, *check.notes, *result.left_out, *findings[:_FINDINGS_SHOWN]):
+        say(str(line))
+    if len(findings) > _FINDINGS_SHOWN:
+        say(f"{counted(len(findings) - _FINDINGS_SHOWN, 'lesser note')} are in {QUALITY_TABLE}")
+    actions = {finding.remedy.action for finding in check.findings if finding.remedy}
+    if hints := [hint for action, hint in _HINTS.items() if action in actions]:
+        say(f"to mend these, run again with {listed(hints)}")
+    if strangers:
+        say(f"{args.output} holds other meshes, which would be taken for the cohort: {listed(map(str, strangers))}")
+    for name, cohort in result.correspondence.cohorts.items():
+        show(f"{name}: {counted(len(cohort), 'subject')} of {counted(cohort.points.shape[1], 'point')}: {args.output}")
+
+
+def _structure(text: str) -> tuple[str, str]:
+    name, _, labels = (part.strip() for part in text.partition("="))
+    if not (name and labels):
+        raise argparse.ArgumentTypeError(f"'{text}' is not NAME=LABELS, such as liver=1")
+    return name, labels
+
+
+def _rescaling(text: str) -> tuple[str, float]:
+    who, _, factor = ("odd=1" if text == "odd" else text).rpartition("=")
+    try:
+        return who, float(factor if who else "")
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"'{text}' is neither 'odd' nor WHO=FACTOR, such as s07=10") from None
+
+
+def _flat(lists: Sequence[Sequence[str]]) -> list[str]:
+    return [name for names in lists for name in names]

@@ -1,0 +1,66 @@
+"""Remedies asked for by name, as the command line and scripts do."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from shapestudio.core.errors import ShapeStudioError
+from shapestudio.core.progress import SILENT, Progress
+from shapestudio.core.words import listed
+from shapestudio.study import remedies
+from shapestudio.study.checks import Check, check_shapes
+from shapestudio.study.shapes import LeftOut, Loaded, Shape, by_structure
+
+ODD, ALL = "odd", "all"
+
+
+@dataclass(frozen=True)
+class Requests:
+    """Each name is a subject's, a structure's or ``all``; or ``odd``, for those that the check flags."""
+
+    mirror: Collection[str] = ()
+    rescale: Mapping[str, float] = field(default_factory=dict)
+    exclude: Collection[str] = ()
+    split: bool = False
+
+
+def prepare(loaded: Loaded, requests: Requests, progress: Progress = SILENT) -> tuple[tuple[Shape, ...], Check]:
+    """The shapes after the remedies, and their check. A shape that is named twice is mirrored once."""
+    shapes = loaded.shapes
+    for structure in by_structure(shapes) if requests.split else ():
+        shapes = remedies.split(shapes, structure)
+    left_out = [item for item in loaded.left_out if not {item.subject, item.structure} & set(requests.exclude)]
+    named: list[Shape | LeftOut] = [*shapes, *loaded.left_out]
+    known = {ALL, *(name for item in named for name in (item.subject, item.structure))}
+    if unknown := sorted(({*requests.mirror, *requests.rescale} - {ODD} | set(requests.exclude)) - known):
+        raise ShapeStudioError(f"there is no subject or structure named {listed(unknown, 'or')}")
+
+    dropped = _named(shapes, requests.exclude)
+    shapes = tuple(shape for shape in shapes if shape.structure not in dropped.get(shape.subject, ()))
+    for who, factor in requests.rescale.items():
+        for subject, structures in _named(shapes, [who]).items():
+            shapes = remedies.rescale(shapes, factor, [subject], structures)
+    for subject, structures in _named(shapes, requests.mirror).items():
+        shapes = remedies.mirror(shapes, [subject], structures)
+
+    wanted = [action for action, names in (("rescale", requests.rescale), ("mirror", requests.mirror)) if ODD in names]
+    for action, part in progress.part(0, 0.6).split(wanted):
+        shapes = _with_offered(action, shapes, left_out, part)
+    return shapes, check_shapes(shapes, left_out, progress.part(0.6 * bool(wanted), 1))
+
+
+def _named(shapes: Sequence[Shape], names: Collection[str]) -> dict[str, list[str]]:
+    chosen: dict[str, list[str]] = {}
+    for shape in shapes:
+        if {ALL, shape.subject, shape.structure} & set(names):
+            chosen.setdefault(shape.subject, []).append(shape.structure)
+    return chosen
+
+
+def _with_offered(
+    action: str, shapes: tuple[Shape, ...], left_out: Sequence[LeftOut], progress: Progress
+) -> tuple[Shape, ...]:
+    offered = dict.fromkeys(finding.remedy for finding in check_shapes(shapes, left_out, progress).findings)
+    for remedy in offered:
+        if remedy and remedy.action == action:
+            shapes = remedies.apply_remedy(shapes, remedy)
+    return shapes
