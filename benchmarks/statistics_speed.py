@@ -80,7 +80,7 @@ def calibration(runs: int, count: int = 40) -> None:
             points = points + stretch[:, None, None] * pool.points.mean(axis=0) * (0, 0, 1)
             cohort = Cohort(pool.subjects[:count], points)
             table = Covariates.of(subject=cohort.subjects, **columns)
-            found = associate(cohort, table, replace(question, permutations=199, seed=seed))
+            found = associate(cohort, table, replace(question, permutations=199, seed=runs + seed))
             rejected.append([found.p_value <= 0.05, bool(found.significant.any())])
         whole, anywhere = np.mean(rejected, axis=0)
         print(f"  {study.__name__.replace('_', ' ')}: whole shape {whole:.1%}, any point {anywhere:.1%}", flush=True)

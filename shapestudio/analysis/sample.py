@@ -129,6 +129,11 @@ def _group_indices(column: Column, groups: tuple[str, ...], persons: Array) -> A
 def _as_numbers(column: Column, coded: bool) -> Array:
     if column.numbers is not None and not coded:
         return column.numbers[:, None]
+    if len(column.levels) > MOST_GROUPS and not coded:
+        raise ShapeStudioError(
+            f"{column.name} is text with {len(column.levels)} different values, such as '{column.levels[0]}'; "
+            "write it as numbers, or mark it as categorical to adjust for each value"
+        )
     return (np.array(column.texts)[:, None] == np.array(column.levels[1:], str)).astype(float)
 
 
