@@ -33,7 +33,7 @@ class Layer:
     """A surface, or spheres for a point set.
 
     ``values`` colours its points: (M,) through the scene's scale, or (M, 3) bytes of red, green and blue.
-    ``arrows`` (M, 3) end at its points.
+    ``arrows`` (M, 3) are displacements, drawn at an even choice of its points.
     """
 
     surface: Surface

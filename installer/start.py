@@ -1,0 +1,113 @@
+#!/usr/bin/env python3
+"""Set ShapeStudio up in `.venv` if need be, then run it.
+
+python3 installer/start.py [ARGS...]         run `shapestudio ARGS...`
+python3 installer/start.py --test [ARGS...]  run the tests, with these pytest arguments
+"""
+
+# The standard library only, in syntax that an old Python can read far enough to be turned away politely.
+from __future__ import annotations
+
+import ctypes
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+ENVIRONMENT = ROOT / ".venv"
+PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+PINS = ROOT / "installer" / "constraints.txt"
+OLDEST_PYTHON = (3, 11)
+
+# What Qt and VTK load, and the Debian packages that provide each.
+LIBRARIES = {
+    "libEGL.so.1": "libegl1",
+    "libGL.so.1": "libgl1",
+    "libGLX_mesa.so.0": "libglx-mesa0 libgl1-mesa-dri",
+    "libglib-2.0.so.0": "libglib2.0-0",
+    "libdbus-1.so.3": "libdbus-1-3",
+    "libfontconfig.so.1": "libfontconfig1 fonts-dejavu-core",
+    "libX11-xcb.so.1": "libx11-xcb1",
+    "libxkbcommon-x11.so.0": "libxkbcommon-x11-0",
+    "libxcb-cursor.so.0": "libxcb-cursor0",
+    "libxcb-icccm.so.4": "libxcb-icccm4",
+    "libxcb-keysyms.so.1": "libxcb-keysyms1",
+    "libxcb-image.so.0": "libxcb-image0",
+    "libxcb-render-util.so.0": "libxcb-render-util0",
+    "libxcb-shape.so.0": "libxcb-shape0",
+    "libxcb-randr.so.0": "libxcb-randr0",
+    "libxcb-xkb.so.1": "libxcb-xkb1",
+}
+
+
+def main(arguments: list[str]) -> int:
+    if sys.version_info < OLDEST_PYTHON:
+        sys.exit("ShapeStudio needs Python {}.{} or newer.".format(*OLDEST_PYTHON))
+    testing = arguments[:1] == ["--test"]
+    opens_window = not arguments or Path(arguments[0]).exists()
+    if sys.platform == "linux":
+        provide_libraries(testing, needed=testing or opens_window)
+    provide_environment(testing)
+    if testing:
+        return subprocess.call([str(PYTHON), "-m", "pytest", *arguments[1:]], cwd=ROOT)
+    # -P keeps the current folder, which is the user's data, from being searched for modules.
+    command = [str(PYTHON), "-P", "-m", "shapestudio", *arguments]
+    if os.name == "posix":
+        os.execv(command[0], command)
+    return subprocess.call(command)
+
+
+def provide_libraries(testing: bool, needed: bool) -> None:
+    missing = {name: packages for name, packages in LIBRARIES.items() if not loads(name)}
+    if testing and not os.environ.get("DISPLAY") and not shutil.which("Xvfb"):
+        missing["Xvfb"] = "xvfb xauth"
+    packages = " ".join(missing.values())
+    has_apt = shutil.which("apt-get")
+    if missing and has_apt and os.geteuid() == 0:
+        os.environ["DEBIAN_FRONTEND"] = "noninteractive"
+        if run("apt-get", "update", "-qq") and run("apt-get", "install", "-y", "-qq", *packages.split()):
+            return
+    if missing and needed and has_apt:
+        sys.exit(f"The window needs some system libraries. Install them with:\n\n  sudo apt-get install {packages}\n")
+    if missing and needed:
+        sys.exit(f"The window needs these from your system's package manager: {', '.join(missing)}")
+
+
+def loads(library: str) -> bool:
+    try:
+        ctypes.CDLL(library)
+    except OSError:
+        return False
+    return True
+
+
+def provide_environment(testing: bool) -> None:
+    """A stamp records a finished install of these pins in this place, so a later start goes straight through."""
+    wanted = hashlib.sha256(PINS.read_bytes() + (ROOT / "pyproject.toml").read_bytes() + bytes(ROOT)).hexdigest()[:16]
+    stamp = ENVIRONMENT / f"ready-{'tests' if testing else 'app'}-{wanted}"
+    if PYTHON.exists() and stamp.exists():
+        return
+    print(f"Setting up ShapeStudio in {ENVIRONMENT}. This takes a few minutes, once.", file=sys.stderr, flush=True)
+    if not PYTHON.exists() and not run(sys.executable, "-m", "venv", str(ENVIRONMENT)):
+        shutil.rmtree(ENVIRONMENT, ignore_errors=True)
+        sys.exit("Python could not make an environment. On Debian and Ubuntu: sudo apt-get install python3-venv")
+    project = f"{ROOT}{'[dev]' * testing}"
+    if not run(str(PYTHON), "-m", "pip", "install", "--quiet", "--constraint", str(PINS), "--editable", project):
+        sys.exit("The packages could not be installed; pip's message is above.")
+    run(str(PYTHON), "-m", "compileall", "-q", str(ROOT / "shapestudio"))
+    for old in ENVIRONMENT.glob("ready-*"):
+        old.unlink()
+    for each in (stamp, ENVIRONMENT / f"ready-app-{wanted}"):
+        each.touch()
+
+
+def run(*command: str) -> bool:
+    """Standard output is the application's own, so set-up speaks on standard error."""
+    return subprocess.call(command, stdout=sys.stderr) == 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,66 @@
+"""Frozen dataclasses to plain records and back. Only the classes that the caller lists are ever built."""
+
+import os
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from shapestudio.core.arrays import frozen
+
+_PLAIN = (str, int, float, type(None), np.ndarray, np.generic)
+
+
+class Records:
+    """Every container is tagged, so that tuples, sets and keys that are not text come back as they were.
+
+    A class's name and its fields' names are part of the file format. A new field needs a default; any other change
+    needs a migration. Paths are stored relative to ``folder``, so they survive when a whole tree is moved.
+    """
+
+    def __init__(self, classes: Iterable[type], folder: Path) -> None:
+        self._classes = {kind.__name__: kind for kind in classes}
+        self._folder = folder.absolute()
+
+    def record(self, value: Any) -> Any:
+        if isinstance(value, _PLAIN):
+            return value
+        if isinstance(value, Path):
+            return {"path": self._relative(value)}
+        if isinstance(value, Mapping):
+            return {"dict": [[self.record(key), self.record(item)] for key, item in value.items()]}
+        if isinstance(value, frozenset):
+            return {"set": sorted(value)}
+        if type(value) in (tuple, list):
+            return {type(value).__name__: [self.record(item) for item in value]}
+        name = type(value).__name__
+        if self._classes.get(name) is not type(value):
+            raise TypeError(f"{type(value).__module__}.{name} is not a class that can be stored")
+        return {"class": name, "fields": {each.name: self.record(getattr(value, each.name)) for each in fields(value)}}
+
+    def value(self, record: Any) -> Any:
+        match record:
+            case {"path": str(text)}:
+                return Path(os.path.normpath(self._folder / text))
+            case {"dict": pairs}:
+                return {self.value(key): self.value(item) for key, item in pairs}
+            case {"set": items}:
+                return frozenset(items)
+            case {"tuple": items}:
+                return tuple(map(self.value, items))
+            case {"list": items}:
+                return list(map(self.value, items))
+            case {"class": name, "fields": values}:
+                return self._classes[name](**{key: self.value(item) for key, item in values.items()})
+            case dict() | list():
+                raise ValueError("an unknown kind of record")
+        return frozen(record, record.dtype) if isinstance(record, np.ndarray) else record
+
+    def _relative(self, path: Path) -> str:
+        with suppress(ValueError):  # another drive, on Windows
+            if path.is_absolute():
+                path = Path(os.path.relpath(path, self._folder))
+        return path.as_posix()

@@ -1,0 +1,100 @@
+"""Asks where an export goes, and writes it on a worker."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from PySide6.QtCore import QObject, Signal
+
+from shapestudio.core.arrays import Array
+from shapestudio.core.progress import Progress
+from shapestudio.core.shapes import Surface
+from shapestudio.figures.canvas import CHART_FORMATS, Chart, save_chart
+from shapestudio.figures.scene import Scene
+from shapestudio.formats.atomic import refuse_to_replace
+from shapestudio.formats.meshes import MESH_FORMATS, write_mesh
+from shapestudio.formats.pictures import write_gif, write_png
+from shapestudio.gui.dialogs import Dialogs
+from shapestudio.gui.jobs import Jobs
+from shapestudio.gui.session import Session
+from shapestudio.gui.viewport import Viewport
+from shapestudio.study.exports import file_name, write_meshes
+
+Write = Callable[[Path, Progress], object]
+
+
+class Exporter(QObject):
+    exported = Signal(Path)
+
+    def __init__(self, session: Session, jobs: Jobs, dialogs: Dialogs, viewport: Viewport) -> None:
+        super().__init__(session)
+        self._session, self._jobs, self._dialogs, self._viewport = session, jobs, dialogs, viewport
+
+    def file(self, title: str, name: str, kinds: Mapping[str, str], write: Write) -> None:
+        if path := self._dialogs.new_file(title, file_name(name), kinds):
+            self._write(path, write)
+
+    def folder(self, title: str, pattern: str, write: Write) -> None:
+        """``pattern`` matches the files that ``write`` makes, to ask before any are replaced."""
+        folder = self._dialogs.folder(title)
+        question = f"{folder} already holds {pattern} files. Those with the same names will be replaced."
+        if folder and (not any(folder.glob(pattern)) or self._dialogs.decide(question, "Export here")):
+            self._write(folder, write)
+
+    def table(self, title: str, name: str, write: Write) -> None:
+        self.file(title, name, {"csv": "Table"}, write)
+
+    def mesh(self, title: str, name: str, surface: Surface) -> None:
+        kinds = {kind: f"{kind.upper()} mesh" for kind in MESH_FORMATS}
+        self.file(title, name, kinds, lambda path, _: write_mesh(path, surface))
+
+    def meshes(self, title: str, make: Callable[[Progress], Mapping[str, Surface]]) -> None:
+        inputs = self._session.study.sources
+        if kind := self.mesh_format(title):
+            self.folder(
+                title,
+                f"*.{kind}",
+                lambda folder, progress: write_meshes(
+                    folder, make(progress.part(0, 0.5)), kind, inputs, progress.part(0.5, 1)
+                ),
+            )
+
+    def mesh_format(self, title: str) -> str:
+        return (self._dialogs.one_of(title, "Mesh format", [kind.upper() for kind in MESH_FORMATS]) or "").lower()
+
+    def chart(self, chart: Chart) -> None:
+        kinds = {kind: f"{kind.upper()} figure" for kind in CHART_FORMATS}
+        self.file("Export chart", chart.name, kinds, lambda path, _: save_chart(path, chart))
+
+    def screenshot(self) -> None:
+        pixels = self._viewport.pixels()
+        self.file("Export screenshot", "screenshot", {"png": "PNG picture"}, lambda path, _: write_png(path, pixels))
+
+    def animation(self, name: str, scenes: Sequence[Callable[[], Scene]], then: Callable[[], object]) -> None:
+        """Films the view, one frame for each turn of the event loop, and calls ``then`` to restore it."""
+        path = self._dialogs.new_file("Export animation", file_name(name), {"gif": "Animated GIF"})
+        frames: list[Array] = []
+
+        def film(scene: Scene) -> None:
+            self._viewport.show_scene(scene)
+            frames.append(self._viewport.pixels())
+            if len(frames) < len(scenes):
+                next_frame()
+            elif path:
+                then()
+                self._write(path, lambda path, progress: write_gif(path, frames, progress))
+
+        def next_frame() -> None:
+            make, share = scenes[len(frames)], len(frames) / len(scenes)
+            self._jobs.start("film", "Filming", lambda p: (p.update(share), make())[1], film, lambda _: then())
+
+        if path:
+            next_frame()
+
+    def _write(self, path: Path, write: Write) -> None:
+        inputs = self._session.study.sources
+
+        def work(progress: Progress) -> None:
+            refuse_to_replace(inputs, [path])
+            write(path, progress)
+
+        self._jobs.start(object(), f"Writing {path.name}", work, lambda _: self.exported.emit(path))

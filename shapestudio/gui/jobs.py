@@ -1,0 +1,133 @@
+"""Work on threads, with progress and cancelling."""
+
+import threading
+import traceback
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from PySide6.QtCore import QObject, Qt, Signal
+
+from shapestudio.core.errors import Cancelled, ShapeStudioError
+from shapestudio.core.progress import Progress
+
+T = TypeVar("T")
+CANCELLED = "Cancelled."
+
+
+@dataclass(eq=False)
+class Job:
+    """A job with no title is housekeeping: it is not shown, and the Cancel button leaves it alone."""
+
+    title: str
+    failed: Callable[[str], object]
+    fraction: float = 0.0
+    step: str = ""
+    progress: Progress = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.progress = Progress(self._listen)
+
+    def _listen(self, fraction: float, message: str) -> None:
+        self.fraction, self.step = fraction, message or self.step
+
+
+class Jobs(QObject):
+    """One job for each slot. A new job cancels the slot's old one, whose result is dropped even if it arrives."""
+
+    changed = Signal()
+    failed = Signal(str)
+    _arrived = Signal(object)
+
+    def __init__(self, parent: QObject | None = None) -> None:
+        super().__init__(parent)
+        self._current: dict[Hashable, Job] = {}
+        self._threads: list[threading.Thread] = []
+        self._closed = False
+        self._arrived.connect(self._call, Qt.ConnectionType.QueuedConnection)
+
+    def start(
+        self,
+        slot: Hashable,
+        title: str,
+        work: Callable[[Progress], T],
+        done: Callable[[T], object],
+        failed: Callable[[str], object] | None = None,
+    ) -> None:
+        """``work`` runs on a thread and must touch no widget. ``done`` or ``failed`` runs on the window's thread."""
+        if self._closed:
+            return
+        self.drop(slot)
+        job = self._current[slot] = Job(title, failed or self._report)
+
+        def finish(outcome: Callable[[Any], object], value: object) -> None:
+            if self._current.get(slot) is job:
+                del self._current[slot]
+                outcome(value)
+                self.changed.emit()
+
+        def run() -> None:
+            try:
+                value: object = work(job.progress)
+                outcome: Callable[[Any], object] = done
+            except Exception as error:
+                value, outcome = _explained(error), job.failed
+            self._arrived.emit(lambda: finish(outcome, value))
+
+        self._threads = [thread for thread in self._threads if thread.is_alive()]
+        self._threads.append(threading.Thread(target=run, name=f"job {title or slot}"))
+        self._threads[-1].start()
+        self.changed.emit()
+
+    def relay(self, progress: Progress, receiver: Callable[..., object]) -> Callable[..., None]:
+        """Lets a worker hand partial results to the window's thread, until it is cancelled."""
+        return lambda *values: self._arrived.emit(lambda: progress.cancelled or receiver(*values))
+
+    def running(self, slot: Hashable) -> bool:
+        return slot in self._current
+
+    def shown(self) -> list[Job]:
+        return [job for job in self._current.values() if job.title]
+
+    @property
+    def idle(self) -> bool:
+        return not self._current
+
+    def drop(self, slot: Hashable) -> None:
+        """Stop the slot's job, and tell nobody."""
+        if job := self._current.pop(slot, None):
+            job.progress.cancel()
+            self.changed.emit()
+
+    def cancel(self) -> None:
+        """The user's Cancel: stop every job that is shown."""
+        for slot, job in list(self._current.items()):
+            if job.title and self._current.get(slot) is job:
+                self.drop(slot)
+                job.failed(CANCELLED)
+
+    def close(self) -> None:
+        """Cancel everything and wait, so that no worker outlives the window."""
+        self._closed = True
+        for slot in list(self._current):
+            self.drop(slot)
+        for thread in self._threads:
+            thread.join()
+
+    def _call(self, action: Callable[[], object]) -> None:
+        action()
+
+    def _report(self, message: str) -> None:
+        if message != CANCELLED:
+            self.failed.emit(message)
+
+
+def _explained(error: Exception) -> str:
+    if isinstance(error, Cancelled):
+        return CANCELLED
+    if isinstance(error, ShapeStudioError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "There is not enough memory for this."
+    traceback.print_exception(error)
+    return f"ShapeStudio has a fault here, and your study is unchanged: {type(error).__name__}: {error}"

@@ -1,0 +1,117 @@
+"""What every panel is made of."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFrame, QScrollArea, QVBoxLayout, QWidget
+
+from shapestudio.core.arrays import Array
+from shapestudio.figures.scene import Cell, Layer, Scene
+from shapestudio.gui.chart_view import ChartView
+from shapestudio.gui.dialogs import Dialogs
+from shapestudio.gui.exporter import Exporter
+from shapestudio.gui.jobs import CANCELLED, Jobs
+from shapestudio.gui.look import Look
+from shapestudio.gui.session import Session
+from shapestudio.gui.viewport import Viewport
+from shapestudio.gui.widgets import Action, sentence
+
+STALE = "Out of date: the study has changed since this was computed."
+
+
+@dataclass(frozen=True)
+class Context:
+    session: Session
+    jobs: Jobs
+    viewport: Viewport
+    look: Look
+    dialogs: Dialogs
+    exporter: Exporter
+    notify: Callable[[list[str]], None]
+    go_to: Callable[[str], None]
+
+
+class Panel(QScrollArea):
+    """The controls of one step. ``beside`` and ``below`` are what it shows to the left of the 3D view and under it."""
+
+    # The share of the width that ``beside`` takes, and of the height that ``below`` takes.
+    shares = (0.5, 0.36)
+    # Whether the structure chooser above the panel means anything to it.
+    has_structure = True
+
+    def __init__(self, context: Context) -> None:
+        super().__init__()
+        self.context = context
+        self.session, self.jobs = context.session, context.jobs
+        self.viewport, self.exporter = context.viewport, context.exporter
+        self.beside: QWidget | None = None
+        self.below: QWidget | None = None
+        self._charts: dict[str, ChartView] = {}
+        self.setWidgetResizable(True)
+        self.setFrameShape(QFrame.Shape.NoFrame)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+
+    def refresh(self) -> None:
+        """Bring the controls and the view up to date. Called on every change while the panel is shown."""
+        raise NotImplementedError
+
+    def leave(self) -> None:
+        """Another panel takes over the view."""
+
+    def dispose(self) -> None:
+        for view in self._charts.values():
+            view.clear()
+        for widget in filter(None, (self.beside, self.below, self)):
+            widget.deleteLater()
+
+    def picked(self, key: Any, point: Array) -> None:
+        """A click on a shape in the view."""
+
+    def take(self, paths: list[Path]) -> bool:
+        """Claim a drop that would otherwise join the study."""
+        return False
+
+    def exports(self) -> dict[str, Action]:
+        """What can be exported now, by menu text."""
+        return {
+            f"{title}…": lambda chart=view.chart: self.exporter.chart(chart)  # type: ignore[misc]
+            for title, view in self._charts.items()
+            if view.chart
+        }
+
+    def chart_view(self, title: str, clicked: Callable[[Any], object] | None = None) -> ChartView:
+        view = self._charts[title] = ChartView(self.jobs, self.context.look, clicked)
+        return view
+
+    def stack(self, *widgets: QWidget, stretched: QWidget | None = None) -> None:
+        """Fill the panel from the top."""
+        holder = QWidget()
+        layout = QVBoxLayout(holder)
+        layout.setContentsMargins(10, 2, 10, 6)
+        layout.setSpacing(4)
+        for widget in widgets:
+            layout.addWidget(widget, int(widget is stretched))
+        if stretched is None:
+            layout.addStretch(1)
+        self.setWidget(holder)
+
+    def show_mean(self) -> None:
+        """For a panel that has nothing of its own to show yet."""
+        if model := self.session.model():
+            cell = Cell((Layer(model.mean, self.session.colour()),))
+            self.viewport.show_scene(Scene((cell,), caption=f"Mean {model.structure}", framing=model))
+        else:
+            self.wait_for(self.session.model_name, "Fitting the model…")
+
+    def wait_for(self, name: str, doing: str) -> None:
+        """Say in the view why a result is not there. While it is only under way, the last shape stays."""
+        failure = self.session.failure(name)
+        if failure == CANCELLED:
+            self.viewport.say("Cancelled. Press F5 to compute it again.")
+        elif reason := failure or self.session.obstacle():
+            self.viewport.say(sentence(reason))
+        elif not self.viewport.stage.scene.cells:
+            self.viewport.say(doing)

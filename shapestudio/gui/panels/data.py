@@ -1,0 +1,132 @@
+"""Subjects and structures, and the gallery."""
+
+from dataclasses import replace
+from typing import Any
+
+from shapestudio.core.arrays import Array
+from shapestudio.core.words import counted
+from shapestudio.figures.study_scenes import GalleryLook, subject_gallery
+from shapestudio.gui.look import icon
+from shapestudio.gui.panels.base import Context, Panel
+from shapestudio.gui.panels.pager import Pager
+from shapestudio.gui.table import Row, Table
+from shapestudio.gui.widgets import Section, Text, Tick, allow, button, row, sentence
+from shapestudio.study.shapes import by_structure
+from shapestudio.study.standing import Standing
+
+
+class DataPanel(Panel):
+    has_structure = False
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._eyes: dict[str, bool] = {}
+        self._icons: dict[tuple[bool, str], Any] = {}
+        self._single: str | None = None
+        self.structures = Table(self.session.choose, most_rows=6)
+        self.structures.mark_pressed = self._toggle_eye
+        self.subjects = Table(self._show_one, self._include)
+        self._obstacle = Text(kind="warning")
+        self._count = Text()
+        self._aligned = Tick("Align poses", self.refresh)
+        self._matching = Tick("Matching colours", self.refresh)
+        self._matching.setToolTip("Corresponding points get the same colour on every subject")
+        self._pager = Pager(self.refresh)
+        self._back = button("Back to the gallery", lambda: self._show_one(None))
+        subjects = Section("Subjects").add(
+            self._count,
+            self.subjects,
+            row(
+                button("Include all", lambda: self._include_all(True)),
+                button("Exclude all", lambda: self._include_all(False)),
+            ),
+        )
+        self.stack(
+            Section("Structures").add(
+                self.structures, self._obstacle, row(button("Rename…", self._rename), button("Remove", self._remove))
+            ),
+            Section("Gallery").add(row(self._aligned, self._matching), self._pager, self._back),
+            subjects,
+            stretched=subjects,
+        )
+
+    def refresh(self) -> None:
+        study, standing = self.session.study, self.session.standing
+        subjects = study.subjects
+        self.subjects.fill(["Included"], [Row([name], name, name not in study.excluded) for name in subjects])
+        self._count.say(f"{len(subjects) - len(study.excluded)} of {counted(len(subjects), 'subject')} included")
+        if standing:
+            self._list_structures(standing)
+            self._draw(standing)
+
+    def picked(self, key: Any, point: Array) -> None:
+        self.subjects.select(key)
+
+    def _list_structures(self, standing: Standing) -> None:
+        session, groups = self.session, by_structure(self.session.study.shapes)
+        rows = []
+        for name in session.structures:
+            cohort, look = standing.cohorts.get(name), (self._visible(name), session.colour(name))
+            state = f"{len(cohort)} × {cohort.points.shape[1]:,} points" if cohort else "model file"
+            if name in standing.obstacles:
+                state = f"{len(groups[name])}, not corresponded"
+            if look not in self._icons:
+                self._icons[look] = icon("eye" if look[0] else "eye-off-outline", look[1])
+            rows.append(Row(["", name, state], name, icon=self._icons[look]))
+        self.structures.fill(["", "Structure", "Shapes"], rows)
+        self.structures.select(session.structure)
+        self._obstacle.say(sentence(session.obstacle()))
+        for tick in (self._aligned, self._matching):
+            allow(tick, "" if standing.cohorts else "This needs shapes in correspondence")
+
+    def _draw(self, standing: Standing) -> None:
+        study = self.session.study
+        if self._single not in study.subjects:
+            self._single = None
+        self._back.setVisible(self._single is not None)
+        subjects = [self._single] if self._single else self._pager.page_of(study.subjects)
+        colours = tuple((name, self.session.colour(name)) for name in study.structures if self._visible(name))
+        look = GalleryLook(colours, self._aligned.isChecked(), self._matching.isChecked())
+        scene = self.session.need(
+            "gallery",
+            (standing, subjects, look),
+            "",
+            lambda progress: subject_gallery(study, standing.cohorts, subjects, look, progress),
+        )
+        if scene:
+            self.viewport.show_scene(scene)
+
+    def _visible(self, structure: str) -> bool:
+        return self._eyes.get(structure, structure == self.session.structure)
+
+    def _toggle_eye(self, name: str) -> None:
+        self._eyes[name] = not self._visible(name)
+        self.refresh()
+
+    def _show_one(self, subject: str | None) -> None:
+        self._single = subject
+        self.subjects.select(subject)
+        self.refresh()
+
+    def _include(self, subject: str, included: bool) -> None:
+        label = f"{'include' if included else 'exclude'} {subject}"
+        self.session.edit(label, self.session.study.including([subject], included))
+
+    def _include_all(self, included: bool) -> None:
+        study = self.session.study
+        self.session.edit(f"{'include' if included else 'exclude'} all", study.including(study.subjects, included))
+
+    def _rename(self) -> None:
+        old = self.session.structure
+        new = self.context.dialogs.text("Rename structure", "Name", old) if old in self.session.study.structures else ""
+        if new in self.session.structures and new != old:
+            self.context.notify([f"There is already a structure named {new}."])
+        elif new and new != old:
+            study = self.session.study
+            shapes = (replace(shape, structure=new) if shape.structure == old else shape for shape in study.shapes)
+            self.session.edit(f"rename {old}", study.with_shapes(shapes))
+            self.session.choose(new)
+
+    def _remove(self) -> None:
+        name = self.session.structure
+        self.session.edit(f"remove {name}", self.session.study.without_structure(name))

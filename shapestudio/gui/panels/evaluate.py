@@ -1,0 +1,225 @@
+"""The leave-one-out comparison of the methods."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+from PySide6.QtWidgets import QGridLayout, QTabWidget, QWidget
+
+from shapestudio.analysis.evaluation import METRICS, Evaluation, evaluate
+from shapestudio.analysis.significance import SIGNIFICANCE, compare, errors_by_count
+from shapestudio.analysis.verdict import decisive_count, verdict
+from shapestudio.core.progress import Progress
+from shapestudio.figures.error_charts import Result, error_chart
+from shapestudio.figures.model_scenes import error_scale, reconstruction_scene
+from shapestudio.gui.panels.base import STALE, Context, Panel
+from shapestudio.gui.panels.settings_form import SettingsForm
+from shapestudio.gui.table import Row, Table
+from shapestudio.gui.widgets import Action, Choice, Number, Section, Text, Tick, allow, button, sentence
+from shapestudio.models.registry import METHODS
+from shapestudio.study.exports import write_evaluations
+from shapestudio.study.ladders import reconstruct_cohort
+from shapestudio.study.settings import Contest, Settings
+
+RESULT = "evaluation"
+_AXES = {False: "Components", True: "Coefficients per shape"}
+_EUCLIDEAN = {"euclidean_mean": "Mean per point", "euclidean_sum": "Sum over points"}
+
+
+class EvaluatePanel(Panel):
+    shares = (0.62, 0.3)
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._clicked: Result | None = None
+        self._subject: str | None = None
+        self.form = SettingsForm(self.session)
+        self._methods = {name: Tick(method.label, self._change_contest) for name, method in METHODS.items()}
+        self._most = Number(self._change_contest, 1, 200, 1)
+        self.run = button("Compare the methods", self._run, primary=True)
+        self._status, self.verdict = Text(kind="warning"), Text(kind="finding")
+        self.axis, self._euclidean = Choice(self.refresh, _AXES), Choice(self.refresh, _EUCLIDEAN)
+        self.beside = self.chart = self.chart_view("Error curves", self._choose)
+        self.tests, self.subjects, self._times = Table(), Table(self._choose_subject), Table(most_rows=len(METHODS))
+        self.below = tabs = QTabWidget()
+        tabs.addTab(self.tests, "Significance")
+        tabs.addTab(self.subjects, "Subjects")
+        ticks = QWidget()
+        grid = QGridLayout(ticks)
+        grid.setContentsMargins(0, 0, 0, 0)
+        for index, tick in enumerate(self._methods.values()):
+            grid.addWidget(tick, *divmod(index, 2))
+        self._results = Section("Result").add(
+            self.verdict, ("Against", self.axis), ("Euclidean", self._euclidean), self._times
+        )
+        self.stack(
+            Section("Leave-one-out").add(
+                ticks,
+                ("L up to", self._most),
+                ("Alignment", self.form.alignment),
+                self.form.uncentred,
+                self.run,
+                self._status,
+            ),
+            self._results,
+        )
+
+    def refresh(self) -> None:
+        session, contest = self.session, self.session.study.contest
+        self.form.refresh()
+        for name, tick in self._methods.items():
+            tick.set(name in contest.methods)
+        self._most.set(contest.most_components)
+        if session.standing is None:
+            return
+        allow(self.run, self._why_not())
+        result = session.latest(RESULT)
+        self._results.setVisible(result is not None)
+        stale = result is not None and result.inputs != self._inputs()
+        self._status.say(sentence(session.failure(RESULT)) or STALE * (stale and not self.jobs.running(RESULT)))
+        if result:
+            self._present(result.value, stale)
+        else:
+            self.chart.clear(
+                self._why_not() or "Compare the methods to see each one's error on shapes it has not seen."
+            )
+            for table in (self.tests, self.subjects):
+                table.fill([], [])
+            self.show_mean()
+
+    def exports(self) -> dict[str, Action]:
+        result = self.session.latest(RESULT)
+        if not result or result.inputs != self._inputs():
+            return {}
+        inputs = self.session.study.sources
+        tables = partial(
+            self.exporter.folder,
+            "Export errors.csv and tests.csv",
+            "*.csv",
+            lambda folder, _: write_evaluations(folder, result.value, inputs),
+        )
+        return {"Errors and tests…": tables, **super().exports()}
+
+    def _inputs(self) -> object:
+        study, standing = self.session.study, self.session.standing
+        return standing and (standing.fingerprints, study.contest, study.settings.alignment, study.settings.centred)
+
+    def _why_not(self) -> str:
+        standing = self.session.standing
+        if not standing or not standing.cohorts:
+            return sentence(self.session.obstacle()) or "The comparison needs a cohort."
+        if not self.session.study.contest.methods:
+            return "Tick at least one method."
+        return "Wait for the comparison, or cancel it." if self.jobs.running(RESULT) else ""
+
+    def _change_contest(self) -> None:
+        methods = tuple(name for name, tick in self._methods.items() if tick.isChecked())
+        self.session.change("change of the comparison", contest=Contest(methods, self._most.value()))
+
+    def _run(self) -> None:
+        standing, settings, contest = self.session.standing, self.session.study.settings, self.session.study.contest
+        if standing is None:
+            return
+
+        def work(progress: Progress) -> tuple[Evaluation, ...]:
+            counts = range(1, contest.most_components + 1)
+            return tuple(
+                evaluate(cohort, contest.methods, counts, settings.alignment, settings.centred, part)
+                for cohort, part in progress.split(standing.cohorts.values())
+            )
+
+        self.session.run(RESULT, self._inputs(), "Comparing the methods", work, keep=True)
+        self.refresh()
+
+    def _present(self, evaluations: Sequence[Evaluation], stale: bool) -> None:
+        metric, by_coefficients = self._euclidean.value, self.axis.value
+        chart = partial(error_chart, evaluations, (metric, "hausdorff"), by_coefficients)
+        self.chart.show_chart((evaluations, metric, by_coefficients), chart)
+        evaluation = next((each for each in evaluations if each.structure == self.session.structure), evaluations[0])
+        self._times.fill(
+            ["Method", "One fit"],
+            [Row([each.method.label, f"{1000 * each.fit_seconds:,.1f} ms"]) for each in evaluation.errors.values()],
+        )
+        shown = self._clicked
+        if (
+            not shown
+            or shown.method not in evaluation.errors
+            or shown.components not in evaluation.errors[shown.method].counts
+        ):
+            count = decisive_count(evaluation)
+            rivals = errors_by_count(evaluation, "euclidean_mean", False)[count]
+            shown = Result("", min(rivals, key=lambda name: rivals[name].mean()), count)
+        words = self.session.need(
+            "verdict",
+            (evaluation, metric, by_coefficients),
+            "",
+            lambda _: (verdict(evaluation, metric), _test_rows(evaluation, metric, by_coefficients)),
+        )
+        if words:
+            self.verdict.say(" ".join([f"{evaluation.structure}:", words[0], *evaluation.notes]))
+            header = [_AXES[by_coefficients].split()[0], "Metric", "A", "B", "A − B (mm)", "Two-sample p", "Paired p"]
+            self.tests.fill([*header, "Paired p, Holm"], words[1])
+        subject = self._list_subjects(evaluation, shown)
+        if stale or evaluation.structure != self.session.structure:
+            self.show_mean()
+        else:
+            self._show_case(subject, Settings(shown.method, shown.components, evaluation.alignment, evaluation.centred))
+
+    def _list_subjects(self, evaluation: Evaluation, shown: Result) -> str:
+        """Fills the table, worst first, and returns the subject to show: the chosen one, or else the median."""
+        errors = evaluation.errors[shown.method]
+        column = errors.counts.index(shown.components)
+        means, hausdorff = errors.euclidean_mean[:, column], errors.hausdorff[:, column]
+        order = np.argsort(-means)
+        names = evaluation.subjects
+        self.subjects.fill(
+            [f"{errors.method.label}, L = {shown.components}", "Mean distance (mm)", "Hausdorff (mm)"],
+            [Row([names[n], f"{means[n]:.2f}", f"{hausdorff[n]:.2f}"], names[n]) for n in order],
+        )
+        subject = self._subject if self._subject and self._subject in names else names[order[len(order) // 2]]
+        self.subjects.select(subject)
+        return subject
+
+    def _show_case(self, subject: str, settings: Settings) -> None:
+        cohort = self.session.cohort
+        found = cohort and self.session.need(
+            "case",
+            (self.session.fingerprint, subject, settings),
+            "Reconstructing",
+            lambda progress: reconstruct_cohort(cohort, [subject], settings, True, progress)[subject],
+        )
+        if not found:
+            self.wait_for("case", "Reconstructing…")
+            return
+        label = f"{METHODS[settings.method].label}, L = {settings.components}"
+        caption = f"{subject}, left out" + " (the median subject)" * (subject != self._subject)
+        colour, framing = self.session.colour(), (self.session.structure, subject)
+        self.viewport.show_scene(
+            reconstruction_scene({label: found}, colour, error_scale([found]), True, caption, framing)
+        )
+
+    def _choose(self, result: Result) -> None:
+        self._clicked = result
+        self.session.choose(result.structure)
+
+    def _choose_subject(self, subject: str) -> None:
+        self._subject = subject
+        self.refresh()
+
+
+def _test_rows(evaluation: Evaluation, euclidean: str, by_coefficients: bool) -> list[Row]:
+    tests = [test for metric in (euclidean, "hausdorff") for test in compare(evaluation, metric, by_coefficients)]
+    return [
+        Row(
+            [
+                str(test.count),
+                METRICS[test.metric],
+                METHODS[test.method_a].label,
+                METHODS[test.method_b].label,
+                f"{test.mean_difference:+,.3f}",
+                *(f"{p:.2g}" for p in (test.p_two_sample, test.p_paired, test.p_paired_holm)),
+            ],
+            bold=test.p_paired_holm < SIGNIFICANCE,
+        )
+        for test in sorted(tests, key=lambda test: -test.count)
+    ]

@@ -1,0 +1,66 @@
+"""Picks one of the cohort's subjects, or a shape from outside it."""
+
+from pathlib import Path
+
+from PySide6.QtWidgets import QWidget
+
+from shapestudio.gui.panels.base import Context
+from shapestudio.gui.widgets import Action, Choice, icon_button, row
+from shapestudio.study.inputs import load_shapes
+from shapestudio.study.opening import holds_only_shapes, with_guests
+from shapestudio.study.shapes import Loaded, Shape
+
+
+class ShapeChooser(QWidget):
+    """``value`` is a training subject's name, or a ``Shape`` that no model was trained on."""
+
+    def __init__(self, context: Context, chosen: Action, with_subjects: bool = True) -> None:
+        super().__init__()
+        self._context, self._chosen, self._with_subjects = context, chosen, with_subjects
+        self.choice = Choice(chosen)
+        browse = icon_button("folder-open-outline", "Open a new shape, or drop one on the window", self._browse)
+        row(self.choice, browse, parent=self)
+
+    @property
+    def value(self) -> str | Shape | None:
+        return self.choice.value
+
+    @property
+    def name(self) -> str:
+        return self.value.subject if isinstance(self.value, Shape) else self.value or ""
+
+    def refresh(self) -> None:
+        session = self._context.session
+        if session.standing is None:
+            return
+        cohort, study = session.cohort, session.study
+        trained = dict.fromkeys(cohort.subjects if cohort else ())
+        options: dict[str | Shape, str] = {name: name for name in trained if self._with_subjects}
+        for shape in study.shapes:
+            if cohort is None:
+                options[shape] = f"{shape.subject} ({shape.structure})"
+            elif shape.structure == cohort.structure and shape.subject not in trained:
+                options[shape] = f"{shape.subject} (excluded)"
+            elif shape.structure == cohort.structure and not self._with_subjects:
+                options[shape] = shape.subject
+        self.choice.offer(options | {shape: f"{shape.subject} (new, {shape.structure})" for shape in study.guests})
+
+    def take(self, paths: list[Path]) -> bool:
+        """Files become new shapes to choose from. A folder is a cohort, and is left to the study."""
+        if not paths or not holds_only_shapes(paths):
+            return False
+        self._context.jobs.start(object(), "Reading", lambda progress: load_shapes(paths, progress=progress), self._add)
+        return True
+
+    def _browse(self) -> None:
+        self.take(self._context.dialogs.files("Open a new shape"))
+
+    def _add(self, loaded: Loaded) -> None:
+        session = self._context.session
+        self._context.notify([*map(str, loaded.refused), *map(str, loaded.left_out)])
+        if loaded.shapes:
+            session.edit("opening a new shape", with_guests(session.study, loaded.shapes))
+            self.refresh()
+            own = (shape for shape in loaded.shapes if shape.structure == session.structure)
+            self.choice.select(next(own, loaded.shapes[0]))
+            self._chosen()

@@ -1,0 +1,168 @@
+"""The window's open study, and the results that panels ask of it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from matplotlib.colors import to_hex
+from PySide6.QtCore import QObject, Signal
+
+from shapestudio.core.progress import Progress
+from shapestudio.core.shapes import Cohort
+from shapestudio.figures.colours import structure_colour
+from shapestudio.gui.jobs import Jobs
+from shapestudio.models.shape_model import ShapeModel
+from shapestudio.study.history import History
+from shapestudio.study.standing import Standing, standing_inputs, standing_of
+from shapestudio.study.state import MODEL_RESULT, Result, Study
+
+T = TypeVar("T")
+
+
+class Session(QObject):
+    """Panels pull: on ``changed`` they ask for what they show, and a result that is missing is computed on a worker.
+
+    Every result carries the inputs that it was computed from, so one that arrives late is never taken for current.
+    """
+
+    changed = Signal()
+
+    def __init__(self, jobs: Jobs, parent: QObject | None = None) -> None:
+        super().__init__(parent)
+        self.history = History(Study())
+        self._jobs = jobs
+        self._structure = ""
+        self._passing: dict[str, Result] = {}
+        self._running: dict[str, Any] = {}
+        self._failures: dict[str, Result] = {}
+
+    @property
+    def study(self) -> Study:
+        return self.history.present
+
+    def begin(self, study: Study) -> None:
+        """Start afresh with this study."""
+        self.history = History(study)
+        self._passing.clear()
+        self._structure = ""
+        self._restart()
+
+    def edit(self, label: str, study: Study) -> None:
+        """``label`` follows the word Undo."""
+        self.history.step(label, study)
+        self._failures.clear()
+        self.changed.emit()
+
+    def change(self, label: str, **fields: Any) -> None:
+        self.edit(label, replace(self.study, **fields))
+
+    def undo(self) -> None:
+        self.history.undo()
+        self._restart()
+
+    def redo(self) -> None:
+        self.history.redo()
+        self._restart()
+
+    @property
+    def structures(self) -> list[str]:
+        """Those of the study, and the model files opened beside them."""
+        return [*self.study.structures, *self.study.models]
+
+    @property
+    def structure(self) -> str:
+        """The one that the panels work on."""
+        names = self.structures
+        return self._structure if self._structure in names else next(iter(names), "")
+
+    def choose(self, structure: str) -> None:
+        self._structure = structure
+        self.changed.emit()
+
+    def colour(self, structure: str | None = None) -> str:
+        name, names = structure or self.structure, self.structures
+        if name in self.study.colours:
+            red, green, blue = self.study.colours[name]
+            return to_hex((red, green, blue))
+        return structure_colour(name, names.index(name) if name in names else 0)
+
+    @property
+    def standing(self) -> Standing | None:
+        """None for the moment that it takes to work out after an edit."""
+        study = self.study
+        return self.need("standing", standing_inputs(study), "", lambda _: standing_of(study))
+
+    @property
+    def cohort(self) -> Cohort | None:
+        standing = self.standing
+        return standing.cohorts.get(self.structure) if standing else None
+
+    @property
+    def fingerprint(self) -> str:
+        """Stands for the current cohort, or model file, among a result's inputs."""
+        standing = self.standing
+        opened = self.study.models.get(self.structure)
+        return str(id(opened)) if opened else standing.fingerprints.get(self.structure, "") if standing else ""
+
+    def model(self) -> ShapeModel | None:
+        """The current structure's model, which is fitted as soon as it is wanted."""
+        cohort, settings = self.cohort, self.study.settings
+        if cohort is None:
+            return self.study.models.get(self.structure)
+        inputs = (self.fingerprint, settings)
+        return self.need(self.model_name, inputs, "Fitting", lambda progress: settings.fit(cohort, progress), keep=True)
+
+    @property
+    def model_name(self) -> str:
+        return MODEL_RESULT + self.structure
+
+    def obstacle(self) -> str:
+        """Why the current structure has no cohort or model; empty while one is only being computed."""
+        standing = self.standing
+        return standing.obstacles.get(self.structure, "") if standing else ""
+
+    def need(self, name: str, inputs: Any, title: str, work: Callable[[Progress], T], keep: bool = False) -> T | None:
+        """The result for these inputs if it is there. Otherwise None, and it is computed unless that has failed."""
+        result = self.latest(name)
+        if result and result.inputs == inputs:
+            self._jobs.drop(name)
+            return result.value
+        under_way = self._jobs.running(name) and self._running[name] == inputs
+        if not under_way and not (name in self._failures and self._failures[name].inputs == inputs):
+            self.run(name, inputs, title, work, keep)
+        return None
+
+    def run(self, name: str, inputs: Any, title: str, work: Callable[[Progress], Any], keep: bool = False) -> None:
+        """Compute a result now. With ``keep`` it becomes part of the study, and is saved with it."""
+
+        def done(value: Any) -> None:
+            if keep:
+                self.history.present = self.study.with_result(name, Result(inputs, value))
+            else:
+                self._passing[name] = Result(inputs, value)
+            self.changed.emit()
+
+        def failed(message: str) -> None:
+            self._failures[name] = Result(inputs, message)
+            self.changed.emit()
+
+        self._failures.pop(name, None)
+        self._running[name] = inputs
+        self._jobs.start(name, title, work, done, failed)
+
+    def latest(self, name: str) -> Result | None:
+        """The last result of this name, current or stale."""
+        return self._passing.get(name) or self.study.results.get(name)
+
+    def failure(self, name: str) -> str:
+        return self._failures[name].value if name in self._failures else ""
+
+    def retry(self) -> None:
+        """Let what failed or was cancelled be computed again."""
+        self._failures.clear()
+        self.changed.emit()
+
+    def _restart(self) -> None:
+        for name in self._running:
+            self._jobs.drop(name)
+        self.retry()

@@ -1,0 +1,152 @@
+"""The main window, which joins the parts."""
+
+from pathlib import Path
+
+from PySide6.QtCore import QByteArray, QSettings, Qt, QTimer
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QIcon
+from PySide6.QtWidgets import QMainWindow, QStackedWidget
+
+from shapestudio.core.progress import Progress
+from shapestudio.gui.commands import Commands
+from shapestudio.gui.dialogs import Dialogs
+from shapestudio.gui.document import Document
+from shapestudio.gui.exporter import Exporter
+from shapestudio.gui.intake import Intake
+from shapestudio.gui.jobs import Jobs
+from shapestudio.gui.look import RESOURCES, Look
+from shapestudio.gui.panels.base import Context
+from shapestudio.gui.panels.registry import MODULES, panel_class
+from shapestudio.gui.session import Session
+from shapestudio.gui.start_screen import StartScreen
+from shapestudio.gui.status import Notices, StatusBar
+from shapestudio.gui.viewport import Viewport
+from shapestudio.gui.widgets import column, sentence
+from shapestudio.gui.workspace import Workspace
+
+_SIZE = (1340, 720)
+_MESSAGE_MILLISECONDS = 8000
+
+
+class MainWindow(QMainWindow):
+    def __init__(self) -> None:
+        super().__init__()
+        self._may_close = False
+        self.look, self.jobs, self.dialogs = Look(self), Jobs(self), Dialogs(self)
+        self.session = Session(self.jobs, self)
+        self.document = Document(self.session, self.jobs, self.dialogs)
+        self.viewport, self.notices, self.status = Viewport(self.look), Notices(), StatusBar(self.jobs)
+        exporter = Exporter(self.session, self.jobs, self.dialogs, self.viewport)
+        self.context = Context(
+            self.session, self.jobs, self.viewport, self.look, self.dialogs, exporter, self.notices.add, self.go_to
+        )
+        self.intake, self.workspace = Intake(self.context, self.document), Workspace(self.context)
+        self.setWindowIcon(QIcon(str(RESOURCES / "icon.svg")))
+        self.start = StartScreen(self.windowIcon(), self.open_folder, self.open_files)
+        self.commands = Commands(self)
+        self._pages = QStackedWidget()
+        for page in (self.start, self.workspace):
+            self._pages.addWidget(page)
+        self.setCentralWidget(column(self.notices, self._pages))
+        self.setStatusBar(self.status)
+        self.setAcceptDrops(True)
+
+        self.session.changed.connect(self._refresh)
+        self.document.changed.connect(self._retitle)
+        self.document.begun.connect(self._begin)
+        self.jobs.failed.connect(lambda message: self.notices.add([sentence(message)]))
+        self.viewport.probed.connect(self.status.probe.say)
+        exporter.exported.connect(lambda path: self.status.showMessage(f"Exported {path}", _MESSAGE_MILLISECONDS))
+        self._restore_layout()
+        self._begin()
+        self._retitle()
+        QTimer.singleShot(0, self, lambda: self.jobs.start("imports", "", _import_panels, lambda _: None))
+
+    def go_to(self, title: str) -> None:
+        if not self.session.study.empty:
+            self.workspace.open(title)
+        self.commands.refresh()
+
+    def open_paths(self, paths: list[Path]) -> None:
+        panel = self.workspace.panel
+        if not (panel and panel.take(paths)):
+            self.intake.open(paths)
+
+    def open_files(self) -> None:
+        self.open_paths(self.dialogs.files("Open shapes, a table, a model or a project"))
+
+    def open_folder(self) -> None:
+        if folder := self.dialogs.folder("Open a folder of shapes"):
+            self.open_paths([folder])
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if _dropped_paths(event):
+            _accept_as_copy(event)
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        _accept_as_copy(event)
+        paths = _dropped_paths(event)
+        # Not from within the drop: a dialog here would hold up the program that the files came from.
+        QTimer.singleShot(0, self, lambda: self.open_paths(paths))
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        if not self._may_close:
+            self.document.settle(self._allow_closing)
+        if not self._may_close:
+            event.ignore()
+            return
+        QSettings().setValue("geometry", self.saveGeometry())
+        QSettings().setValue("splitter", self.workspace.saveState())
+        self.workspace.leave()
+        self.hide()
+        self.jobs.close()
+        self.document.autosave.close()
+        self.viewport.close()
+        event.accept()
+
+    def _allow_closing(self) -> None:
+        self._may_close = True
+        QTimer.singleShot(0, self, self.close)  # for when this comes after a save
+
+    def _restore_layout(self) -> None:
+        geometry, splitter = (QSettings().value(name) for name in ("geometry", "splitter"))
+        if not (isinstance(geometry, QByteArray) and self.restoreGeometry(geometry)):
+            self.resize(*_SIZE)
+        if isinstance(splitter, QByteArray):
+            self.workspace.restoreState(splitter)
+
+    def _begin(self) -> None:
+        self.workspace.forget_panels()
+        self.start.samples.offer(self.commands.sample_cards())
+        self.start.recent.offer(self.commands.recent_cards())
+        self._refresh()
+
+    def _refresh(self) -> None:
+        empty = self.session.study.empty
+        self._pages.setCurrentWidget(self.start if empty else self.workspace)
+        if empty:
+            self.workspace.leave()
+        elif self.workspace.panel:
+            self.workspace.refresh()
+        else:
+            self.workspace.open("Model")
+        self.commands.refresh()
+
+    def _retitle(self) -> None:
+        name = self.document.name
+        self.setWindowTitle(f"{name}{' *' * self.document.unsaved} – ShapeStudio" if name else "ShapeStudio")
+
+
+def _dropped_paths(event: QDropEvent) -> list[Path]:
+    return [Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()]
+
+
+def _accept_as_copy(event: QDropEvent) -> None:
+    """Accepting a move would tell the file manager to delete the user's files."""
+    event.setDropAction(Qt.DropAction.CopyAction)
+    event.accept()
+
+
+def _import_panels(progress: Progress) -> None:
+    """Done on a worker once the window is up, so that neither the start nor a first click waits for it."""
+    for title in progress.track(MODULES):
+        panel_class(title)

@@ -1,0 +1,41 @@
+"""Undo and redo."""
+
+from collections import deque
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+MOST_STEPS = 100
+
+
+class History(Generic[T]):
+    """Past and future values of something immutable. Setting ``present`` directly makes no step."""
+
+    def __init__(self, present: T) -> None:
+        self.present = present
+        self._past: deque[tuple[str, T]] = deque(maxlen=MOST_STEPS)
+        self._future: deque[tuple[str, T]] = deque()
+
+    @property
+    def undo_label(self) -> str:
+        return self._past[-1][0] if self._past else ""
+
+    @property
+    def redo_label(self) -> str:
+        return self._future[-1][0] if self._future else ""
+
+    def step(self, label: str, value: T) -> None:
+        self._past.append((label, self.present))
+        self._future.clear()
+        self.present = value
+
+    def undo(self) -> None:
+        self._move(self._past, self._future)
+
+    def redo(self) -> None:
+        self._move(self._future, self._past)
+
+    def _move(self, source: deque[tuple[str, T]], target: deque[tuple[str, T]]) -> None:
+        if source:
+            label, value = source.pop()
+            target.append((label, self.present))
+            self.present = value

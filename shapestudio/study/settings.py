@@ -1,0 +1,35 @@
+"""The choices that a study's results depend on."""
+
+from dataclasses import dataclass, replace
+
+from shapestudio.core.progress import SILENT, Progress
+from shapestudio.core.shapes import Cohort
+from shapestudio.geometry.procrustes import Alignment
+from shapestudio.models.fit import USUAL_COMPONENTS, fit, most_components
+from shapestudio.models.registry import COMPARED_BY_DEFAULT
+from shapestudio.models.shape_model import ShapeModel
+
+
+@dataclass(frozen=True)
+class Settings:
+    """``components`` is an upper bound: a small cohort gets as many as it supports."""
+
+    method: str = "pca"
+    components: int = USUAL_COMPONENTS
+    alignment: Alignment = "rigid"
+    centred: bool = True
+
+    def with_components(self, components: int) -> "Settings":
+        return replace(self, components=components)
+
+    def fit(self, cohort: Cohort, progress: Progress = SILENT) -> ShapeModel:
+        components = min(self.components, most_components(cohort, self.method))
+        return fit(cohort, self.method, components, self.alignment, self.centred, progress)
+
+
+@dataclass(frozen=True)
+class Contest:
+    """What the leave-one-out comparison covers: these methods, from 1 to ``most_components``."""
+
+    methods: tuple[str, ...] = COMPARED_BY_DEFAULT
+    most_components: int = USUAL_COMPONENTS

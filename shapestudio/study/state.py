@@ -1,0 +1,99 @@
+"""An open study as one immutable value: an edit makes a new one, and undo returns to an old one."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+from typing import Any
+
+from shapestudio.formats.discovery import in_natural_order
+from shapestudio.models.shape_model import ShapeModel
+from shapestudio.study.settings import Contest, Settings
+from shapestudio.study.shapes import LeftOut, Loaded, Shape
+
+# Followed by a structure's name.
+MODEL_RESULT = "model/"
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """``inputs`` describes all that ``value`` was computed from; it is stale once the study gives other inputs."""
+
+    inputs: Any
+    value: Any
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """``guests`` are shapes to reconstruct, which no model is trained on. ``models`` came from model files."""
+
+    shapes: tuple[Shape, ...] = ()
+    left_out: tuple[LeftOut, ...] = ()
+    excluded: frozenset[str] = frozenset()
+    colours: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
+    guests: tuple[Shape, ...] = ()
+    models: Mapping[str, ShapeModel] = field(default_factory=dict)
+    other_sources: tuple[Path, ...] = ()
+    settings: Settings = field(default_factory=Settings)
+    contest: Contest = field(default_factory=Contest)
+    results: Mapping[str, Result] = field(default_factory=dict)
+
+    @property
+    def structures(self) -> list[str]:
+        return list(dict.fromkeys(shape.structure for shape in self.shapes))
+
+    @property
+    def subjects(self) -> list[str]:
+        return list(dict.fromkeys(shape.subject for shape in self.shapes))
+
+    @property
+    def included(self) -> tuple[Shape, ...]:
+        return tuple(shape for shape in self.shapes if shape.subject not in self.excluded)
+
+    @property
+    def empty(self) -> bool:
+        return not (self.shapes or self.models)
+
+    @property
+    def sources(self) -> list[Path]:
+        """The files that no export may replace."""
+        return list({*(shape.source for shape in (*self.shapes, *self.guests)), *self.other_sources})
+
+    def same_work(self, other: "Study") -> bool:
+        """Whether the two differ in nothing but models, which are refitted whenever they are missing."""
+
+        def work(study: Study) -> list[object]:
+            results = {name: result for name, result in study.results.items() if not name.startswith(MODEL_RESULT)}
+            return [results, *(getattr(study, each.name) for each in fields(study) if each.name != "results")]
+
+        return work(self) == work(other)
+
+    def with_loaded(self, loaded: Loaded) -> "Study":
+        """A shape that is loaded again takes the place of the old one."""
+        shapes = {(shape.structure, shape.subject): shape for shape in (*self.shapes, *loaded.shapes)}
+        left_out = {(each.structure, each.subject): each for each in (*self.left_out, *loaded.left_out)}
+        return replace(
+            self.with_shapes(shapes.values()),
+            left_out=tuple(each for key, each in left_out.items() if key not in shapes),
+            colours={**self.colours, **loaded.colours},
+        )
+
+    def with_shapes(self, shapes: Iterable[Shape]) -> "Study":
+        """These shapes in place of all others, with subjects in natural order."""
+        shapes = list(shapes)
+        structures = {name: n for n, name in enumerate(dict.fromkeys(shape.structure for shape in shapes))}
+        subjects = {name: n for n, name in enumerate(in_natural_order({shape.subject for shape in shapes}))}
+        shapes.sort(key=lambda shape: (subjects[shape.subject], structures[shape.structure]))
+        return replace(self, shapes=tuple(shapes), excluded=self.excluded & set(subjects))
+
+    def including(self, subjects: Iterable[str], included: bool) -> "Study":
+        return replace(self, excluded=self.excluded - set(subjects) if included else self.excluded | set(subjects))
+
+    def without_structure(self, structure: str) -> "Study":
+        return replace(
+            self.with_shapes(shape for shape in self.shapes if shape.structure != structure),
+            left_out=tuple(each for each in self.left_out if each.structure != structure),
+            models={name: model for name, model in self.models.items() if name != structure},
+        )
+
+    def with_result(self, name: str, result: Result) -> "Study":
+        return replace(self, results={**self.results, name: result})
