@@ -63,7 +63,6 @@ class Evaluation:
     notes: tuple[str, ...] = ()
 
 
-@serial_blas
 def evaluate(
     cohort: Cohort,
     methods: Iterable[str] = COMPARED_BY_DEFAULT,
@@ -77,6 +76,20 @@ def evaluate(
     The alignment, the mean and the basis of a fold come from its training shapes alone. ``components`` defaults to
     1 to 15, or as many as every method supports.
     """
+    return evaluate_parts(cohort, [cohort.structure], methods, components, align, centred, progress)[0]
+
+
+@serial_blas
+def evaluate_parts(
+    cohort: Cohort,
+    parts: Sequence[str],
+    methods: Iterable[str | Method],
+    components: int | Iterable[int] | None,
+    align: Alignment,
+    centred: bool,
+    progress: Progress,
+) -> list[Evaluation]:
+    """``evaluate`` for shapes that join equally large ``parts``, which are modelled together and measured apart."""
     if len(cohort) < 3:
         raise ShapeStudioError(f"leave-one-out needs at least 3 subjects, and {cohort.structure} has {len(cohort)}")
     plan, notes = _plan(cohort, methods, components)
@@ -85,22 +98,27 @@ def evaluate(
     progress.update(0.0, f"Leave-one-out on {cohort.structure}")
 
     def run(index: int) -> list[Array]:
-        return _fold_errors(cohort.points, stacks[index], plan, align, centred, shares[index])
+        return _fold_errors(cohort.points, len(parts), stacks[index], plan, align, centred, shares[index])
 
     by_stack = list(parallel_map(run, range(len(stacks)), progress.quiet()))
-    errors = {}
-    for (method, counts), parts in zip(plan, zip(*by_stack, strict=True), strict=True):
-        sums, hausdorff = np.concatenate(parts, axis=1)
+    errors: list[dict[str, MethodErrors]] = [{} for _ in parts]
+    size = cohort.points.shape[1] // len(parts)
+    for (method, counts), folds in zip(plan, zip(*by_stack, strict=True), strict=True):
         seconds = _fit_seconds(cohort.points[1:], method, counts[-1], align, centred, progress.quiet())
-        errors[method.name] = MethodErrors(method.name, counts, sums, sums / cohort.points.shape[1], hausdorff, seconds)
+        for own, (sums, hausdorff) in zip(errors, np.concatenate(folds, axis=2), strict=True):
+            own[method.name] = MethodErrors(method.name, counts, sums, sums / size, hausdorff, seconds)
     progress.update(1.0)
-    return Evaluation(cohort.structure, cohort.subjects, align, centred, errors, notes)
+    return [
+        Evaluation(name, cohort.subjects, align, centred, own, notes) for name, own in zip(parts, errors, strict=True)
+    ]
 
 
 Plan = list[tuple[Method, tuple[int, ...]]]
 
 
-def _plan(cohort: Cohort, names: Iterable[str], components: int | Iterable[int] | None) -> tuple[Plan, tuple[str, ...]]:
+def _plan(
+    cohort: Cohort, names: Iterable[str | Method], components: int | Iterable[int] | None
+) -> tuple[Plan, tuple[str, ...]]:
     methods = list(dict.fromkeys(map(method_named, [names] if isinstance(names, str) else names)))
     if not methods:
         raise ShapeStudioError("choose at least one method")
@@ -129,9 +147,9 @@ def _stack_count(cohort: Cohort) -> int:
 
 
 def _fold_errors(
-    shapes: Array, held_out: Array, plan: Plan, align: Alignment, centred: bool, progress: Progress
+    shapes: Array, parts: int, held_out: Array, plan: Plan, align: Alignment, centred: bool, progress: Progress
 ) -> list[Array]:
-    """For each method, the summed and the Hausdorff distances as (2, folds, counts)."""
+    """For each method, the summed and the Hausdorff distances as (parts, 2, folds, counts)."""
     trainings: dict[bool, list[Training]] = {}
     results = []
     for (method, counts), part in progress.split(plan):
@@ -141,20 +159,21 @@ def _fold_errors(
         folds = trainings[is_centred]
         by_fold = list(zip(*method.subspaces_by_count(folds, counts, part.part(0.0, 0.7)), strict=True))
         tests = list(zip(shapes[held_out], folds, by_fold, strict=True))
-        results.append(np.stack([_errors(method, *test) for test in part.part(0.7, 1.0).track(tests)], axis=1))
+        results.append(np.stack([_errors(method, parts, *test) for test in part.part(0.7, 1.0).track(tests)], axis=2))
     return results
 
 
-def _errors(method: Method, shape: Array, training: Training, subspaces: Sequence[Subspace]) -> Array:
+def _errors(method: Method, parts: int, shape: Array, training: Training, subspaces: Sequence[Subspace]) -> Array:
     pose = best_pose(shape, training.mean, training.alignment)
     aligned = pose.apply(shape)
     offset = np.ascontiguousarray((aligned - training.origin).T)
     project = project_multilinearly if method.multilinear else Subspace.project
     gaps = np.stack([project(subspace, offset) for subspace in subspaces])
     gaps -= offset
-    sums = np.sqrt(np.einsum("cim,cim->cm", gaps, gaps)).sum(axis=1)
+    sums = np.sqrt(np.einsum("cim,cim->cm", gaps, gaps)).reshape(len(gaps), parts, -1).sum(axis=2)
     gaps += aligned.T
-    return np.stack([sums, hausdorff_distances(aligned, gaps.mT)]) / pose.scale
+    hausdorff = list(map(hausdorff_distances, np.split(aligned, parts), np.split(gaps.mT, parts, axis=1)))
+    return np.stack([sums.T, hausdorff], axis=1) / pose.scale
 
 
 def _fit_seconds(

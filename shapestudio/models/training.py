@@ -33,14 +33,15 @@ class Training:
         self.mean = np.ascontiguousarray(aligned.mean(axis=0))
         self.origin = self.mean if centred else uncentred_origin(self.mean, alignment)
         self.offsets = np.subtract(aligned.mT, self.origin.T, order="C")
-        self._reduced: Reduced | None = None
+        self._reduced: dict[int, Reduced] = {}
 
-    def reduced(self) -> Reduced:
-        if self._reduced is None:
-            rows = self.offsets.reshape(-1, self.offsets.shape[2])
+    def reduced(self, phases: int = 1) -> Reduced:
+        """If each shape joins several ``phases``, they share the axes, and the tensor is (N, 3 × phases, P)."""
+        if phases not in self._reduced:
+            rows = self.offsets.reshape(-1, self.offsets.shape[2] // phases)
             scores, axes = principal_axes(rows, min(rows.shape))
-            self._reduced = Reduced(scores.reshape(len(self.offsets), 3, -1), axes)
-        return self._reduced
+            self._reduced[phases] = Reduced(scores.reshape(len(self.offsets), 3 * phases, -1), axes)
+        return self._reduced[phases]
 
     def novelty(self) -> float:
         """The share, from 0 to 1, of a left-out shape's squared offset that no blend of the other shapes explains."""

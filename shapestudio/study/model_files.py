@@ -26,4 +26,5 @@ def model_record(model: ShapeModel) -> dict[str, Any]:
 
 
 def model_from_record(record: dict[str, Any]) -> ShapeModel:
-    return ShapeModel(**(record | {"mean": Surface(**record["mean"])}))
+    values: dict[str, Any] = record | {"mean": Surface(**record["mean"])}
+    return ShapeModel(**values)

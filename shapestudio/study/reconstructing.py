@@ -3,22 +3,31 @@
 from collections.abc import Sequence
 
 from shapestudio.core.errors import FileError, ShapeStudioError
+from shapestudio.core.executor import parallel_map
 from shapestudio.core.progress import SILENT, Progress
 from shapestudio.models.shape_model import Reconstruction, ShapeModel
+from shapestudio.study.corresponding import onto_mean
 from shapestudio.study.shapes import Shape, by_structure
 
 
 def reconstruct_shapes(
     model: ShapeModel, shapes: Sequence[Shape], progress: Progress = SILENT
 ) -> dict[str, Reconstruction]:
-    """Each subject's reconstruction. Where a subject has several structures, the model's own is taken."""
-    found = {}
-    for shape in progress.track(shapes_for(model.structure, shapes), "Reconstructing"):
-        try:
-            found[shape.subject] = model.reconstruct(shape.surface)
-        except ShapeStudioError as error:
-            raise FileError(shape.source, str(error)) from None
-    return found
+    """Each subject's reconstruction. Where a subject has several structures, the model's own is taken.
+
+    A raw shape is registered to the model's mean first, and is measured against that registration.
+    """
+    own = shapes_for(model.structure, shapes)
+    found = parallel_map(lambda shape: _reconstruct(model, shape, progress.quiet()), own, progress, "Reconstructing")
+    return dict(zip((shape.subject for shape in own), found, strict=True))
+
+
+def _reconstruct(model: ShapeModel, shape: Shape, progress: Progress) -> Reconstruction:
+    corresponded = onto_mean(model.mean, shape, progress)
+    try:
+        return model.reconstruct(corresponded)
+    except ShapeStudioError as error:
+        raise FileError(shape.source, str(error)) from None
 
 
 def shapes_for(structure: str, shapes: Sequence[Shape]) -> Sequence[Shape]:
