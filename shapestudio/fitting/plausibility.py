@@ -1,0 +1,88 @@
+"""Refusals of fits that would look like an organ and be wrong. A model returns a likely shape whatever it is given."""
+
+import numpy as np
+
+from shapestudio.core.arrays import Array
+from shapestudio.core.errors import ShapeStudioError
+from shapestudio.core.shapes import Surface
+from shapestudio.core.volume import Volume
+from shapestudio.fitting.flat import plane_normal
+from shapestudio.fitting.image_evidence import Boundary
+from shapestudio.fitting.inversion import Prediction, interior_points, radius_of
+from shapestudio.fitting.overlap import Reference
+from shapestudio.geometry.slicing import values_at
+from shapestudio.geometry.topology import centroid
+from shapestudio.geometry.voxelise import encloses
+from shapestudio.models.coupled import CoupledModel
+
+_SIZE_RATIO = 2.5
+_MOST_DEVIATIONS = 6.0  # of any coefficient
+_MOST_SPREADS = 2.0
+_MOST_CLICK_DEVIATIONS = 4.5
+_CORE = 0.8  # the observed structure, shrunk so that a click just beside it is not taken for one in it
+
+
+def check_in_image(image: Volume, point: Array, role: str) -> None:
+    if np.isnan(values_at(image, point)):
+        middle = image.to_world((np.array(image.values.shape) - 1) / 2)
+        raise ShapeStudioError(
+            f"{role} {_text(point)} lies outside the image, whose middle is at {_text(middle)}; "
+            "points are in LPS millimetres"
+        )
+
+
+def check_size(model: CoupledModel, surface: Surface) -> None:
+    ratio = radius_of(surface) / radius_of(model.observed.mean)
+    if not 1 / _SIZE_RATIO < ratio < _SIZE_RATIO:
+        raise ShapeStudioError(
+            f"the shape is {ratio:.3g} times the size of the model's {model.observed.name}; "
+            "check that it is that structure, in millimetres"
+        )
+
+
+def check_surface_fit(model: CoupledModel, prediction: Prediction, surface: Surface) -> None:
+    part = model.observed
+    distance = Reference(surface).mean_distance(prediction.surfaces[part.name])
+    allowed = _MOST_SPREADS * part.spread.mean() + 0.03 * radius_of(part.mean)
+    if distance > allowed:
+        raise ShapeStudioError(
+            f"the shape is not like the model's {part.name}: the best fit misses it by {distance:.3g} mm on average, "
+            f"and at most {allowed:.3g} mm is expected"
+        )
+    _check_deviations(prediction, f"the shape is not like the model's {part.name}")
+
+
+def check_image_fit(
+    model: CoupledModel, prediction: Prediction, seed: Array, boundary: Boundary, inside: Array
+) -> None:
+    """``inside`` holds the image's levels throughout the fitted structure."""
+    name = model.observed.name
+    opening = f"no {name} was found at the seed {_text(seed)}"
+    if not encloses(prediction.surfaces[name], seed):
+        raise ShapeStudioError(f"{opening}: the best fit leaves the seed outside; click nearer the middle")
+    _check_deviations(prediction, opening)
+
+
+def check_toward(model: CoupledModel, prediction: Prediction, toward: Array | None) -> None:
+    """The click must be somewhere that the first hidden structure can be."""
+    if toward is None:
+        return
+    place = prediction.pose.inverse().apply(toward)
+    observed, hidden = (part.shape_at(prediction.deviations) for part in model.parts[:2])
+    inside, middle = interior_points(hidden), centroid(observed)
+    miss = place - inside.mean(axis=0)
+    opening = f"the point {_text(toward)} cannot be inside {model.hidden[0].name}"
+    if miss @ np.linalg.pinv(np.cov(inside.T) + model.place_covariance) @ miss > _MOST_CLICK_DEVIATIONS**2:
+        raise ShapeStudioError(f"{opening}: it is {np.linalg.norm(miss):.0f} mm from where that is expected")
+    core = observed.with_points(middle + _CORE * (observed.points - middle))
+    if plane_normal(observed) is None and encloses(core, place) and not encloses(observed, inside.mean(axis=0)):
+        raise ShapeStudioError(f"{opening}: it is inside {model.observed.name}")
+
+
+def _check_deviations(prediction: Prediction, opening: str) -> None:
+    if (worst := np.abs(prediction.deviations).max()) > _MOST_DEVIATIONS:
+        raise ShapeStudioError(f"{opening}: the best fit lies {worst:.1f} standard deviations from the mean")
+
+
+def _text(point: Array) -> str:
+    return f"({', '.join(f'{value:.1f}' for value in point)})"
