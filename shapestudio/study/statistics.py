@@ -34,11 +34,16 @@ def answer(
     method: str = "pca",
     components: int | None = None,
     progress: Progress = SILENT,
+    association: Association | None = None,
+    classification: Classification | None = None,
 ) -> Answer:
-    """``method`` and ``components`` are those of the model whose scores are classified; the tests use no model."""
-    association = associate(cohorts, covariates, question, progress.part(0.0, 0.7))
-    if not association.groups:
-        return Answer(association)
+    """Compute whichever of the two results is not given.
+
+    ``method`` and ``components`` are those of the model whose scores are classified; the tests use no model.
+    """
+    association = association or associate(cohorts, covariates, question, progress.part(0.0, 0.7))
+    if classification or not association.groups:
+        return Answer(association, classification)
     try:
         found = classify(cohorts, covariates, question, method, components, progress=progress.part(0.7, 1.0))
     except ShapeStudioError as error:

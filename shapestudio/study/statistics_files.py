@@ -18,6 +18,7 @@ from shapestudio.study.statistics import Answer
 Tables = dict[str, tuple[Sequence[str], Iterable[Sequence[object]]]]
 
 MAP_FILE = "map.vtp"
+_CLASSIFICATION_TABLES = ("classification.csv", "predictions.csv", "confusion.csv", "roc.csv")
 
 
 def write_answers(folder: str | Path, answers: Sequence[Answer], inputs: Iterable[Path] = ()) -> None:
@@ -29,6 +30,8 @@ def write_answers(folder: str | Path, answers: Sequence[Answer], inputs: Iterabl
         for found in answers
         for name, table in (_association_tables(found.association) | _class_tables(found.classification)).items()
     }
+    # An empty table is written only over an earlier run's, which would otherwise pass for this run's.
+    tables = {path: table for path, table in tables.items() if table[1] or path.exists()}
     refuse_to_replace(inputs, [*tables, *maps])
     for path, table in tables.items():
         write_csv(path, *table)
@@ -128,7 +131,7 @@ def _effect_rows(found: Association) -> Iterator[list[object]]:
 
 def _class_tables(found: Classification | None) -> Tables:
     if found is None:
-        return {}
+        return dict.fromkeys(_CLASSIFICATION_TABLES, (["not classified"], []))
     groups, model = found.groups, [found.method_name, found.components, found.fold_count]
     measures = [["balanced_accuracy", "", *astuple(found.balanced_accuracy), *model]]
     measures += [["auc", group, *astuple(area), *model] for group, area in zip(groups, found.areas, strict=True)]

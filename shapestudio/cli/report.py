@@ -1,0 +1,71 @@
+"""Write a study as one self-contained HTML page."""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+from shapestudio.cli import options
+from shapestudio.cli.statistics import add_question, questions_of, read_study
+from shapestudio.cli.terminal import say, show
+from shapestudio.core.errors import FileError
+from shapestudio.core.progress import Progress
+from shapestudio.models.registry import COMPARED_BY_DEFAULT, METHODS, method_named
+from shapestudio.study.cohort_folder import QUALITY_TABLE
+from shapestudio.study.settings import Contest, Settings
+from shapestudio.study.statistics_report import QualityRows, Report, read_quality_rows
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_cohort(parser)
+    options.add_output(parser, "REPORT.html", "the page to write")
+    add_question(parser, required=False)
+    parser.add_argument("--components", type=options.positive, metavar="L", help="(default: 15, or as many as fit)")
+    parser.add_argument(
+        "--methods",
+        type=options.names,
+        metavar="A,B",
+        help=f"to compare, from {', '.join(METHODS)} (default: {','.join(COMPARED_BY_DEFAULT)} and --method)",
+    )
+    parser.add_argument("--title", metavar="TEXT", help="(default: after the cohort's folder)")
+
+
+def run(args: argparse.Namespace, progress: Progress) -> None:
+    from shapestudio.figures.report import write_report
+
+    report, inputs = cohort_report(args, progress.part(0.0, 0.05))
+    write_report(args.output, report, inputs, progress.part(0.05, 1.0))
+    show(f"Wrote {args.output}")
+
+
+def cohort_report(args: argparse.Namespace, progress: Progress) -> tuple[Report, list[Path]]:
+    """The report that the options ask for, and the files that it must not replace."""
+    methods = tuple(
+        dict.fromkeys(method_named(name).name for name in args.methods or (*COMPARED_BY_DEFAULT, args.method))
+    )
+    settings, contest = Settings(args.method, alignment=args.align), Contest(methods)
+    if args.components:
+        settings, contest = settings.with_components(args.components), replace(contest, most_components=args.components)
+    cohorts, covariates, inputs = read_study(args, progress)
+    folder = args.cohort.resolve()
+    # One structure's folder lies beside the table of all of them.
+    tables = [table for place in (folder, folder.parent) if (table := place / QUALITY_TABLE).is_file()]
+    report = Report(
+        cohorts=cohorts,
+        title=args.title or f"Shape study of {folder.name}",
+        quality=_quality(tables[0], folder) if tables else (),
+        settings=settings,
+        contest=contest,
+        covariates=covariates,
+        where=tuple(args.where),
+        questions=questions_of(args, cohorts, covariates) if covariates and args.compare else (),
+    )
+    return report, [*inputs, *tables]
+
+
+def _quality(table: Path, folder: Path) -> QualityRows:
+    try:
+        rows = read_quality_rows(table)
+    except FileError as error:
+        say(f"{error}; the report goes without it")
+        return ()
+    return rows if table.parent == folder else [row for row in rows if row.get("structure") == folder.name]

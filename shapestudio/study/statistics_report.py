@@ -1,0 +1,117 @@
+"""What goes into a report, and the computing of whatever is still missing."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from shapestudio.analysis.association import Association
+from shapestudio.analysis.classification import Classification
+from shapestudio.analysis.evaluation import Evaluation, evaluate
+from shapestudio.analysis.likeness import FEWEST_FOR_OUTLIERS, Outliers, find_outliers
+from shapestudio.analysis.model_quality import ModelQuality, quality_from
+from shapestudio.analysis.question import Question
+from shapestudio.core.covariates import Covariates
+from shapestudio.core.errors import ShapeStudioError
+from shapestudio.core.progress import SILENT, Progress
+from shapestudio.core.shapes import Cohort
+from shapestudio.core.words import listed
+from shapestudio.formats.tables import read_table
+from shapestudio.models.fit import most_components
+from shapestudio.models.shape_model import ShapeModel
+from shapestudio.study.settings import Contest, Settings
+from shapestudio.study.statistics import Answer, answer
+
+QualityRows = Sequence[Mapping[str, object]]
+
+
+@dataclass(frozen=True, eq=False)
+class Report:
+    """``quality`` has the rows of ``quality.csv``, by its headings. ``where`` filters the cohorts by the covariates.
+
+    The fields from ``models`` on hold results that are already at hand, by structure or by question. They must be
+    those of these cohorts, this filter and these settings.
+    """
+
+    cohorts: Mapping[str, Cohort]
+    title: str = "Shape study"
+    quality: QualityRows = ()
+    settings: Settings = field(default_factory=Settings)
+    contest: Contest = field(default_factory=Contest)
+    covariates: Covariates | None = None
+    where: tuple[str, ...] = ()
+    questions: tuple[Question, ...] = ()
+    models: Mapping[str, ShapeModel] = field(default_factory=dict)
+    evaluations: Mapping[str, Evaluation] = field(default_factory=dict)
+    model_qualities: Mapping[str, ModelQuality] = field(default_factory=dict)
+    outliers: Mapping[str, Outliers] = field(default_factory=dict)
+    associations: Mapping[Question, Association] = field(default_factory=dict)
+    classifications: Mapping[Question, Classification] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class StructureResults:
+    """What too few subjects cannot give is None."""
+
+    cohort: Cohort
+    model: ShapeModel
+    quality: ModelQuality | None
+    outliers: Outliers | None
+
+
+def read_quality_rows(path: Path) -> QualityRows:
+    table = read_table(path)
+    return [dict(zip(table.header, row, strict=False)) for row in table.rows]
+
+
+def report_answers(report: Report, progress: Progress = SILENT) -> list[Answer]:
+    if not report.questions:
+        return []
+    if report.covariates is None:
+        raise ShapeStudioError("a comparison needs a covariate table")
+    return [
+        answer(
+            report.cohorts,
+            report.covariates,
+            replace(question, where=report.where + question.where),
+            report.settings.method,
+            progress=part,
+            association=report.associations.get(question),
+            classification=report.classifications.get(question),
+        )
+        for question, part in progress.split(report.questions)
+    ]
+
+
+def report_structures(report: Report, progress: Progress = SILENT) -> list[StructureResults]:
+    if not report.cohorts:
+        raise ShapeStudioError("a report needs a corresponded cohort")
+    return [_results(report, name, part) for name, part in progress.split(report.cohorts)]
+
+
+def _results(report: Report, name: str, progress: Progress) -> StructureResults:
+    cohort, settings = _filtered(report, report.cohorts[name]), report.settings
+    model = report.models.get(name) or settings.fit(cohort, progress.part(0.0, 0.05))
+    quality, outliers = report.model_qualities.get(name), report.outliers.get(name)
+    if not quality and len(cohort) > 2:
+        evaluation = report.evaluations.get(name) or _evaluation(report, cohort, progress.part(0.05, 0.8))
+        quality = quality_from(cohort, evaluation, progress.part(0.8, 1.0))
+    if not outliers and len(cohort) >= FEWEST_FOR_OUTLIERS:
+        outliers = find_outliers(cohort, settings.alignment, progress.quiet())
+    return StructureResults(cohort, model, quality, outliers)
+
+
+def _evaluation(report: Report, cohort: Cohort, progress: Progress) -> Evaluation:
+    fold, methods = cohort.without(cohort.subjects[0]), report.contest.methods
+    most = min(report.contest.most_components, *(most_components(fold, method) for method in methods))
+    return evaluate(cohort, methods, range(1, most + 1), report.settings.alignment, report.settings.centred, progress)
+
+
+def _filtered(report: Report, cohort: Cohort) -> Cohort:
+    if not report.where:
+        return cohort
+    if report.covariates is None:
+        raise ShapeStudioError("a filter needs a covariate table")
+    kept = report.covariates.join(cohort.subjects).where(*report.where)
+    if not kept:
+        raise ShapeStudioError(f"no subject of {cohort.structure} has {listed(report.where)}")
+    return cohort.select(kept)
