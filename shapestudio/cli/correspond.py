@@ -11,7 +11,7 @@ from shapestudio.core.progress import Progress
 from shapestudio.core.words import counted, listed
 from shapestudio.formats.meshes import MESH_FORMATS
 
-_FINDINGS_SHOWN = 40
+_FINDINGS_SHOWN = 25
 _HINTS = {"mirror": "--mirror odd", "rescale": "--rescale odd", "split": "--split"}
 
 
@@ -66,7 +66,7 @@ def run(args: argparse.Namespace, progress: Progress) -> None:
     for line in (*loaded.notes, *check.notes, *result.left_out, *findings[:_FINDINGS_SHOWN]):
         say(str(line))
     if len(findings) > _FINDINGS_SHOWN:
-        say(f"{counted(len(findings) - _FINDINGS_SHOWN, 'lesser note')} are in {QUALITY_TABLE}")
+        say(f"{QUALITY_TABLE} has the rest: {counted(len(findings) - _FINDINGS_SHOWN, 'lesser note')}")
     actions = {finding.remedy.action for finding in check.findings if finding.remedy}
     if hints := [hint for action, hint in _HINTS.items() if action in actions]:
         say(f"to mend these, run again with {listed(hints)}")

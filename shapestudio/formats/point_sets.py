@@ -64,7 +64,7 @@ def _read_particles(path: Path) -> list[Specimen]:
 
 def _read_fcsv(path: Path) -> list[Specimen]:
     text = read_text(path)
-    settings = {key.lower(): value for key, value in re.findall(r"(?m)^\W*#.*?(\w+) *= *([\w.]*)", text)}
+    settings = {key.lower(): value for key, value in re.findall(r"(?m)^[^#\n]{0,8}#.{0,80}?(\w+)\s*=\s*([\w.]*)", text)}
     # Slicer 3 wrote no version, a label first, and always RAS.
     old = "version" not in settings
     frame = settings.get("coordinatesystem", "RAS" if old else "LPS")
@@ -87,7 +87,7 @@ def _read_json(path: Path) -> list[Specimen]:
         if isinstance(content, dict) and "markups" in content:
             return [_slicer_markups(content["markups"], path)]
         if isinstance(content, list) and any(isinstance(mark, dict) and "coordinates" in mark for mark in content):
-            points = np.array([mark["coordinates"] for mark in content], float)
+            points = np.array([mark["coordinates"] for mark in content], float).reshape(len(content), 3)
             return [Specimen(points, tuple(str(mark.get("id", "")) for mark in content))]
     except KeyError as error:
         raise FileError(path, f"is damaged: a point lacks its {error}") from None
@@ -109,7 +109,7 @@ def _slicer_markups(markups: Any, path: Path) -> Specimen:
             if str(mark.get("positionStatus")).strip().lower() not in ("undefined", "missing"):
                 points[row] = np.array(mark["position"], float).reshape(3)
         parts.append(_in_lps(points * MILLIMETRES[unit], markup.get("coordinateSystem") or "LPS", path))
-        labels += [str(mark.get("label", "")) for mark in marks]
+        labels += [str(mark.get("label") or "") for mark in marks]
     return Specimen(np.concatenate(parts), tuple(labels))
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from shapestudio.core.arrays import Array
 from shapestudio.core.errors import FileError
+from shapestudio.core.words import counted
 from shapestudio.formats.frames import ras_to_lps
 from shapestudio.formats.specimen import MILLIMETRES, Specimen
 from shapestudio.formats.tables import Table, is_number, read_table
@@ -29,7 +30,8 @@ def read_point_table(path: Path) -> list[Specimen]:
     columns = [column for group in groups.values() for column in group]
     if len({len(group) for group in groups.values()}) > 1:
         raise FileError(path, "has a z for some of its points only")
-    points = coordinates(table, *columns) * [_unit(table.header[column]) for column in columns]
+    points = np.hstack([coordinates(table, *group) for group in groups.values()])
+    points *= [_unit(table.header[column]) for column in columns]
     if len(groups) > 1:
         others = [column for column in range(len(table.header)) if column not in columns]
         named = table.find(*_SUBJECT_HEADINGS, "id", "name")
@@ -62,6 +64,8 @@ def _named_axes(header: tuple[str, ...]) -> dict[str, list[int]]:
         if len(axes) == 1:
             groups.setdefault(" ".join(word for word in parts if word not in axes), {})[axes[0]] = column
     whole = {name: [axes[a] for a in sorted(axes)] for name, axes in groups.items() if {"x", "y"} <= set(axes)}
+    if all(map(str.isdecimal, whole)):
+        return {name: whole[name] for name in sorted(whole, key=int)}
     return {"": whole[""]} if "" in whole else whole
 
 
@@ -102,7 +106,7 @@ def _by_position(table: Table) -> Specimen:
     widths = [len(row) for row in table.rows]
     if len(set(widths)) > 1 and (usual := max(set(widths), key=widths.count)) - skipped in (2, 3):
         odd = next(row for row, width in enumerate(widths) if width != usual)
-        raise table.refusal(odd, f"{widths[odd]} cells where the other rows have {usual}")
+        raise table.refusal(odd, f"{counted(widths[odd], 'cell')} where the other rows have {usual}")
     if table.width - skipped not in (2, 3):
         raise FileError(table.path, NOT_POINTS)
     return Specimen(coordinates(table, *range(skipped, table.width)), tuple(first) if labelled else ())

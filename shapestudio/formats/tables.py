@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 from statistics import median_high
 
@@ -21,7 +22,10 @@ _ROWS_SAMPLED = 60
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"}
 _NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,]*(e[-+]?\d+)?", re.IGNORECASE)
 _GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
-_COMMENT = re.compile(r'\s*"?#(?![,;\t"]|N/A)')
+# A lone # heads a column of row numbers, and #N/A or #DIV/0! is a spreadsheet's cell.
+_COMMENT = re.compile(r'\s*(```|"?#(?![,;\t"]|N/A|[A-Z/0]+[!?]))')
+_UNIT = re.compile(r"[(\[].*[)\]]|[cmkµu]?[mgl]|%|years?|-|", re.IGNORECASE)
+_SUMMARIES = {"total", "sum", "mean", "average"}
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -86,7 +90,7 @@ def read_text(path: Path) -> str:
 
 
 def read_table(path: str | Path) -> Table:
-    """Tabs, semicolons, bars, commas or spaces; less empty rows, ``#`` comments and any title above the header."""
+    """Tabs, semicolons, bars, commas or spaces; less empty rows, comments, titles and closing totals."""
     return parse_table(read_text(Path(path)), Path(path))
 
 
@@ -112,7 +116,13 @@ def parse_table(text: str, path: Path) -> Table:
     if margin := min(next(column for column, cell in enumerate(row) if cell) for row in rows):
         rows = [row[margin:] for row in rows]
     header, start = _header(rows[:_ROWS_SAMPLED])
-    return Table(path, header, rows[start:], numbers[start:], separator)
+    if header and start < len(rows) and all(map(_UNIT.fullmatch, rows[start])):
+        header = tuple(f"{name} {unit}".strip() for name, unit in zip_longest(header, rows[start], fillvalue=""))
+        start += 1
+    stop = len(rows)
+    while stop > start and rows[stop - 1][0].casefold().rstrip(":") in _SUMMARIES:
+        stop -= 1
+    return Table(path, header, rows[start:stop], numbers[start:stop], separator)
 
 
 def is_number(cell: str) -> bool:
@@ -138,7 +148,7 @@ def _header(rows: list[list[str]]) -> tuple[tuple[str, ...], int]:
     usual = median_high(filled[len(filled) // 2 :])
 
     def is_data(index: int) -> bool:
-        numbers = sum(map(is_number, rows[index]))
+        numbers = sum(is_number(cell) or cell.casefold() in ("na", "nan") for cell in rows[index])
         return 2 * numbers > filled[index] > 1 or (numbers > 0 and filled[index] == usual)
 
     first = next(filter(is_data, range(len(rows))), len(rows))

@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 from shapestudio.core.errors import FileError
 from shapestudio.core.progress import SILENT, Progress
 from shapestudio.formats.atomic import refuse_to_replace
-from shapestudio.formats.discovery import find_shape_files, in_natural_order
+from shapestudio.formats.discovery import in_natural_order, known_suffix
 from shapestudio.formats.meshes import MESH_SUFFIXES, write_mesh
 from shapestudio.formats.point_sets import write_particles
 from shapestudio.formats.tables import read_text, write_csv
@@ -124,9 +124,10 @@ class CohortFolder:
                 folder.rmdir()
 
     def _strangers(self, places: Collection[Path]) -> list[Path]:
-        ours = {self.folder.resolve() / place for place in places}
-        found, _ = find_shape_files([self.folder.resolve()], MESH_SUFFIXES)
-        return [file.path for file in found if file.path not in ours]
+        ours = {self.folder / place for place in places}
+        nested = any(path.parent != self.folder for path in ours)
+        found = [*self.folder.glob("[!.]*"), *(self.folder.glob("[!.]*/[!.]*") if nested else ())]
+        return sorted(path for path in found if known_suffix(path, MESH_SUFFIXES) and path not in ours)
 
 
 def _quality_rows(result: Corresponded, files: dict[Key, tuple[str, str]]) -> Iterator[list[object]]:
