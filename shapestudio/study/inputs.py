@@ -58,8 +58,9 @@ def load_shapes(
     subjects = {name: rank for rank, name in enumerate(in_natural_order({shape.subject for shape in shapes}))}
     shapes.sort(key=lambda shape: (ranks[shape.structure], subjects[shape.subject]))
     left_out = _left_out(readings, shapes)
-    unread = in_natural_order({file.subject for file in files} - {file.subject for file in wanted})
-    left_out += [LeftOut(subject, name, "it has no file of that name") for subject in unread for name in choices]
+    sought = {(file.subject, name) for file, own in wanted.items() for name in own or ()}
+    for subject in in_natural_order({file.subject for file in files}) if choices else ():
+        left_out += [LeftOut(subject, name, "it has no such file") for name in choices if (subject, name) not in sought]
     colours = {name: colour for reading in readings for name, colour in reading.colours.items() if len(colour) == 3}
     return Loaded(tuple(shapes), tuple(refused), tuple(left_out), colours, notes)
 

@@ -77,6 +77,9 @@ def test_masks_are_named_by_file_and_folder_and_their_scans_are_passed_over(tmp_
     assert sides(load_shapes([tmp_path], {"liver": "1"})) == [-16, -16]
     with pytest.raises(ShapeStudioError, match="both give case01"):
         load_shapes([tmp_path], {"organ": "1"})
+    (tmp_path / pattern.format(case="case02", name="liver")).unlink()
+    (lacking,) = load_shapes([tmp_path], {"liver": "1", "spleen": "spleen"}).left_out
+    assert (lacking.subject, lacking.structure) == ("case02", "liver")
 
 
 def test_each_label_is_a_structure_and_a_subject_that_lacks_one_is_named(tmp_path):
