@@ -11,7 +11,19 @@ from shapestudio.cli.terminal import say, terminal_progress
 from shapestudio.core.errors import ShapeStudioError
 
 # Each is a module here with ``add_arguments(parser)`` and ``run(args, progress)``; its docstring is its help.
-COMMANDS = ("fit", "reconstruct", "evaluate")
+COMMANDS = (
+    "correspond",
+    "fit",
+    "reconstruct",
+    "evaluate",
+    "statistics",
+    "report",
+    "couple",
+    "predict",
+    "segment",
+    "compare-coupled",
+    "phases",
+)
 
 _REFUSED, _MISUSED, _INTERRUPTED = 1, 2, 130
 
@@ -50,7 +62,7 @@ def _run_command(name: str, arguments: list[str]) -> int:
 def _open_window(arguments: list[str]) -> int:
     parser = _Parser(
         "shapestudio",
-        usage="shapestudio [FILE | FOLDER ...]\n       shapestudio COMMAND ...",
+        usage="shapestudio [FILE | FOLDER | PROJECT ...]\n       shapestudio COMMAND ...",
         description="Statistical shape models of organs. With no command, opens the window.",
         epilog=_command_list() if {"-h", "--help"} & set(arguments) else None,
         formatter_class=argparse.RawDescriptionHelpFormatter,
@@ -69,9 +81,9 @@ def _open_window(arguments: list[str]) -> int:
 
 
 def _command(name: str) -> ModuleType:
-    return importlib.import_module(f"shapestudio.cli.{name}")
+    return importlib.import_module(f"shapestudio.cli.{name.replace('-', '_')}")
 
 
 def _command_list() -> str:
-    lines = (f"  {name:<13}{(_command(name).__doc__ or '').splitlines()[0]}" for name in COMMANDS)
+    lines = (f"  {name:<17}{(_command(name).__doc__ or '').splitlines()[0]}" for name in COMMANDS)
     return "\n".join(["commands (each has its own --help):", *lines])

@@ -2,6 +2,9 @@
 
 from collections.abc import Iterable
 
+# Ends the name of a subject whose shape is partly a model's estimate.
+ESTIMATED = " (estimated)"
+
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"

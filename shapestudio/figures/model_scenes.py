@@ -1,12 +1,15 @@
 """Scenes of a model's modes and reconstructions."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
+from matplotlib.colors import to_rgba_array
 
 from shapestudio.core.arrays import Array, lengths
 from shapestudio.core.shapes import Surface
+from shapestudio.figures.colours import SERIES
 from shapestudio.figures.scene import Cell, ColourScale, Layer, Scene
 from shapestudio.models.shape_model import Reconstruction, ShapeModel
 
@@ -27,6 +30,14 @@ def overlay(surface: Surface) -> Layer:
     return Layer(surface, _OVERLAY_COLOUR, _OVERLAY_OPACITY)
 
 
+def marker_layers(points: Sequence[Array] | Array) -> tuple[Layer, ...]:
+    """Spheres whose colours go by their order, so that the same landmark looks the same on two shapes."""
+    if not len(points):
+        return ()
+    colours = (255 * to_rgba_array(SERIES)[:, :3]).astype(np.uint8)
+    return (Layer(Surface(np.array(points)), values=colours[np.arange(len(points)) % len(colours)]),)
+
+
 class ModelScenes:
     """Shapes in a model's frame, with one framing and one colour scale so that they can be compared."""
 
@@ -45,6 +56,10 @@ class ModelScenes:
         cells = tuple(Cell((self._layer(shape, display),), label, self._centre) for label, shape in shapes.items())
         framing = (self.model.structure, len(self.model.mean.points))
         return Scene(cells, self._scale if display == "colour" else None, caption, framing, self._radius, len(cells))
+
+    def one(self, shape: Surface, display: Display, caption: str, *more: Layer) -> Scene:
+        scene = self.of({"": shape}, display, caption)
+        return replace(scene, cells=tuple(replace(cell, layers=cell.layers + more) for cell in scene.cells))
 
     def extremes(self, mode: int, display: Display = "plain") -> Scene:
         shapes = {"−2 SD": self.model.mode(mode, -2), "Mean": self.model.mean, "+2 SD": self.model.mode(mode, 2)}

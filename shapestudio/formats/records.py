@@ -1,7 +1,7 @@
 """Frozen dataclasses to plain records and back. Only the classes that the caller lists are ever built."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
@@ -17,12 +17,13 @@ _PLAIN = (str, int, float, type(None), np.ndarray, np.generic)
 class Records:
     """Every container is tagged, so that tuples, sets and keys that are not text come back as they were.
 
-    A class's name and its fields' names are part of the file format. A new field needs a default; any other change
+    The names in ``classes`` and those of their fields are part of the file format. A new field needs a default; any other change
     needs a migration. Paths are stored relative to ``folder``, so they survive when a whole tree is moved.
     """
 
-    def __init__(self, classes: Iterable[type], folder: Path) -> None:
-        self._classes = {kind.__name__: kind for kind in classes}
+    def __init__(self, classes: Mapping[str, type], folder: Path) -> None:
+        self._classes = classes
+        self._names = {kind: name for name, kind in classes.items()}
         self._folder = folder.absolute()
 
     def record(self, value: Any) -> Any:
@@ -36,9 +37,7 @@ class Records:
             return {"set": sorted(value)}
         if type(value) in (tuple, list):
             return {type(value).__name__: [self.record(item) for item in value]}
-        name = type(value).__name__
-        if self._classes.get(name) is not type(value):
-            raise TypeError(f"{type(value).__module__}.{name} is not a class that can be stored")
+        name = self._names[type(value)]
         return {"class": name, "fields": {each.name: self.record(getattr(value, each.name)) for each in fields(value)}}
 
     def value(self, record: Any) -> Any:

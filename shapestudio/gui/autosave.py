@@ -1,6 +1,7 @@
 """A spare copy of unsaved work, for after a crash."""
 
 import secrets
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -63,16 +64,20 @@ class Autosave(QObject):
         if self._jobs.running(self):
             self._timer.start()
         elif study is not self._written:
-            self._written = study
+            self._written, started = study, time.monotonic()
             self._jobs.start(
                 self,
                 "",
                 lambda _: save_project(self.path, study) if study else self.path.unlink(missing_ok=True),
-                lambda _: None,
+                lambda _: self._pace(time.monotonic() - started),
                 lambda _: self._jobs.failed.emit(
                     f"Autosave cannot write to {self._folder}. Save the project yourself."
                 ),
             )
+
+    def _pace(self, seconds: float) -> None:
+        """A large study is saved less often, so that saving takes a twentieth of the time at most."""
+        self._timer.setInterval(max(DELAY_MILLISECONDS, round(20_000 * seconds)))
 
 
 def _lock_of(path: Path) -> QLockFile:

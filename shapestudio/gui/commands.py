@@ -21,7 +21,12 @@ if TYPE_CHECKING:
 
 _Key = QKeySequence.StandardKey
 # Text -> its icon, the study, and the panel that it opens on.
-SAMPLES = {"Organs: liver, kidney and spleen": ("shape-outline", sample_studies.organs, "Model")}
+SAMPLES = {
+    "Organs: liver, kidney and spleen": ("shape-outline", sample_studies.organs, "Model"),
+    "Teacups: a cup from its silhouette": ("coffee-outline", sample_studies.teacups, "Couple"),
+    "Heart phantom: three structures from a noisy scan": ("heart-outline", sample_studies.heart_phantom, "Segment"),
+    "Beating ventricles: shapes over time": ("heart-pulse", sample_studies.beats, "Phases"),
+}
 _CONTROLS = """Left drag rotates. Middle drag or Shift + drag pans. Right drag or the wheel zooms. R fits the view.
 Drop files or folders anywhere on the window. Ctrl + C copies a table."""
 
@@ -42,7 +47,7 @@ class Commands:
     def refresh(self) -> None:
         window = self._window
         history, has_study = window.session.history, not window.session.study.empty
-        for action in (*self._need_study, *self.modules.values()):
+        for action in self._need_study:
             action.setEnabled(has_study)
         self._export.setEnabled(has_study)
         for action, verb, label in ((self.undo, "Undo", history.undo_label), (self.redo, "Redo", history.redo_label)):
@@ -50,6 +55,7 @@ class Commands:
             action.setText(f"&{verb} {label.replace('&', '&&')}")
         for title, action in self.modules.items():
             action.setChecked(title == window.workspace.title)
+            action.setEnabled(has_study or MODULES[title].starts_a_study)
 
     def sample_cards(self) -> Cards:
         open_sample = self._window.intake.open_sample
@@ -76,7 +82,7 @@ class Commands:
     def _add_file_menu(self) -> None:
         window, document = self._window, self._window.document
         menu = window.menuBar().addMenu("&File")
-        new = self._action(menu, "&New study", document.new, _Key.New)
+        self._action(menu, "&New study", document.new, _Key.New)
         self._action(menu, "&Open files…", window.open_files, _Key.Open)
         self.open = self._action(menu, "Open &folder…", window.open_folder, "Ctrl+Shift+O", "folder-open-outline")
         for title, cards in (("Open &recent", self.recent_cards), ("Open sa&mple", self.sample_cards)):
@@ -84,7 +90,7 @@ class Commands:
             submenu.aboutToShow.connect(partial(self._fill_from_cards, submenu, cards))
         menu.addSeparator()
         self.save = self._action(menu, "&Save project", document.save, _Key.Save, "content-save-outline")
-        self._need_study += [new, self.save, self._action(menu, "Save project &as…", document.save_as, "Ctrl+Shift+S")]
+        self._need_study += [self.save, self._action(menu, "Save project &as…", document.save_as, "Ctrl+Shift+S")]
         menu.addMenu(self.export_menu)
         menu.addSeparator()
         self._action(menu, "&Quit", window.close, "Ctrl+Q")
@@ -145,7 +151,15 @@ class Commands:
         if panel := self._window.workspace.panel:
             fill_menu(self.export_menu, panel.exports())
             self.export_menu.addSeparator()
-            fill_menu(self.export_menu, {"Screenshot of the 3D view…": panel.exporter.screenshot})
+            export, name = panel.exporter, self._window.document.name
+            whole = {
+                "Report…": partial(export.report, name),
+                "Python script that reproduces the numbers…": partial(export.script, name),
+            }
+            fill_menu(
+                self.export_menu,
+                {"Screenshot of the 3D view…": export.screenshot} | (whole if panel.session.study.shapes else {}),
+            )
 
     def _fill_from_cards(self, menu: QMenu, cards: Callable[[], Cards]) -> None:
         menu.clear()

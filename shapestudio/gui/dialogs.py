@@ -41,6 +41,10 @@ class Dialogs:
         answer, accepted = QInputDialog.getText(self._parent, title, label, text=start)
         return answer.strip() if accepted else None
 
+    def number(self, title: str, label: str) -> float | None:
+        answer, accepted = QInputDialog.getDouble(self._parent, title, label, 1.0, 1e-4, 1e4, 4)
+        return answer if accepted else None
+
     def decide(self, question: str, *answers: str) -> str | None:
         """One of ``answers``, of which the first is the default."""
         box = QMessageBox(QMessageBox.Icon.Question, "ShapeStudio", question, parent=self._parent)

@@ -34,7 +34,12 @@ class Document(QObject):
 
     @property
     def name(self) -> str:
-        return self.path.stem if self.path else ", ".join(self._session.structures[:3])
+        return (
+            self.path.stem
+            if self.path
+            else ", ".join([*self._session.structures, *self._session.study.phases][:3])
+            or "study" * (not self._session.study.empty)
+        )
 
     @property
     def unsaved(self) -> bool:

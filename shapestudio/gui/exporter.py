@@ -18,6 +18,7 @@ from shapestudio.gui.jobs import Jobs
 from shapestudio.gui.session import Session
 from shapestudio.gui.viewport import Viewport
 from shapestudio.study.exports import file_name, write_meshes
+from shapestudio.study.script import write_script
 
 Write = Callable[[Path, Progress], object]
 
@@ -49,17 +50,15 @@ class Exporter(QObject):
 
     def meshes(self, title: str, make: Callable[[Progress], Mapping[str, Surface]]) -> None:
         inputs = self._session.study.sources
-        if kind := self.mesh_format(title):
-            self.folder(
-                title,
-                f"*.{kind}",
-                lambda folder, progress: write_meshes(
-                    folder, make(progress.part(0, 0.5)), kind, inputs, progress.part(0.5, 1)
-                ),
-            )
+        self.mesh_folder(
+            title, lambda to, kind, p: write_meshes(to, make(p.part(0, 0.5)), kind, inputs, p.part(0.5, 1))
+        )
 
-    def mesh_format(self, title: str) -> str:
-        return (self._dialogs.one_of(title, "Mesh format", [kind.upper() for kind in MESH_FORMATS]) or "").lower()
+    def mesh_folder(self, title: str, write: Callable[[Path, str, Progress], object], *more_formats: str) -> None:
+        """Asks for a format, then a folder."""
+        kind = (self._dialogs.one_of(title, "Format", [*map(str.upper, (*MESH_FORMATS, *more_formats))]) or "").lower()
+        if kind:
+            self.folder(title, f"*.{kind}", lambda folder, progress: write(folder, kind, progress))
 
     def chart(self, chart: Chart) -> None:
         kinds = {kind: f"{kind.upper()} figure" for kind in CHART_FORMATS}
@@ -68,6 +67,21 @@ class Exporter(QObject):
     def screenshot(self) -> None:
         pixels = self._viewport.pixels()
         self.file("Export screenshot", "screenshot", {"png": "PNG picture"}, lambda path, _: write_png(path, pixels))
+
+    def report(self, name: str) -> None:
+        study = self._session.study
+
+        def write(path: Path, progress: Progress) -> None:
+            from shapestudio.figures.report import write_report
+            from shapestudio.study.reporting import report_of
+
+            write_report(path, report_of(study, f"Shape study of {name}"), progress=progress)
+
+        self.file("Write the report", name, {"html": "Web page"}, write)
+
+    def script(self, name: str) -> None:
+        study = self._session.study
+        self.file("Export a script", name, {"py": "Python script"}, lambda path, _: write_script(path, study))
 
     def animation(self, name: str, scenes: Sequence[Callable[[], Scene]], then: Callable[[], object]) -> None:
         """Films the view, one frame for each turn of the event loop, and calls ``then`` to restore it."""

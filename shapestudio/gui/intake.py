@@ -2,15 +2,18 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from shapestudio.core.progress import Progress
 from shapestudio.gui.document import Document
 from shapestudio.gui.jobs import CANCELLED
 from shapestudio.gui.panels.base import Context
-from shapestudio.study.opening import Opened, open_paths, with_opened
 from shapestudio.study.project import is_project
 from shapestudio.study.standing import standing_of
 from shapestudio.study.state import Study
+
+if TYPE_CHECKING:
+    from shapestudio.study.opening import Opened
 
 
 class Intake:
@@ -41,23 +44,29 @@ class Intake:
         """Drops are read in turn, so a later one always has the last word."""
         jobs = self._context.jobs
         if self._waiting and not jobs.running(self):
-            paths = self._waiting.pop(0)
+            paths, subjects = self._waiting.pop(0), self._context.session.study.subjects
 
-            def read(progress: Progress) -> tuple[Opened, bool]:
-                opened = open_paths(paths, progress)
-                return opened, not standing_of(with_opened(Study(), opened)).obstacles
+            def read(progress: Progress) -> tuple["Opened", bool]:
+                from shapestudio.study import opening  # knows every format, so the start does not wait for it
+
+                opened = opening.open_paths(paths, subjects, progress)
+                return opened, not standing_of(opened.added_to(Study())).obstacles
 
             jobs.start(self, "Reading", read, lambda found: self._add(*found), self._give_up)
 
-    def _add(self, opened: Opened, corresponded: bool) -> None:
+    def _add(self, opened: "Opened", corresponded: bool) -> None:
         context, session = self._context, self._context.session
         context.notify(opened.notices)
         if not opened.empty:
             before = session.structures
-            session.edit("opening files", with_opened(session.study, opened))
+            session.edit("opening files", opened.added_to(session.study))
             if added := [name for name in session.structures if name not in before]:
                 session.choose(added[0])
-                context.go_to("Model" if corresponded else "Data")
+                context.go_to("Model" if corresponded else "Correspond")
+            elif opened.covariates:
+                context.go_to("Statistics")
+            elif opened.coupled:
+                context.go_to("Couple")
         self._read_next()
 
     def _give_up(self, message: str) -> None:

@@ -58,7 +58,7 @@ class Jobs(QObject):
         if self._closed:
             return
         self.drop(slot)
-        job = self._current[slot] = Job(title, failed or self._report)
+        job = self._current[slot] = Job(title, failed or self.report)
 
         def finish(outcome: Callable[[Any], object], value: object) -> None:
             if self._current.get(slot) is job:
@@ -117,7 +117,7 @@ class Jobs(QObject):
     def _call(self, action: Callable[[], object]) -> None:
         action()
 
-    def _report(self, message: str) -> None:
+    def report(self, message: str) -> None:
         if message != CANCELLED:
             self.failed.emit(message)
 

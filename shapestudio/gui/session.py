@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from matplotlib.colors import to_hex
 from PySide6.QtCore import QObject, Signal
 
+from shapestudio.core.covariates import Joined
 from shapestudio.core.progress import Progress
 from shapestudio.core.shapes import Cohort
 from shapestudio.figures.colours import structure_colour
@@ -17,6 +18,7 @@ from shapestudio.study.standing import Standing, standing_inputs, standing_of
 from shapestudio.study.state import MODEL_RESULT, Result, Study
 
 T = TypeVar("T")
+COVARIATES = "covariates"
 
 
 class Session(QObject):
@@ -66,8 +68,8 @@ class Session(QObject):
 
     @property
     def structures(self) -> list[str]:
-        """Those of the study, and the model files opened beside them."""
-        return [*self.study.structures, *self.study.models]
+        """Those of the study, their combinations, and the model files opened beside them."""
+        return [*self.study.structures, *self.study.combinations, *self.study.models]
 
     @property
     def structure(self) -> str:
@@ -91,6 +93,16 @@ class Session(QObject):
         """None for the moment that it takes to work out after an edit."""
         study = self.study
         return self.need("standing", standing_inputs(study), "", lambda _: standing_of(study))
+
+    @property
+    def singles(self) -> Standing:
+        """The standing of the structures themselves, without their combinations."""
+        return (self.standing or Standing()).of(self.study.structures)
+
+    def joined(self) -> Joined | None:
+        """The subjects' covariates, once a table that names some of them has been matched."""
+        table, subjects = self.study.covariates, self.study.subjects
+        return self.need(COVARIATES, (table, subjects), "", lambda _: table.join(subjects)) if table else None
 
     @property
     def cohort(self) -> Cohort | None:
@@ -149,6 +161,28 @@ class Session(QObject):
         self._failures.pop(name, None)
         self._running[name] = inputs
         self._jobs.start(name, title, work, done, failed)
+
+    def work(self, name: str, title: str, work: Callable[[Progress], T], done: Callable[[T], object]) -> None:
+        """A job that ends in an edit. It is dropped if the user undoes, or begins another study."""
+
+        def failed(message: str) -> None:
+            self._jobs.report(message)
+            self.changed.emit()
+
+        self._running[name] = None
+        self._jobs.start(name, title, work, done, failed)
+
+    def edit_slowly(self, label: str, edit: Callable[[Study, Progress], Study]) -> None:
+        """An edit that needs a worker. If the study is edited meanwhile, it is made again on the newer one."""
+        before = self.study
+
+        def done(after: Study) -> None:
+            if replace(self.study, results=before.results).same_work(before):
+                self.edit(label, replace(after, results=self.study.results))
+            else:
+                self.edit_slowly(label, edit)
+
+        self.work("edit", label.capitalize(), lambda progress: edit(before, progress), done)
 
     def latest(self, name: str) -> Result | None:
         """The last result of this name, current or stale."""

@@ -11,6 +11,7 @@ from PySide6.QtWidgets import (
     QFormLayout,
     QHBoxLayout,
     QLabel,
+    QLineEdit,
     QMenu,
     QPushButton,
     QSizePolicy,
@@ -102,6 +103,7 @@ class Number(QSpinBox):
     def __init__(self, changed: Action, low: int, high: int, value: int) -> None:
         super().__init__()
         self.setKeyboardTracking(False)
+        self.lineEdit().setAcceptDrops(False)
         self.set(value, high, low)
         self.valueChanged.connect(lambda _: changed())
 
@@ -110,6 +112,15 @@ class Number(QSpinBox):
             self.setRange(self.minimum() if low is None else low, self.maximum() if high is None else high)
             if value != self.value():
                 self.setValue(value)
+
+
+class Entry(QLineEdit):
+    """``entered`` is called when editing ends with a change. Dropped files pass through to the window."""
+
+    def __init__(self, hint: str, entered: Action) -> None:
+        super().__init__(placeholderText=hint)
+        self.setAcceptDrops(False)
+        self.editingFinished.connect(lambda: entered())
 
 
 class Tick(QCheckBox):
@@ -169,15 +180,16 @@ class Section(QWidget):
         self.form.setVerticalSpacing(5)
         self.form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
         column(self._header, self._body, parent=self)
-        self._header.toggled.connect(self._unfold)
-        self._unfold(not folded)
+        self._header.toggled.connect(self.unfold)
+        self.unfold(not folded)
 
     def add(self, *rows: QWidget | tuple[str, QWidget]) -> "Section":
         for each in rows:
             self.form.addRow(*each) if isinstance(each, tuple) else self.form.addRow(each)
         return self
 
-    def _unfold(self, shown: bool) -> None:
+    def unfold(self, shown: bool = True) -> None:
+        self._header.setChecked(shown)
         self._body.setVisible(shown)
         self._header.setIcon(icon("chevron-down" if shown else "chevron-right"))
 

@@ -37,7 +37,15 @@ class MainWindow(QMainWindow):
         self.viewport, self.notices, self.status = Viewport(self.look), Notices(), StatusBar(self.jobs)
         exporter = Exporter(self.session, self.jobs, self.dialogs, self.viewport)
         self.context = Context(
-            self.session, self.jobs, self.viewport, self.look, self.dialogs, exporter, self.notices.add, self.go_to
+            self.session,
+            self.jobs,
+            self.viewport,
+            self.look,
+            self.dialogs,
+            exporter,
+            self.notices.add,
+            self.go_to,
+            self.open_paths,
         )
         self.intake, self.workspace = Intake(self.context, self.document), Workspace(self.context)
         self.setWindowIcon(QIcon(str(RESOURCES / "icon.svg")))
@@ -62,7 +70,8 @@ class MainWindow(QMainWindow):
         QTimer.singleShot(0, self, lambda: self.jobs.start("imports", "", _import_panels, lambda _: None))
 
     def go_to(self, title: str) -> None:
-        if not self.session.study.empty:
+        if not self.session.study.empty or MODULES[title].starts_a_study:
+            self._pages.setCurrentWidget(self.workspace)
             self.workspace.open(title)
         self.commands.refresh()
 
@@ -121,14 +130,15 @@ class MainWindow(QMainWindow):
         self._refresh()
 
     def _refresh(self) -> None:
-        empty = self.session.study.empty
+        study, title = self.session.study, self.workspace.title
+        empty = study.empty and not (title and MODULES[title].starts_a_study)
         self._pages.setCurrentWidget(self.start if empty else self.workspace)
         if empty:
             self.workspace.leave()
         elif self.workspace.panel:
             self.workspace.refresh()
         else:
-            self.workspace.open("Model")
+            self.workspace.open("Model" if self.session.structures else "Phases" if study.phases else "Couple")
         self.commands.refresh()
 
     def _retitle(self) -> None:

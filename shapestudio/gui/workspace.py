@@ -1,7 +1,5 @@
 """The open study's part of the window: a panel on the left, and the 3D view among that panel's charts."""
 
-from functools import partial
-
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLabel, QSplitter, QStackedWidget, QToolButton, QWidget
 
@@ -49,6 +47,7 @@ class Workspace(QSplitter):
         self.leave()
         if title not in self.panels:
             self.panels[title] = panel_class(title)(self._context)
+            self.panels[title].below_wanted.connect(self._show_below)
         self.title, panel = title, self.panels[title]
         for stack, widget in ((self._controls, panel), (self._beside, panel.beside), (self._below, panel.below)):
             if widget and stack.indexOf(widget) < 0:
@@ -56,18 +55,27 @@ class Workspace(QSplitter):
             if widget:
                 stack.setCurrentWidget(widget)
             stack.setVisible(widget is not None)
+        self._context.viewport.say("")
+        self._divide(panel)
+        self.refresh()
+
+    def _show_below(self, shown: bool) -> None:
+        if self.panel and shown == self._below.isHidden():
+            self._below.setVisible(shown)
+            self._divide(self.panel)
+
+    def _divide(self, panel: Panel) -> None:
         beside, below = (round(10_000 * share) for share in panel.shares)
-        across, down = self._sizes.get(title, ([beside, 10_000 - beside], [10_000 - below, below]))
+        across, down = self._sizes.get(self.title, ([beside, 10_000 - beside], [10_000 - below, below]))
         self._across.setSizes(across)
         self._down.setSizes(down)
-        self._context.viewport.say("")
-        self.refresh()
 
     def leave(self) -> None:
         if self.panel:
             self.panel.leave()
             self._context.jobs.drop("film")
-            if all(self._down.sizes()[:1]):
+            self._context.viewport.grip = None
+            if all(self._down.sizes()):
                 self._sizes[self.title] = self._across.sizes(), self._down.sizes()
         self.title = ""
 
@@ -92,7 +100,7 @@ class Workspace(QSplitter):
         for side in VIEWS:
             buttons.append(QToolButton(text=side[0], autoRaise=True))
             buttons[-1].setToolTip(f"View from the {side.lower()} side")
-            buttons[-1].clicked.connect(lambda _=False, look=partial(viewport.look_from, side): look())
+            buttons[-1].clicked.connect(lambda _=False, side=side: viewport.look_from(side))
         bar = row(*buttons)
         bar.layout().addStretch(1)  # type: ignore[union-attr]
         bar.setFixedHeight(buttons[0].sizeHint().height())

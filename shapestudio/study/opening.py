@@ -1,21 +1,24 @@
 """What a drop holds, and how it joins a study."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from shapestudio.core.errors import FileError
+from shapestudio.core.covariates import Covariates
+from shapestudio.core.errors import FileError, ShapeStudioError
 from shapestudio.core.progress import SILENT, Progress
-from shapestudio.core.shapes import Cohort
+from shapestudio.formats.covariates import COVARIATE_SUFFIXES, read_covariates
 from shapestudio.formats.discovery import known_suffix
+from shapestudio.formats.point_sets import POINT_SUFFIXES, holds_other_data
+from shapestudio.formats.shapeworks import SHAPEWORKS_SUFFIX
+from shapestudio.models.coupled import CoupledModel
 from shapestudio.models.shape_model import ShapeModel
+from shapestudio.study.any_model import is_model_file, open_model
+from shapestudio.study.coupling_files import COUPLED_SUFFIX, load_coupled_model
 from shapestudio.study.inputs import SHAPE_SUFFIXES, load_shapes
-from shapestudio.study.model_files import MODEL_SUFFIX, load_model
 from shapestudio.study.shapes import Loaded, Shape
+from shapestudio.study.shapeworks import load_shapeworks_project
 from shapestudio.study.state import Study
-
-# The source of a shape that came from no file.
-SYNTHETIC = Path("synthetic")
 
 
 @dataclass(frozen=True)
@@ -25,57 +28,85 @@ class Opened:
     loaded: Loaded = field(default_factory=Loaded)
     loose: bool = False
     models: Mapping[Path, ShapeModel] = field(default_factory=dict)
+    covariates: Mapping[Path, Covariates] = field(default_factory=dict)
+    coupled: Mapping[Path, CoupledModel] = field(default_factory=dict)
     refused: tuple[FileError, ...] = ()
 
     @property
     def empty(self) -> bool:
-        return not (self.loaded.shapes or self.models)
+        return not (self.loaded.shapes or self.models or self.covariates or self.coupled)
 
     @property
     def notices(self) -> list[str]:
         return [*map(str, self.refused), *map(str, self.loaded.left_out), *self.loaded.notes]
 
+    def added_to(self, study: Study) -> Study:
+        loaded = self.loaded
+        one_each = len(study.structures) == len({shape.structure for shape in loaded.shapes}) == 1
+        if self.loose and one_each and set(study.subjects).isdisjoint(shape.subject for shape in loaded.shapes):
+            loaded = replace(
+                loaded, shapes=tuple(replace(shape, structure=study.structures[0]) for shape in loaded.shapes)
+            )
+        return replace(
+            study.with_loaded(loaded),
+            models={**study.models, **{path.name: model for path, model in self.models.items()}},
+            covariates=[study.covariates, *self.covariates.values()][-1],
+            coupled_file=[study.coupled_file, *self.coupled.values()][-1],
+            other_sources=(*study.other_sources, *self.models, *self.covariates, *self.coupled),
+        )
 
-def open_paths(paths: Sequence[Path], progress: Progress = SILENT) -> Opened:
-    """Reads all that can be read; each file that cannot is in ``refused``."""
-    models, refused, shape_paths = {}, [], []
-    for path in paths:
+
+def open_paths(paths: Sequence[Path], subjects: Collection[str] = (), progress: Progress = SILENT) -> Opened:
+    """Reads all that can be read; each file that cannot is in ``refused``. A table must name some of the subjects."""
+    models, covariates, coupled, refused = {}, {}, {}, []
+    projects = [path for path in paths if path.suffix.lower() == SHAPEWORKS_SUFFIX]
+    others = [path for path in paths if is_model_file(path) or _is_coupled(path) or _is_table(path)]
+    shape_paths = [path for path in paths if path not in (*projects, *others)]
+    loaded = load_shapes(shape_paths, progress=progress) if shape_paths else Loaded()
+    for path in (*projects, *others):
         try:
-            if path.suffix.lower() == MODEL_SUFFIX:
-                models[path] = load_model(path)
+            if path in projects:
+                more, table = load_shapeworks_project(path, progress)
+                loaded = replace(loaded, shapes=loaded.shapes + more.shapes, refused=loaded.refused + more.refused)
+                covariates.update({path: table} if table else {})
+            elif _is_coupled(path):
+                coupled[path] = load_coupled_model(path)
+            elif is_model_file(path):
+                models[path] = open_model(path)
             else:
-                shape_paths.append(path)
+                covariates[path] = _table_about(path, [*subjects, *(shape.subject for shape in loaded.shapes)])
         except FileError as error:
             refused.append(error)
-    loaded = load_shapes(shape_paths, progress=progress) if shape_paths else Loaded()
-    loose = not any(path.is_dir() for path in shape_paths)
-    return Opened(loaded, loose, models, (*refused, *loaded.refused))
+    loose = not (projects or any(path.is_dir() for path in shape_paths))
+    return Opened(loaded, loose, models, covariates, coupled, (*refused, *loaded.refused))
+
+
+def _is_coupled(path: Path) -> bool:
+    return path.suffix.lower() == COUPLED_SUFFIX
+
+
+def _is_table(path: Path) -> bool:
+    """A CSV may also hold a point set."""
+    return bool(known_suffix(path, COVARIATE_SUFFIXES)) and (
+        not known_suffix(path, POINT_SUFFIXES) or holds_other_data(path)
+    )
+
+
+def _table_about(path: Path, subjects: Collection[str]) -> Covariates:
+    table = read_covariates(path, subjects)
+    if not subjects:
+        raise FileError(path, "is a table of covariates; open the shapes first, or drop both together")
+    try:
+        table.join(dict.fromkeys(subjects))
+    except ShapeStudioError as error:
+        raise FileError(path, str(error).removeprefix(table.source).strip()) from None
+    return table
 
 
 def holds_only_shapes(paths: Sequence[Path]) -> bool:
-    return all(known_suffix(path, SHAPE_SUFFIXES) and not path.is_dir() for path in paths)
-
-
-def with_opened(study: Study, opened: Opened) -> Study:
-    loaded = opened.loaded
-    one_each = len(study.structures) == len({shape.structure for shape in loaded.shapes}) == 1
-    if opened.loose and one_each and set(study.subjects).isdisjoint(shape.subject for shape in loaded.shapes):
-        loaded = replace(loaded, shapes=tuple(replace(shape, structure=study.structures[0]) for shape in loaded.shapes))
-    return replace(
-        study.with_loaded(loaded),
-        models={**study.models, **{path.name: model for path, model in opened.models.items()}},
-        other_sources=(*study.other_sources, *opened.models),
-    )
+    return all(known_suffix(path, SHAPE_SUFFIXES) and not path.is_dir() and not _is_table(path) for path in paths)
 
 
 def with_guests(study: Study, shapes: Sequence[Shape]) -> Study:
     guests = {(shape.subject, shape.structure): shape for shape in (*study.guests, *shapes)}
     return replace(study, guests=tuple(guests.values()))
-
-
-def synthetic_study(cohorts: Mapping[str, Cohort]) -> Study:
-    return Study().with_shapes(
-        Shape(subject, name, cohort.surface(subject), SYNTHETIC)
-        for name, cohort in cohorts.items()
-        for subject in cohort.subjects
-    )

@@ -1,10 +1,53 @@
-"""The synthetic studies of the start screen."""
+"""The synthetic studies of the start screen. Each imports what it needs, so that the start does not wait for it."""
 
-from shapestudio.study.opening import synthetic_study
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from shapestudio.core.shapes import Cohort
+from shapestudio.study.shapes import Shape
 from shapestudio.study.state import Study
+
+# The source of a shape that came from no file.
+SYNTHETIC = Path("synthetic")
+
+
+def study_of(cohorts: Mapping[str, Cohort]) -> Study:
+    return Study().with_shapes(
+        Shape(subject, name, cohort.surface(subject), SYNTHETIC)
+        for name, cohort in cohorts.items()
+        for subject in cohort.subjects
+    )
 
 
 def organs() -> Study:
-    from shapestudio.samples.organs import synthetic_organs
+    from shapestudio.samples.covariates import synthetic_study
 
-    return synthetic_study(synthetic_organs())
+    cohorts, covariates = synthetic_study()
+    return replace(study_of(cohorts), covariates=covariates)
+
+
+def teacups() -> Study:
+    from shapestudio.fitting.flat import silhouette_surface
+    from shapestudio.samples.teacups import synthetic_teacup_silhouette, synthetic_teacups
+    from shapestudio.study.observations import Observation
+
+    case = synthetic_teacup_silhouette()
+    observation = Observation("Synthetic silhouette", silhouette_surface(case.image), case.truth)
+    return replace(study_of(synthetic_teacups()), observation=observation)
+
+
+def heart_phantom() -> Study:
+    from shapestudio.samples.hearts import synthetic_heart_scan, synthetic_hearts
+    from shapestudio.study.observations import Scan
+
+    case = synthetic_heart_scan()
+    scan = Scan("Synthetic scan", case.image, tuple(case.seed.tolist()), tuple(case.toward.tolist()), truth=case.truth)
+    return replace(study_of(synthetic_hearts()), scan=scan)
+
+
+def beats() -> Study:
+    from shapestudio.samples.phases import synthetic_beats
+
+    cohort = synthetic_beats()
+    return Study(phases={cohort.structure: cohort})

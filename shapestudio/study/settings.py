@@ -1,5 +1,6 @@
 """The choices that a study's results depend on."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from shapestudio.core.progress import SILENT, Progress
@@ -8,6 +9,8 @@ from shapestudio.geometry.procrustes import Alignment
 from shapestudio.models.fit import USUAL_COMPONENTS, fit, most_components
 from shapestudio.models.registry import COMPARED_BY_DEFAULT
 from shapestudio.models.shape_model import ShapeModel
+
+USUAL_POINTS = 2562
 
 
 @dataclass(frozen=True)
@@ -33,3 +36,31 @@ class Contest:
 
     methods: tuple[str, ...] = COMPARED_BY_DEFAULT
     most_components: int = USUAL_COMPONENTS
+
+
+@dataclass(frozen=True)
+class Combination:
+    """Structures that are modelled as one shape."""
+
+    structures: tuple[str, ...]
+    relative_pose: bool = True
+
+    @property
+    def name(self) -> str:
+        return "+".join(self.structures) + " (each aligned)" * (not self.relative_pose)
+
+
+@dataclass(frozen=True)
+class Pairing:
+    """A coupled model's settings. Empty names mean the first structure and all others; 0 components, the best count."""
+
+    observed: str = ""
+    hidden: tuple[str, ...] = ()
+    method: str = "dcpca"
+    components: int = 0
+
+    def among(self, structures: Sequence[str]) -> "Pairing":
+        """With names that these structures have."""
+        observed = self.observed if self.observed in structures else next(iter(structures), "")
+        others = tuple(name for name in structures if name != observed)
+        return replace(self, observed=observed, hidden=tuple(name for name in self.hidden if name in others) or others)

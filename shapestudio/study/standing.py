@@ -1,15 +1,18 @@
 """Which of a study's structures can be modelled as it stands."""
 
 import hashlib
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from shapestudio.core.arrays import Array
-from shapestudio.core.errors import ShapeStudioError
+from shapestudio.core.errors import NotCorrespondedError, ShapeStudioError
 from shapestudio.core.shapes import Cohort
+from shapestudio.core.words import listed
+from shapestudio.models.combined import combine
 from shapestudio.study.cohorts import cohort_of
-from shapestudio.study.shapes import by_structure
+from shapestudio.study.shapes import Shape, by_structure
 from shapestudio.study.state import Study
 
 
@@ -21,24 +24,80 @@ class Standing:
     fingerprints: dict[str, str] = field(default_factory=dict)
     obstacles: dict[str, str] = field(default_factory=dict)
 
+    def of(self, structures: Iterable[str]) -> "Standing":
+        names = [name for name in structures if name in self.cohorts]
+        return Standing({name: self.cohorts[name] for name in names}, {name: self.fingerprints[name] for name in names})
+
 
 def standing_inputs(study: Study) -> object:
     """Equal for two studies with the same standing."""
-    return study.shapes, study.excluded
+    return study.shapes, study.excluded, study.corresponded, study.combinations, study.settings.alignment
 
 
 def standing_of(study: Study) -> Standing:
     standing = Standing()
     included = by_structure(study.included)
-    for structure in study.structures:
+    for structure in (*study.structures, *study.combinations):
         try:
-            if structure not in included:
+            if structure in study.combinations:
+                cohort = _combined(study, structure, standing)
+            elif structure in included:
+                cohort = _cohort(study, included[structure])
+            else:
                 raise ShapeStudioError(f"every subject with a {structure} is excluded")
-            cohort = standing.cohorts[structure] = cohort_of(included[structure])
+            standing.cohorts[structure] = cohort
             standing.fingerprints[structure] = fingerprint(cohort.points, cohort.faces, np.array(cohort.subjects))
         except ShapeStudioError as error:
             standing.obstacles[structure] = str(error)
     return standing
+
+
+def cohorts_of(study: Study) -> dict[str, Cohort]:
+    """The included subjects of each structure that is in correspondence."""
+    return standing_of(study).cohorts
+
+
+def _unregistered(study: Study, shapes: Sequence[Shape]) -> list[Shape]:
+    """Those that are new, or have changed, since the study's correspondence was made."""
+    before = (
+        {(each.subject, each.structure): each.surface for each in study.corresponded.shapes}
+        if study.corresponded
+        else {}
+    )
+
+    def is_registered(shape: Shape) -> bool:
+        old = before.get((shape.subject, shape.structure))
+        return old is not None and np.array_equal(old.points, shape.surface.points, equal_nan=True)
+
+    return [shape for shape in shapes if not is_registered(shape)]
+
+
+def _cohort(study: Study, shapes: Sequence[Shape]) -> Cohort:
+    structure = shapes[0].structure
+    made = study.corresponded.correspondence.cohorts.get(structure) if study.corresponded else None
+    changed = _unregistered(study, shapes)
+    if made is None or len(changed) == len(shapes):
+        try:
+            return cohort_of(shapes)
+        except NotCorrespondedError as error:
+            raise NotCorrespondedError(f"{error}. The Correspond step makes the correspondence") from None
+    if changed:
+        raise NotCorrespondedError(
+            f"the correspondence of {structure} is out of date: {listed(shape.subject for shape in changed)} "
+            "came or changed since. The Correspond step makes it again"
+        )
+    present = set(made.subjects)
+    if not (subjects := [shape.subject for shape in shapes if shape.subject in present]):
+        raise ShapeStudioError(f"no included subject's {structure} could be registered")
+    return made.select(subjects)
+
+
+def _combined(study: Study, name: str, standing: Standing) -> Cohort:
+    combination = study.combinations[name]
+    if lacking := [structure for structure in combination.structures if structure not in standing.cohorts]:
+        raise ShapeStudioError(f"there is no cohort of {listed(lacking)} to combine")
+    cohorts = [standing.cohorts[structure] for structure in combination.structures]
+    return replace(combine(cohorts, combination.relative_pose, study.settings.alignment), structure=name)
 
 
 def fingerprint(*arrays: Array) -> str:

@@ -3,12 +3,20 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from shapestudio.core.arrays import Array
+from shapestudio.core.covariates import Covariates
 from shapestudio.formats.discovery import in_natural_order
 from shapestudio.models.shape_model import ShapeModel
-from shapestudio.study.settings import Contest, Settings
+from shapestudio.study.settings import USUAL_POINTS, Combination, Contest, Pairing, Settings
 from shapestudio.study.shapes import LeftOut, Loaded, Shape
+
+if TYPE_CHECKING:
+    from shapestudio.models.coupled import CoupledModel
+    from shapestudio.models.phase_cohort import PhaseCohort
+    from shapestudio.study.corresponding import Corresponded
+    from shapestudio.study.observations import Observation, Scan
 
 # Followed by a structure's name.
 MODEL_RESULT = "model/"
@@ -24,7 +32,11 @@ class Result:
 
 @dataclass(frozen=True, eq=False)
 class Study:
-    """``guests`` are shapes to reconstruct, which no model is trained on. ``models`` came from model files."""
+    """``shapes`` are as loaded, and ``corresponded`` is the last registration of them.
+
+    ``guests`` are shapes to reconstruct, which no model is trained on. ``models`` came from model files.
+    ``landmarks[subject][name]`` are in the coordinates of the subject's file.
+    """
 
     shapes: tuple[Shape, ...] = ()
     left_out: tuple[LeftOut, ...] = ()
@@ -33,6 +45,16 @@ class Study:
     guests: tuple[Shape, ...] = ()
     models: Mapping[str, ShapeModel] = field(default_factory=dict)
     other_sources: tuple[Path, ...] = ()
+    points: int = USUAL_POINTS
+    landmarks: Mapping[str, Mapping[str, Array]] = field(default_factory=dict)
+    corresponded: "Corresponded | None" = None
+    combinations: Mapping[str, Combination] = field(default_factory=dict)
+    covariates: Covariates | None = None
+    pairing: Pairing = field(default_factory=Pairing)
+    coupled_file: "CoupledModel | None" = None
+    observation: "Observation | None" = None
+    scan: "Scan | None" = None
+    phases: "Mapping[str, PhaseCohort]" = field(default_factory=dict)
     settings: Settings = field(default_factory=Settings)
     contest: Contest = field(default_factory=Contest)
     results: Mapping[str, Result] = field(default_factory=dict)
@@ -51,7 +73,7 @@ class Study:
 
     @property
     def empty(self) -> bool:
-        return not (self.shapes or self.models)
+        return not (self.shapes or self.models or self.coupled_file or self.phases)
 
     @property
     def sources(self) -> list[Path]:
@@ -63,9 +85,11 @@ class Study:
 
         def work(study: Study) -> list[object]:
             results = {name: result for name, result in study.results.items() if not name.startswith(MODEL_RESULT)}
-            return [results, *(getattr(study, each.name) for each in fields(study) if each.name != "results")]
+            names = {each.name for each in fields(study)} - {"results", "landmarks"}  # arrays have no plain ==
+            return [results, *(getattr(study, name) for name in sorted(names))]
 
-        return work(self) == work(other)
+        pairs = zip(work(self), work(other), strict=True)
+        return self.landmarks is other.landmarks and all(a is b or a == b for a, b in pairs)
 
     def with_loaded(self, loaded: Loaded) -> "Study":
         """A shape that is loaded again takes the place of the old one."""
@@ -93,6 +117,9 @@ class Study:
             self.with_shapes(shape for shape in self.shapes if shape.structure != structure),
             left_out=tuple(each for each in self.left_out if each.structure != structure),
             models={name: model for name, model in self.models.items() if name != structure},
+            combinations={
+                name: each for name, each in self.combinations.items() if structure not in (name, *each.structures)
+            },
         )
 
     def with_result(self, name: str, result: Result) -> "Study":

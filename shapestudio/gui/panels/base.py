@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QFrame, QScrollArea, QVBoxLayout, QWidget
 
 from shapestudio.core.arrays import Array
@@ -32,11 +32,13 @@ class Context:
     exporter: Exporter
     notify: Callable[[list[str]], None]
     go_to: Callable[[str], None]
+    open_paths: Callable[[list[Path]], None]
 
 
 class Panel(QScrollArea):
     """The controls of one step. ``beside`` and ``below`` are what it shows to the left of the 3D view and under it."""
 
+    below_wanted = Signal(bool)
     # The share of the width that ``beside`` takes, and of the height that ``below`` takes.
     shares = (0.5, 0.36)
     # Whether the structure chooser above the panel means anything to it.
@@ -53,6 +55,10 @@ class Panel(QScrollArea):
         self.setWidgetResizable(True)
         self.setFrameShape(QFrame.Shape.NoFrame)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+
+    def show_below(self, shown: bool) -> None:
+        """For a panel whose ``below`` is empty until there is a result."""
+        self.below_wanted.emit(shown)
 
     def refresh(self) -> None:
         """Bring the controls and the view up to date. Called on every change while the panel is shown."""

@@ -1,16 +1,19 @@
 """Subjects and structures, and the gallery."""
 
-from dataclasses import replace
 from typing import Any
 
 from shapestudio.core.arrays import Array
-from shapestudio.core.words import counted
+from shapestudio.core.errors import ShapeStudioError
+from shapestudio.core.words import counted, listed
 from shapestudio.figures.study_scenes import GalleryLook, subject_gallery
 from shapestudio.gui.look import icon
 from shapestudio.gui.panels.base import Context, Panel
 from shapestudio.gui.panels.pager import Pager
 from shapestudio.gui.table import Row, Table
-from shapestudio.gui.widgets import Section, Text, Tick, allow, button, row, sentence
+from shapestudio.gui.widgets import Entry, Section, Text, Tick, allow, button, row, sentence
+from shapestudio.study.editing import renamed
+from shapestudio.study.remedies import mirror
+from shapestudio.study.settings import Combination
 from shapestudio.study.shapes import by_structure
 from shapestudio.study.standing import Standing
 
@@ -33,8 +36,12 @@ class DataPanel(Panel):
         self._matching.setToolTip("Corresponding points get the same colour on every subject")
         self._pager = Pager(self.refresh)
         self._back = button("Back to the gallery", lambda: self._show_one(None))
+        self.combine = button("Model together…", self._combine)
+        self._own_structure = row(button("Rename…", self._rename), button("Mirror", self._mirror))
+        self.filter = Entry("Include only: age >= 40; sex = female", self._apply_filter)
         subjects = Section("Subjects").add(
             self._count,
+            self.filter,
             self.subjects,
             row(
                 button("Include all", lambda: self._include_all(True)),
@@ -43,7 +50,7 @@ class DataPanel(Panel):
         )
         self.stack(
             Section("Structures").add(
-                self.structures, self._obstacle, row(button("Rename…", self._rename), button("Remove", self._remove))
+                self.structures, self._obstacle, self._own_structure, row(self.combine, button("Remove", self._remove))
             ),
             Section("Gallery").add(row(self._aligned, self._matching), self._pager, self._back),
             subjects,
@@ -55,6 +62,9 @@ class DataPanel(Panel):
         subjects = study.subjects
         self.subjects.fill(["Included"], [Row([name], name, name not in study.excluded) for name in subjects])
         self._count.say(f"{len(subjects) - len(study.excluded)} of {counted(len(subjects), 'subject')} included")
+        allow(self.filter, "" if self.session.joined() else "Drop a table of covariates to filter by them")
+        allow(self.combine, "" if len(self.session.singles.cohorts) > 1 else "This needs two corresponded structures")
+        allow(self._own_structure, "" if self.session.structure in study.structures else "Choose a loaded structure")
         if standing:
             self._list_structures(standing)
             self._draw(standing)
@@ -69,7 +79,7 @@ class DataPanel(Panel):
             cohort, look = standing.cohorts.get(name), (self._visible(name), session.colour(name))
             state = f"{len(cohort)} × {cohort.points.shape[1]:,} points" if cohort else "model file"
             if name in standing.obstacles:
-                state = f"{len(groups[name])}, not corresponded"
+                state = f"{len(groups.get(name, ()))}, not corresponded"
             if look not in self._icons:
                 self._icons[look] = icon("eye" if look[0] else "eye-off-outline", look[1])
             rows.append(Row(["", name, state], name, icon=self._icons[look]))
@@ -122,10 +132,37 @@ class DataPanel(Panel):
         if new in self.session.structures and new != old:
             self.context.notify([f"There is already a structure named {new}."])
         elif new and new != old:
-            study = self.session.study
-            shapes = (replace(shape, structure=new) if shape.structure == old else shape for shape in study.shapes)
-            self.session.edit(f"rename {old}", study.with_shapes(shapes))
+            self.session.edit(f"rename {old}", renamed(self.session.study, structures={old: new}))
             self.session.choose(new)
+
+    def _combine(self) -> None:
+        """The structures whose eyes are open or, with fewer than two, all of them."""
+        names = self.session.study.structures
+        shown = [name for name in names if self._visible(name)]
+        names = shown if len(shown) > 1 else names
+        question = f"Model {listed(names)} as one shape. Should it include how they lie relative to each other?"
+        if answer := self.context.dialogs.decide(question, "With their relative pose", "Each aligned on its own"):
+            made = Combination(tuple(names), answer.startswith("With"))
+            self.session.change(
+                "combining structures", combinations={**self.session.study.combinations, made.name: made}
+            )
+            self.session.choose(made.name)
+            self.context.go_to("Model")
+
+    def _apply_filter(self) -> None:
+        joined, study = self.session.joined(), self.session.study
+        conditions = [part for part in self.filter.text().split(";") if part.strip()]
+        if joined and conditions:
+            try:
+                kept = joined.where(*conditions)
+            except ShapeStudioError as error:
+                self.context.notify([sentence(str(error))])
+            else:
+                self.session.change("the filter", excluded=frozenset(study.subjects) - set(kept))
+
+    def _mirror(self) -> None:
+        name = self.session.structure
+        self.session.edit_slowly("mirror", lambda study, _: study.with_shapes(mirror(study.shapes, None, [name])))
 
     def _remove(self) -> None:
         name = self.session.structure

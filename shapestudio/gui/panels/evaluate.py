@@ -7,21 +7,24 @@ import numpy as np
 from PySide6.QtWidgets import QGridLayout, QTabWidget, QWidget
 
 from shapestudio.analysis.evaluation import METRICS, Evaluation, evaluate
-from shapestudio.analysis.significance import SIGNIFICANCE, compare, errors_by_count
+from shapestudio.analysis.significance import compare, errors_by_count
 from shapestudio.analysis.verdict import decisive_count, verdict
 from shapestudio.core.progress import Progress
 from shapestudio.figures.error_charts import Result, error_chart
 from shapestudio.figures.model_scenes import error_scale, reconstruction_scene
 from shapestudio.gui.panels.base import STALE, Context, Panel
+from shapestudio.gui.panels.comparison_rows import TEST_HEADER, comparison_row
+from shapestudio.gui.panels.quality_pages import QualityPages
 from shapestudio.gui.panels.settings_form import SettingsForm
 from shapestudio.gui.table import Row, Table
 from shapestudio.gui.widgets import Action, Choice, Number, Section, Text, Tick, allow, button, sentence
 from shapestudio.models.registry import METHODS
 from shapestudio.study.exports import write_evaluations
 from shapestudio.study.ladders import reconstruct_cohort
+from shapestudio.study.results import EVALUATION_RESULT as RESULT
+from shapestudio.study.results import evaluation_inputs
 from shapestudio.study.settings import Contest, Settings
 
-RESULT = "evaluation"
 _AXES = {False: "Components", True: "Coefficients per shape"}
 _EUCLIDEAN = {"euclidean_mean": "Mean per point", "euclidean_sum": "Sum over points"}
 
@@ -39,7 +42,8 @@ class EvaluatePanel(Panel):
         self.run = button("Compare the methods", self._run, primary=True)
         self._status, self.verdict = Text(kind="warning"), Text(kind="finding")
         self.axis, self._euclidean = Choice(self.refresh, _AXES), Choice(self.refresh, _EUCLIDEAN)
-        self.beside = self.chart = self.chart_view("Error curves", self._choose)
+        self.chart = self.chart_view("Error curves", self._choose)
+        self.beside = self.pages = QualityPages(self, self.chart, self._choose, self._choose_subject)
         self.tests, self.subjects, self._times = Table(), Table(self._choose_subject), Table(most_rows=len(METHODS))
         self.below = tabs = QTabWidget()
         tabs.addTab(self.tests, "Significance")
@@ -77,6 +81,7 @@ class EvaluatePanel(Panel):
         self._results.setVisible(result is not None)
         stale = result is not None and result.inputs != self._inputs()
         self._status.say(sentence(session.failure(RESULT)) or STALE * (stale and not self.jobs.running(RESULT)))
+        self.pages.refresh(() if stale or not result else result.value)
         if result:
             self._present(result.value, stale)
         else:
@@ -90,7 +95,7 @@ class EvaluatePanel(Panel):
     def exports(self) -> dict[str, Action]:
         result = self.session.latest(RESULT)
         if not result or result.inputs != self._inputs():
-            return {}
+            return self.pages.exports()
         inputs = self.session.study.sources
         tables = partial(
             self.exporter.folder,
@@ -98,15 +103,14 @@ class EvaluatePanel(Panel):
             "*.csv",
             lambda folder, _: write_evaluations(folder, result.value, inputs),
         )
-        return {"Errors and tests…": tables, **super().exports()}
+        return {"Errors and tests…": tables, **super().exports(), **self.pages.exports()}
 
     def _inputs(self) -> object:
         study, standing = self.session.study, self.session.standing
-        return standing and (standing.fingerprints, study.contest, study.settings.alignment, study.settings.centred)
+        return standing and evaluation_inputs(study, standing)
 
     def _why_not(self) -> str:
-        standing = self.session.standing
-        if not standing or not standing.cohorts:
+        if not self.session.singles.cohorts:
             return sentence(self.session.obstacle()) or "The comparison needs a cohort."
         if not self.session.study.contest.methods:
             return "Tick at least one method."
@@ -117,8 +121,8 @@ class EvaluatePanel(Panel):
         self.session.change("change of the comparison", contest=Contest(methods, self._most.value()))
 
     def _run(self) -> None:
-        standing, settings, contest = self.session.standing, self.session.study.settings, self.session.study.contest
-        if standing is None:
+        standing, settings, contest = self.session.singles, self.session.study.settings, self.session.study.contest
+        if not standing.cohorts:
             return
 
         def work(progress: Progress) -> tuple[Evaluation, ...]:
@@ -157,8 +161,7 @@ class EvaluatePanel(Panel):
         )
         if words:
             self.verdict.say(" ".join([f"{evaluation.structure}:", words[0], *evaluation.notes]))
-            header = [_AXES[by_coefficients].split()[0], "Metric", "A", "B", "A − B (mm)", "Two-sample p", "Paired p"]
-            self.tests.fill([*header, "Paired p, Holm"], words[1])
+            self.tests.fill([_AXES[by_coefficients].split()[0], *TEST_HEADER], words[1])
         subject = self._list_subjects(evaluation, shown)
         if stale or evaluation.structure != self.session.structure:
             self.show_mean()
@@ -209,17 +212,5 @@ class EvaluatePanel(Panel):
 
 def _test_rows(evaluation: Evaluation, euclidean: str, by_coefficients: bool) -> list[Row]:
     tests = [test for metric in (euclidean, "hausdorff") for test in compare(evaluation, metric, by_coefficients)]
-    return [
-        Row(
-            [
-                str(test.count),
-                METRICS[test.metric],
-                METHODS[test.method_a].label,
-                METHODS[test.method_b].label,
-                f"{test.mean_difference:+,.3f}",
-                *(f"{p:.2g}" for p in (test.p_two_sample, test.p_paired, test.p_paired_holm)),
-            ],
-            bold=test.p_paired_holm < SIGNIFICANCE,
-        )
-        for test in sorted(tests, key=lambda test: -test.count)
-    ]
+    labels = {name: method.label for name, method in METHODS.items()}
+    return [comparison_row(test, METRICS, labels) for test in sorted(tests, key=lambda test: -test.count)]

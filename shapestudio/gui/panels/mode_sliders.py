@@ -53,7 +53,7 @@ class ModeSliders(QWidget):
         self._grid.setHorizontalSpacing(7)
         self._grid.setColumnStretch(1, 1)
 
-    def set_modes(self, names: Sequence[str], notes: Sequence[str]) -> None:
+    def set_modes(self, names: Sequence[str], notes: Sequence[str] = ()) -> None:
         self.stop()
         while len(self._rows) < min(len(names), _MOST_SLIDERS):
             self._add_row(len(self._rows))
@@ -62,7 +62,7 @@ class ModeSliders(QWidget):
                 widget.setVisible(index < len(names))
             if index < len(names):
                 name.setText(names[index])
-                note.setText(notes[index])
+                note.setText(notes[index] if notes else "")
                 slider.bar.setAccessibleName(f"Mode {names[index]}")
         self.active = self.active if self.active < len(names) else 0
         self.set(np.zeros(len(names)))

@@ -1,6 +1,5 @@
 """The mean shape and its modes."""
 
-from dataclasses import replace
 from functools import partial
 from itertools import count
 
@@ -8,16 +7,19 @@ import numpy as np
 
 from shapestudio.core.arrays import Array
 from shapestudio.core.words import counted
+from shapestudio.figures.canvas import Chart
 from shapestudio.figures.model_charts import score_chart, scree_chart
-from shapestudio.figures.model_scenes import ModelScenes, overlay
+from shapestudio.figures.model_scenes import ModelScenes, marker_layers, overlay
 from shapestudio.figures.scene import Scene
+from shapestudio.figures.statistics_charts import coloured_score_chart
 from shapestudio.gui.panels.base import Context, Panel
+from shapestudio.gui.panels.dragging import Dragging
 from shapestudio.gui.panels.mode_sliders import ModeSliders, swing
 from shapestudio.gui.panels.settings_form import SettingsForm
 from shapestudio.gui.widgets import Action, Choice, Section, Text, Tick, button, row
 from shapestudio.models.shape_model import ShapeModel
+from shapestudio.study.any_model import MODEL_KINDS, write_model
 from shapestudio.study.exports import mode_shapes, write_scores
-from shapestudio.study.model_files import MODEL_SUFFIX, save_model
 
 _DISPLAYS = {"plain": "Plain surface", "colour": "Displacement as colour", "arrows": "Displacement as arrows"}
 _ANIMATION_FRAMES = 48
@@ -29,6 +31,7 @@ class ModelPanel(Panel):
         self._scenes: ModelScenes | None = None
         self._scores: Array | None = None
         self._subject: str | None = None
+        self._dragging: Dragging | None = None
         self._seeds = count()
         self.form = SettingsForm(self.session)
         self.modes = ModeSliders(self._moved)
@@ -36,6 +39,9 @@ class ModelPanel(Panel):
         self.side_by_side = Tick("−2, 0 and +2 SD side by side", self._draw)
         self._summary, self._explanation = Text(), Text()
         self._across, self._up = Choice(self.refresh), Choice(self.refresh)
+        self.colour_by = Choice(self.refresh)
+        self.drag = Tick("Drag points of the shape", self._moved)
+        self.drag.setToolTip("The model's most likely shape follows. Drag the background to rotate.")
         self.scree = self.chart_view("Scree plot", self._show_component)
         self.scores = self.chart_view("Score plot", self._show_subject)
         self.below = row(self.scree, self.scores)
@@ -44,7 +50,7 @@ class ModelPanel(Panel):
             self.modes,
             self._explanation,
         )
-        self._view_section = Section("View").add(self.display, self.side_by_side)
+        self._view_section = Section("View").add(self.display, self.side_by_side, self.drag)
         self.stack(
             Section("Model").add(
                 ("Method", self.form.method),
@@ -53,7 +59,7 @@ class ModelPanel(Panel):
                 self.form.uncentred,
                 self._summary,
             ),
-            self._view_section.add(("Score plot", row(self._across, self._up))),
+            self._view_section.add(("Score plot", row(self._across, self._up)), ("Coloured by", self.colour_by)),
             self._mode_section,
         )
 
@@ -72,6 +78,7 @@ class ModelPanel(Panel):
 
     def leave(self) -> None:
         self.modes.stop()
+        self._dragging = None
 
     def exports(self) -> dict[str, Action]:
         if not self._scenes:
@@ -79,13 +86,7 @@ class ModelPanel(Panel):
         model, cohort, export = self._scenes.model, self.session.cohort, self.exporter
         name = f"{model.structure}_{model.method_name}"
         actions: dict[str, Action] = {
-            "Model…": partial(
-                export.file,
-                "Save model",
-                name,
-                {MODEL_SUFFIX[1:]: "Shape model"},
-                lambda path, _: save_model(path, model),
-            ),
+            "Model…": partial(export.file, "Save model", name, MODEL_KINDS, lambda path, _: write_model(path, model)),
             "Shape at the sliders…": partial(export.mesh, "Export shape", name, model.shape_at(self.modes.deviations)),
             "Mean and modes…": partial(export.meshes, "Export the mean and modes", lambda _: mode_shapes(model)),
             f"Animation of mode {model.mode_names[self.modes.active]}…": partial(self._film, self._scenes),
@@ -98,7 +99,7 @@ class ModelPanel(Panel):
 
     def _wait(self) -> None:
         self.modes.stop()
-        self._scenes = None
+        self._scenes = self._dragging = self.viewport.grip = None
         self.wait_for(self.session.model_name, "Fitting the model…")
         if not self.viewport.stage.scene.cells:
             self._summary.say("")
@@ -107,7 +108,7 @@ class ModelPanel(Panel):
 
     def _adopt(self, model: ShapeModel) -> None:
         self._scenes, self._subject = ModelScenes(model, self.session.colour()), None
-        shares = model.explained_variance
+        self._dragging, shares = None, model.explained_variance
         notes = [f"{share:.0%}" if not part else "" for share in shares for part in range(model.method.width)]
         self.modes.set_modes(model.mode_names, notes)
         self._summary.say(
@@ -128,14 +129,29 @@ class ModelPanel(Panel):
             self.scores.clear("A model file holds no subject's scores.")
             return
         self._scores = scores = self.session.need("scores", model, "", lambda _: model.scores(cohort))
+        joined = self.session.joined()
+        self.colour_by.offer({None: "Nothing"} | {column: column.name for column in (joined.columns if joined else ())})
+        self._view_section.form.setRowVisible(self.colour_by, joined is not None)
+        axes, marked, column = (self._across.value, self._up.value), self._subject, self.colour_by.value
+
+        def chart() -> Chart:
+            assert scores is not None
+            if not (joined and column):
+                return score_chart(model, cohort.subjects, scores, axes, marked)
+            rows = {subject: row for row, subject in enumerate(joined.subjects)}
+            own = column.take([rows[subject] for subject in cohort.subjects])
+            return coloured_score_chart(model, cohort.subjects, scores, own, axes, marked)
+
         if scores is not None:
-            axes, marked = (self._across.value, self._up.value), self._subject
-            self.scores.show_chart(
-                (model, axes, marked), lambda: score_chart(model, cohort.subjects, scores, axes, marked)
-            )
+            self.scores.show_chart((model, axes, marked, column), chart)
 
     def _draw(self) -> None:
         if self._scenes and not self.jobs.running("film"):
+            if self.drag.isChecked() and not self.side_by_side.isChecked():
+                self._dragging = self._dragging or Dragging(self._scenes.model, self.modes.deviations, self._dragged)
+            else:
+                self._dragging = None
+            self.viewport.grip = self._dragging.grip if self._dragging else None
             self.viewport.show_scene(self._scene(self._scenes))
 
     def _scene(self, scenes: ModelScenes) -> Scene:
@@ -146,16 +162,21 @@ class ModelPanel(Panel):
         if cohort and self._subject:
             shape = cohort.surface(self._subject)
             aligned = shape.with_points(model.pose_of(shape).apply(shape.points))
-            scene = scenes.of({"": aligned}, display, f"{self._subject}, aligned, with the mean see-through")
-            (cell,) = scene.cells
-            return replace(scene, cells=(replace(cell, layers=(*cell.layers, overlay(model.mean))),))
+            return scenes.one(aligned, display, f"{self._subject}, with the mean see-through", overlay(model.mean))
         moved = np.flatnonzero(deviations)
         caption = f"Mean {model.structure}" if not len(moved) else f"{counted(len(moved), 'mode')} together"
         if len(moved) == 1:
             caption = f"{model.method.label} mode {model.mode_names[moved[0]]} at {deviations[moved[0]]:+.1f} SD"
-        return scenes.of({"": model.shape_at(deviations)}, display, caption)
+        held = marker_layers(list(self._dragging.held.values())) if self._dragging else ()
+        return scenes.one(model.shape_at(deviations), display, caption, *held)
+
+    def _dragged(self, deviations: Array) -> None:
+        self._subject = None
+        self.modes.set(deviations)
+        self._draw()
 
     def _moved(self) -> None:
+        self._dragging = None
         if self._subject:
             self._subject = None
             self.refresh()
@@ -166,7 +187,7 @@ class ModelPanel(Panel):
         self.modes.stop()
         self.modes.set(deviations)
         self.side_by_side.set(False)
-        self._subject = subject
+        self._subject, self._dragging = subject, None
         self.refresh()
 
     def _show_mean(self) -> None:
@@ -193,7 +214,7 @@ class ModelPanel(Panel):
         title = f"{model.method.label} mode {model.mode_names[mode]}"
 
         def frame(deviations: float) -> Scene:
-            return scenes.of({"": model.mode(mode, deviations)}, display, f"{title} at {deviations:+.1f} SD")
+            return scenes.one(model.mode(mode, deviations), display, f"{title} at {deviations:+.1f} SD")
 
         frames = [partial(frame, swing(step / _ANIMATION_FRAMES)) for step in range(_ANIMATION_FRAMES)]
         self.exporter.animation(f"{model.structure}_mode_{model.mode_names[mode]}", frames, self.session.changed.emit)

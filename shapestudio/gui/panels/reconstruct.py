@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from shapestudio.analysis.likeness import most_alike
 from shapestudio.core.progress import Progress
 from shapestudio.core.shapes import Surface
 from shapestudio.figures.model_scenes import error_scale, reconstruction_scene
@@ -42,11 +43,13 @@ class ReconstructPanel(Panel):
             Tick("Original, see-through", self._draw, True),
         )
         self.errors = Table(most_rows=len(METHODS))
+        self.alike = Table(most_rows=5)
         self.stack(
             Section("Shape").add(self.chooser, self.leave_out, self.membership),
             Section("Model").add(("Method", self.form.method), self.all_methods, ("Components L", self.count)),
             Section("View").add(self.error_map, self.original),
             Section("Error, in mm").add(self.errors),
+            Section("Subjects most like it").add(self.alike),
         )
 
     def refresh(self) -> None:
@@ -61,6 +64,7 @@ class ReconstructPanel(Panel):
             self.show_mean()
         elif found := self._shape(model):
             self._climb(model, *found)
+            self._list_alike(*found)
         else:
             self.wait_for("guest", "Matching the shape to the model…")
 
@@ -145,6 +149,18 @@ class ReconstructPanel(Panel):
         self.count.set_range(1, min(map(len, self._ladders.values())))
         self._draw()
 
+    def _list_alike(self, shape: Surface, twin: str | None) -> None:
+        cohort, alignment = self.session.cohort, self.session.study.settings.alignment
+        found = cohort and self.session.need(
+            "alike",
+            (cohort, shape, alignment),
+            "",
+            lambda progress: most_alike(cohort.without(*filter(None, [twin])), shape, 5, alignment, progress),
+        )
+        self.alike.fill(
+            ["Subject", "Mean distance (mm)"], [Row([each.subject, f"{each.distance:.2f}"]) for each in found or ()]
+        )
+
     def _rungs(self) -> dict[str, tuple[int, Reconstruction]]:
         count = round(self.count.value)
         return {name: (count, rungs[count - 1]) for name, rungs in self._ladders.items()}
@@ -167,11 +183,11 @@ class ReconstructPanel(Panel):
                 Row(
                     [
                         METHODS[name].label,
-                        str(len(found.coefficients)),
+                        str(METHODS[name].coefficient_count(count)),
                         f"{found.errors.mean():.2f}",
                         f"{found.hausdorff:.2f}",
                     ]
                 )
-                for name, (_, found) in rungs.items()
+                for name, (count, found) in rungs.items()
             ],
         )

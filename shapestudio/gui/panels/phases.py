@@ -1,0 +1,190 @@
+"""Shapes over time."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from shapestudio.analysis.phase_evaluation import evaluate_phases
+from shapestudio.analysis.verdict import verdict
+from shapestudio.core.progress import Progress
+from shapestudio.core.words import counted
+from shapestudio.figures.colours import structure_colour
+from shapestudio.figures.error_charts import error_chart
+from shapestudio.figures.scene import Cell, Layer, Scene
+from shapestudio.gui.panels.base import STALE, Context, Panel
+from shapestudio.gui.panels.mode_sliders import ModeSliders, Player
+from shapestudio.gui.panels.phase_folders import PhaseFolders
+from shapestudio.gui.widgets import (
+    Action,
+    Choice,
+    Number,
+    Section,
+    Slider,
+    Text,
+    allow,
+    button,
+    icon_button,
+    row,
+    sentence,
+)
+from shapestudio.models.phase_cohort import PhaseCohort
+from shapestudio.models.phase_methods import PHASE_METHODS
+from shapestudio.models.phase_model import PhaseModel, fit_phases
+from shapestudio.models.registry import METHODS
+from shapestudio.study.exports import write_evaluations
+from shapestudio.study.phase_files import PHASE_MODEL_SUFFIX, mean_frames, save_phase_model
+from shapestudio.study.standing import fingerprint
+
+_MODEL = "phase model"
+_EXPORTED_FRAMES = 20
+_BEAT_SECONDS = 2.0
+
+
+class PhasesPanel(Panel):
+    shares = (0.5, 0.45)
+    has_structure = False
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._model: PhaseModel | None = None
+        self._frame = Cell(())
+        self.folders = PhaseFolders(context)
+        self._structure, self.subject = Choice(self.refresh), Choice(self._draw)
+        self.method = Choice(self.refresh, {name: METHODS[name].label for name in PHASE_METHODS})
+        self._components = Number(self.refresh, 1, 200, 5)
+        self.phase = Slider(self._draw, 0, 1, 0.02, "{:.2f}")
+        self._player = Player(self, self._advance, _BEAT_SECONDS)
+        self._play = icon_button(
+            "play-pause", "Play the phases", lambda: self._player.play(self._play.isChecked()), True
+        )
+        self.modes = ModeSliders(self._moved)
+        self.run = button("Leave one subject out", self._run)
+        self._summary, self._status, self.verdict = Text(), Text(kind="warning"), Text(kind="finding")
+        self.below = self.chart = self.chart_view("Error curves")
+        self._sections = (
+            Section("Model over time").add(
+                ("Structure", self._structure),
+                ("Method", self.method),
+                ("Components", self._components),
+                self._summary,
+                ("Show", self.subject),
+                ("Phase", row(self.phase, self._play)),
+            ),
+            Section("Modes, in standard deviations").add(self.modes),
+            Section("Compare the methods").add(self.run, self._status, self.verdict),
+        )
+        self.stack(self.folders, *self._sections)
+
+    def refresh(self) -> None:
+        session = self.session
+        self.folders.refresh()
+        self._structure.offer(list(session.study.phases))
+        cohort = self._cohort
+        for section in self._sections:
+            section.setVisible(cohort is not None)
+        self.show_below(bool(cohort and session.latest(self._result_name)))
+        if cohort is None:
+            self._model = None
+            self.viewport.say("Drop a folder for each phase, such as end-diastole and end-systole, in order of time.")
+            return
+        self._components.set(self._components.value(), max(len(cohort.subjects) - 1, 1))
+        self.subject.offer({"": "The model"} | {name: name for name in cohort.subjects})
+        self.phase.set_range(0, len(cohort.phases) - 1)
+        method, count, alignment = self.method.value, self._components.value(), session.study.settings.alignment
+        model = session.need(
+            _MODEL, (cohort, method, count, alignment), "Fitting", partial(fit_phases, cohort, method, count, alignment)
+        )
+        if model and model is not self._model:
+            shares = model.joined.explained_variance
+            self.modes.set_modes(model.joined.mode_names, [f"{share:.0%}" for share in shares])
+            self._summary.say(
+                f"{counted(len(cohort.subjects), 'subject')} in {counted(len(cohort.phases), 'phase')}; {shares.sum():.1%} explained."
+            )
+            self._frame = Cell((Layer(model.joined.mean),))
+        self._model = model
+        self._present(cohort)
+        self._draw() if model else self.wait_for(_MODEL, "Fitting the model…")
+
+    def leave(self) -> None:
+        self.modes.stop()
+        self._play.setChecked(False)
+        self._player.play(False)
+
+    def take(self, paths: list[Path]) -> bool:
+        return self.folders.take(paths)
+
+    def exports(self) -> dict[str, Action]:
+        model, cohort, export = self._model, self._cohort, self.exporter
+        if not (model and cohort):
+            return {}
+        kinds, inputs = {PHASE_MODEL_SUFFIX[1:]: "Model over time"}, self.session.study.sources
+        actions: dict[str, Action] = {
+            "Model…": partial(
+                export.file, "Save model", cohort.structure, kinds, lambda path, _: save_phase_model(path, model)
+            ),
+            "Mean shape through the phases…": partial(
+                export.meshes, "Export", lambda _: mean_frames(model, _EXPORTED_FRAMES)
+            ),
+        }
+        if result := self.session.latest(self._result_name):
+            actions["Errors and tests…"] = partial(
+                export.folder, "Export", "*.csv", lambda to, _: write_evaluations(to, result.value, inputs)
+            )
+        return actions | super().exports()
+
+    @property
+    def _cohort(self) -> PhaseCohort | None:
+        return self.session.study.phases.get(self._structure.value)
+
+    @property
+    def _result_name(self) -> str:
+        return f"phase evaluation/{self._structure.value}"
+
+    def _inputs(self, cohort: PhaseCohort) -> object:
+        return fingerprint(
+            np.array(cohort.subjects), cohort.joined.points[:, ::64]
+        ), self.session.study.settings.alignment
+
+    def _present(self, cohort: PhaseCohort) -> None:
+        name, running = self._result_name, self.jobs.running(self._result_name)
+        result = self.session.latest(name)
+        allow(self.run, "Wait for it, or cancel it" if running else "")
+        stale = bool(result and result.inputs != self._inputs(cohort) and not running)
+        self._status.say(sentence(self.session.failure(name)) or STALE * stale)
+        self.verdict.say(" ".join(f"{each.structure}: {verdict(each)}" for each in result.value[:2]) if result else "")
+        if result:
+            self.chart.show_chart(result, partial(error_chart, result.value, ["euclidean_mean"]))
+        else:
+            self.chart.clear()
+
+    def _run(self) -> None:
+        if cohort := self._cohort:
+            alignment = self.session.study.settings.alignment
+
+            def work(progress: Progress) -> object:
+                return tuple(evaluate_phases(cohort, align=alignment, progress=progress).values())
+
+            self.session.run(self._result_name, self._inputs(cohort), "Comparing the methods", work, keep=True)
+            self.refresh()
+
+    def _moved(self) -> None:
+        self.subject.select("")
+        self._draw()
+
+    def _advance(self, cycle: float) -> None:
+        if self._model:
+            self.phase.set((len(self._model.phases) - 1) * (1 - np.cos(2 * np.pi * cycle)) / 2)
+            self._draw()
+
+    def _draw(self) -> None:
+        model, cohort, subject = self._model, self._cohort, self.subject.value
+        if not (model and cohort):
+            return
+        position = min(self.phase.value, len(model.phases) - 1)
+        shape = cohort.shape_at(subject, position) if subject else model.shape_at(position, self.modes.deviations)
+        frame = Cell((Layer(cohort.joined.surface(subject)),)) if subject else self._frame
+        before, after = (model.phases[int(step(position))] for step in (np.floor, np.ceil))
+        caption = f"{subject or cohort.structure}, " + (before if before == after else f"between {before} and {after}")
+        cell = Cell((Layer(shape, structure_colour(cohort.structure, 3)),), centre=frame.pivot())
+        self.viewport.show_scene(Scene((cell,), None, caption, (cohort, subject), 1.1 * frame.reach()))

@@ -1,0 +1,35 @@
+"""The raw data that a coupled model is fitted to."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from shapestudio.core.shapes import Surface
+from shapestudio.core.volume import Volume
+from shapestudio.formats.label_maps import LabelMap
+
+Point = tuple[float, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Observation:
+    """The observed structure of a new subject. Only a synthetic one knows its ``truth``."""
+
+    name: str
+    surface: Surface
+    truth: Mapping[str, Surface] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """``seed`` lies in the observed structure and ``toward`` in the first hidden one; each is empty until placed.
+
+    ``labels`` says which of the ``reference``'s labels make each structure, where the user has said so.
+    """
+
+    name: str
+    image: Volume
+    seed: Point = ()
+    toward: Point = ()
+    reference: LabelMap | None = None
+    labels: Mapping[str, str] = field(default_factory=dict)
+    truth: Mapping[str, Surface] = field(default_factory=dict)

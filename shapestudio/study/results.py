@@ -1,0 +1,51 @@
+"""The results that a study keeps, and what each depends on."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from shapestudio.study.standing import Standing, fingerprint
+from shapestudio.study.state import Study
+
+if TYPE_CHECKING:
+    from shapestudio.analysis.question import Question
+
+EVALUATION_RESULT, COUPLED_EVALUATION_RESULT = "evaluation", "coupled evaluation"
+# Each is followed by a structure's name.
+ANSWER_RESULT, QUALITY_RESULT = "answer/", "quality/"
+
+
+def evaluation_inputs(study: Study, standing: Standing) -> object:
+    return standing.of(study.structures).fingerprints, study.contest, study.settings.alignment, study.settings.centred
+
+
+def answer_inputs(study: Study, standing: Standing, question: "Question") -> object:
+    columns = study.covariates.columns if study.covariates else ()
+    table = fingerprint(*(np.array([column.name, *column.texts]) for column in columns))
+    return (
+        standing.of(question.structures).fingerprints,
+        table,
+        question,
+        study.settings.alignment,
+        study.settings.method,
+    )
+
+
+def current_evaluations(study: Study, standing: Standing) -> tuple[Any, ...]:
+    """One for each structure, or none if the comparison is missing or stale."""
+    result = study.results.get(EVALUATION_RESULT)
+    return result.value if result and result.inputs == evaluation_inputs(study, standing) else ()
+
+
+def current_answers(study: Study, standing: Standing) -> tuple[Any, ...]:
+    results = (result for name, result in study.results.items() if name.startswith(ANSWER_RESULT))
+    return tuple(
+        result.value
+        for result in results
+        if result.inputs == answer_inputs(study, standing, result.value.association.question)
+    )
+
+
+def coupling_inputs(study: Study, standing: Standing) -> object:
+    pairing = study.pairing.among(list(standing.of(study.structures).cohorts))
+    return standing.of([pairing.observed, *pairing.hidden]).fingerprints, pairing.observed, pairing.hidden

@@ -1,0 +1,76 @@
+"""A study as a Python script that computes its numbers again."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from importlib.metadata import version
+from pathlib import Path
+
+from shapestudio.core.errors import ShapeStudioError
+from shapestudio.formats.atomic import write_bytes
+from shapestudio.models.fit import most_components
+from shapestudio.study.exports import file_name
+from shapestudio.study.project import PROJECT_SUFFIX, save_project
+from shapestudio.study.results import COUPLED_EVALUATION_RESULT, coupling_inputs, current_answers, current_evaluations
+from shapestudio.study.standing import Standing, standing_of
+from shapestudio.study.state import Study
+
+_OPENING = '''"""Computes a study's numbers again, from its corresponded shapes. Written by ShapeStudio {version}."""
+
+from pathlib import Path
+
+import shapestudio as ss
+
+here = Path(__file__).parent
+out = here / {results!r}
+study = ss.load_project(here / {data!r})
+cohorts = ss.cohorts_of(study)
+'''
+
+
+def write_script(path: str | Path, study: Study) -> None:
+    """Writes ``<name>.data.ssp`` beside it: the study without its results, which later edits do not touch."""
+    path, standing = Path(path), standing_of(study)
+    if not standing.cohorts:
+        raise ShapeStudioError("a script needs a corresponded cohort")
+    data = path.with_suffix(f".data{PROJECT_SUFFIX}")
+    save_project(data, replace(study, results={}, scan=None))
+    opening = _OPENING.format(version=version("shapestudio"), results=f"{path.stem}_results", data=data.name)
+    write_bytes(path, "\n".join([opening, *_steps(study, standing)]).encode())
+
+
+def _steps(study: Study, standing: Standing) -> Iterator[str]:
+    """Every name goes through ``repr``, so none can become code."""
+    settings = study.settings
+    shared = f"align={settings.alignment!r}, centred={settings.centred!r}"
+    for name, cohort in standing.cohorts.items():
+        count = min(settings.components, most_components(cohort, settings.method))
+        yield (
+            f"model = ss.fit(cohorts[{name!r}], {settings.method!r}, {count!r}, {shared})\n"
+            f"ss.save_model(out / {file_name(name) + '.ssm'!r}, model)\n"
+            f"ss.write_scores(out / {file_name(name) + '_scores.csv'!r}, model, cohorts[{name!r}])\n"
+        )
+    if evaluations := current_evaluations(study, standing):
+        contest, names = study.contest, [each.structure for each in evaluations]
+        yield (
+            "evaluations = [\n"
+            f"    ss.evaluate(cohorts[name], {contest.methods!r}, range(1, {contest.most_components + 1!r}), {shared})\n"
+            f"    for name in {names!r}\n]\n"
+            'ss.write_evaluations(out / "evaluation", evaluations)\n'
+            'ss.save_chart(out / "evaluation" / "errors.png", ss.error_chart(evaluations))\n'
+            "for evaluation in evaluations:\n    print(evaluation.structure, ss.verdict(evaluation))\n"
+        )
+    for number, found in enumerate(current_answers(study, standing), 1):
+        yield (
+            f"question = ss.{found.association.question!r}\n"
+            f"answer = ss.answer(cohorts, study.covariates, question, {settings.method!r})\n"
+            f'ss.write_answers(out / "statistics_{number}", [answer])\n'
+            "print(*answer.sentences)\n"
+        )
+    coupled = study.results.get(COUPLED_EVALUATION_RESULT)
+    if coupled and coupled.inputs == coupling_inputs(study, standing):
+        done = coupled.value
+        yield (
+            "coupled = ss.evaluate_coupled(\n"
+            f"    cohorts, {done.observed!r}, {done.hidden!r}, {done.methods!r}, {done.counts!r}, {done.with_click!r}, {done.folds!r}\n)\n"
+            'ss.write_coupled_evaluation(out / "coupled", coupled)\n'
+        )
