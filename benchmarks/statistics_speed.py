@@ -12,6 +12,7 @@ from shapestudio.analysis.association import associate
 from shapestudio.analysis.question import Question
 from shapestudio.core.arrays import Array
 from shapestudio.core.covariates import Covariates
+from shapestudio.core.executor import serial_blas
 from shapestudio.core.shapes import Cohort
 from shapestudio.samples.organs import synthetic_organs
 
@@ -66,12 +67,18 @@ def between_people(rng: np.random.Generator, count: int) -> Study:
     return stretch, columns | {"x": columns["p"] % 2}, question
 
 
+def small_group_varies_more(rng: np.random.Generator, count: int) -> Study:
+    small = np.arange(count) < count // 4
+    return rng.normal(0, 0.3, count) * small, {"x": small}, Question("x")
+
+
+@serial_blas
 def calibration(runs: int, count: int = 40) -> None:
     pool = synthetic_organs(1000, subdivisions=2)["liver"]
     print(f"Rejections at 5% in {runs:,} studies of {count} shapes with no effect, 199 permutations each")
     studies: list[Callable[[np.random.Generator, int], Study]]
     studies = [plain, five_groups, confounded, confounder_ignored, confounded_number, within_people, between_people]
-    for study in studies:
+    for study in (*studies, small_group_varies_more):
         rejected = []
         for seed in range(runs):
             rng = np.random.default_rng(seed)
@@ -81,9 +88,10 @@ def calibration(runs: int, count: int = 40) -> None:
             cohort = Cohort(pool.subjects[:count], points)
             table = Covariates.of(subject=cohort.subjects, **columns)
             found = associate(cohort, table, replace(question, permutations=199, seed=runs + seed))
-            rejected.append([found.p_value <= 0.05, bool(found.significant.any())])
-        whole, anywhere = np.mean(rejected, axis=0)
-        print(f"  {study.__name__.replace('_', ' ')}: whole shape {whole:.1%}, any point {anywhere:.1%}", flush=True)
+            rejected.append([found.p_value <= 0.05, bool(found.significant.any()), found.uneven_spread])
+        whole, anywhere, uneven = np.mean(rejected, axis=0)
+        name = study.__name__.replace("_", " ")
+        print(f"  {name}: whole shape {whole:.1%}, any point {anywhere:.1%}, uneven spread {uneven:.1%}", flush=True)
     coverage(pool, runs, count)
 
 

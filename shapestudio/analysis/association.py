@@ -6,7 +6,7 @@ import numpy as np
 
 from shapestudio.analysis.design import Design, Layout, Pairing, design_of, layout_of
 from shapestudio.analysis.effects import Estimate, coefficient_intervals, shape_distance, variance_explained
-from shapestudio.analysis.permutation import PointTests, global_test, point_tests
+from shapestudio.analysis.permutation import PointTests, global_test, has_uneven_spread, point_tests
 from shapestudio.analysis.question import Question
 from shapestudio.analysis.sample import Cohorts, Sample, sample_for
 from shapestudio.analysis.significance import SIGNIFICANCE, holm
@@ -67,6 +67,7 @@ class Association:
     f_statistic: float
     freedom: tuple[int, int]
     p_value: float
+    uneven_spread: bool
     r_squared: float
     omega_squared: Estimate
     points: PointTests
@@ -135,6 +136,7 @@ def associate(cohorts: Cohorts, covariates: Covariates, question: Question, prog
         f_statistic=f_statistic,
         freedom=freedom,
         p_value=p_value,
+        uneven_spread=has_uneven_spread(design, scores, orders),
         r_squared=f_statistic * freedom[0] / (f_statistic * freedom[0] + freedom[1]),
         omega_squared=variance_explained(design, scores),
         points=point_tests(design, shapes, orders, noise, progress.part(0.2, 1.0)),

@@ -7,6 +7,11 @@ from shapestudio.analysis.significance import SIGNIFICANCE, p_text
 from shapestudio.core.words import counted, listed
 from shapestudio.models.registry import method_named
 
+_UNEVEN_SPREAD = (
+    " Shape varies more in the smaller groups or at the extreme values, so these results may reflect a difference in "
+    "spread rather than in the mean."
+)
+
 
 def interval_text(estimate: Estimate, style: str = ".2f", unit: str = "", opening: str = "95% CI ") -> str:
     value, low, high = (
@@ -29,6 +34,7 @@ def association_finding(found: Association) -> str:
         f"{' within people' * (found.pairing == 'within')}. "
         f"After correction, {f'{count:,}' if count else 'none'} of the {total:,} points "
         f"{'is' if count < 2 else 'are'} significant."
+        f"{_UNEVEN_SPREAD * found.uneven_spread}"
     )
 
 

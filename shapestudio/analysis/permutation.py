@@ -8,12 +8,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from shapestudio.analysis.design import Design
+from shapestudio.analysis.significance import SIGNIFICANCE
 from shapestudio.core.arrays import Array
 from shapestudio.core.executor import parallel_map
 from shapestudio.core.progress import Progress
 
 # A shuffle that only renames the groups gives the observed statistic but for rounding, and must count as a tie.
 _TIE = 1 - 1e-9
+_UNEVEN = 1.1
 # Points and shuffles are taken in tiles that fit the processor's cache.
 _TILE_POINTS, _TILE_SHUFFLES = 128, 64
 
@@ -39,6 +41,18 @@ def global_test(design: Design, scores: Array, orders: Array, progress: Progress
     error = np.maximum(total - by_column.sum(axis=0), 1e-12 * total)
     ratios = by_column[:tested].sum(axis=0) / tested / (error / design.freedom)
     return float(ratios[0]), float(np.mean(ratios >= ratios[0] * _TIE))
+
+
+def has_uneven_spread(design: Design, scores: Array, orders: Array) -> bool:
+    """Whether the rows that weigh most, such as those of a small group, clearly vary more than the rest.
+
+    Rows are then not exchangeable, and a test may answer to that difference rather than to one in the mean.
+    """
+    weights = (design.tested_basis**2).sum(axis=1)
+    free = 1 - 1 / np.bincount(design.blocks)[design.blocks] - weights - (design.nuisance**2).sum(axis=1)
+    spreads = (design.residuals(scores) ** 2).sum(axis=1) / np.maximum(free, 1e-6)
+    weighted = weights[orders] @ spreads / weights.sum()
+    return bool(weighted[0] > _UNEVEN * spreads.mean() and np.mean(weighted >= weighted[0] * _TIE) <= SIGNIFICANCE)
 
 
 def point_tests(design: Design, shapes: Array, orders: Array, noise: float, progress: Progress) -> PointTests:

@@ -7,7 +7,7 @@ import numpy as np
 
 from shapestudio.analysis.question import Question
 from shapestudio.core.arrays import Array
-from shapestudio.core.covariates import Column, Covariates, Joined, folded
+from shapestudio.core.covariates import Column, Covariates, Joined
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.shapes import Cohort
 from shapestudio.core.words import counted, listed
@@ -17,7 +17,6 @@ Cohorts = Cohort | Mapping[str, Cohort]
 
 MOST_GROUPS = 20
 _FEWEST_SUBJECTS = 5
-_USUAL_REFERENCES = {"normal", "control", "controls", "healthy", "no", "none", "before", "pre", "baseline"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +63,7 @@ def sample_for(cohorts: Cohorts, covariates: Covariates, question: Question) -> 
     kept = variable.take(rows)
     if len(kept.levels) < 2:
         raise ShapeStudioError(f"{variable.name} is {kept.levels[0]} for every subject, so there is nothing to compare")
-    groups = (wanted or _reference_first(kept.levels)) if wanted or variable in coded or variable.is_grouping else ()
+    groups = (wanted or kept.levels) if wanted or variable in coded or variable.is_grouping else ()
     persons = np.unique(person[0].take(rows).texts, return_inverse=True)[1] if person else np.arange(len(rows))
     values = _group_indices(kept, groups, persons) if groups else np.asarray(kept.numbers)
     cohort = whole.select(table.subjects[row] for row in rows)
@@ -107,10 +106,6 @@ def _usable_rows(
         reasons = f" (left out: {'; '.join(dict.fromkeys(left_out.values()))})" if left_out else ""
         raise ShapeStudioError(f"statistics need at least {_FEWEST_SUBJECTS} subjects, not {len(rows)}{reasons}")
     return rows, left_out
-
-
-def _reference_first(levels: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(sorted(levels, key=lambda level: folded(level) not in _USUAL_REFERENCES))
 
 
 def _group_indices(column: Column, groups: tuple[str, ...], persons: Array) -> Array:

@@ -16,6 +16,7 @@ from shapestudio.core.words import listed
 
 _SUBJECT_HEADER = re.compile(r"(subject|patient|participant|case|specimen|sample|shape|file)?[ _.-]*(id|name)?")
 _SHAPE_SUFFIX = re.compile(r"(\.(ply|stl|obj|vt[kpu]|nii|gz|seg|n?hdr|nrrd|mh[ad]|particles|fcsv|mrk|json))+$")
+_USUAL_REFERENCES = {"normal", "control", "controls", "healthy", "no", "none", "before", "pre", "baseline"}
 _CONDITION = re.compile(r"(.+?)(<=|>=|!=|==?|<|>)(.+)", re.DOTALL)
 _ORDERINGS: dict[str, Callable[[Any, Any], Any]] = {
     "<": operator.lt,
@@ -54,9 +55,10 @@ class Column:
 
     @property
     def levels(self) -> tuple[str, ...]:
-        """The distinct values, in natural order."""
+        """The distinct values in natural order, but a name such as control or baseline first."""
         distinct = sorted(set(self.texts) - {""})
-        return tuple(natsorted(distinct, alg=ns.IGNORECASE) if self.numbers is None else sorted(distinct, key=float))
+        ordered = natsorted(distinct, alg=ns.IGNORECASE) if self.numbers is None else sorted(distinct, key=float)
+        return tuple(sorted(ordered, key=lambda level: folded(level) not in _USUAL_REFERENCES))
 
     @property
     def is_grouping(self) -> bool:

@@ -72,7 +72,9 @@ def _maps(found: Association, progress: Progress) -> Iterator[Block]:
     if found.significant.any():
         where = "any of the groups differ" if len(effects) > 1 else "the effect is significant"
         chart = scene_chart(map_scene(found, "significance"), _ALL_ROUND, progress.part(0.7, 1.0))
-        yield picture(f"Where {where}, corrected over all points. Grey is not significant.", chart)
+        aligned = " Positions are relative to the aligned whole, so a large local change also shifts the rest a little."
+        caption = f"Where {where}, corrected over all points. Grey is not significant."
+        yield picture(caption + aligned * (found.question.alignment != "none"), chart)
 
 
 def _classification_blocks(found: Classification) -> Iterator[Block]:

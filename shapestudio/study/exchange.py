@@ -16,7 +16,7 @@ from shapestudio.models.shape_model import ShapeModel
 def save_statismo(path: str | Path, model: ShapeModel) -> None:
     """Any method's model, as the PCA model that generates the same shapes with the same probabilities."""
     modes = np.tensordot(covariance_root(model.prior_covariance), model.basis, 1)
-    names = ("total_variance", "training_size", "alignment", "structure", "novelty")
+    names = ("total_variance", "training_size", "alignment", "structure")
     write_statismo(path, GaussianShape(model.mean, modes, details={name: getattr(model, name) for name in names}))
 
 
@@ -43,7 +43,6 @@ def load_statismo(path: str | Path) -> ShapeModel:
             training_size=max(2, int(details.get("training_size", len(variances) + 1))),
             alignment=details.get("alignment", "rigid"),
             structure=str(details.get("structure", Path(path).stem)),
-            novelty=float(details.get("novelty", 0.0)),
         )
     except (ShapeStudioError, TypeError, ValueError, OverflowError) as error:
         raise FileError(path, f"is damaged: {error}") from None

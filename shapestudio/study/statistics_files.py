@@ -95,6 +95,7 @@ def _association_tables(found: Association) -> Tables:
         "df_effect": found.freedom[0],
         "df_error": found.freedom[1],
         "p": found.p_value,
+        "uneven_spread": int(found.uneven_spread),
         "r_squared": found.r_squared,
         "omega_squared": found.omega_squared.value,
         "omega_squared_low": found.omega_squared.low,

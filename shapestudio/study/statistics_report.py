@@ -92,12 +92,31 @@ def _results(report: Report, name: str, progress: Progress) -> StructureResults:
     cohort, settings = _filtered(report, report.cohorts[name]), report.settings
     model = report.models.get(name) or settings.fit(cohort, progress.part(0.0, 0.05))
     quality, outliers = report.model_qualities.get(name), report.outliers.get(name)
-    if not quality and len(cohort) > 2:
-        evaluation = report.evaluations.get(name) or _evaluation(report, cohort, progress.part(0.05, 0.8))
+    unrelated = _one_shape_each(report, cohort)
+    if not quality and len(unrelated) > 2:
+        evaluation = report.evaluations.get(name) or _evaluation(report, unrelated, progress.part(0.05, 0.8))
+        if evaluation.subjects == unrelated.subjects != cohort.subjects:
+            note = f"The comparison uses one shape from each of {len(unrelated)} people."
+            evaluation = replace(evaluation, notes=(*evaluation.notes, note))
         quality = quality_from(cohort, evaluation, progress.part(0.8, 1.0))
     if not outliers and len(cohort) >= FEWEST_FOR_OUTLIERS:
         outliers = find_outliers(cohort, settings.alignment, progress.quiet())
     return StructureResults(cohort, model, quality, outliers)
+
+
+def _one_shape_each(report: Report, cohort: Cohort) -> Cohort:
+    """Left out alone, a shape would be reconstructed by a model that has seen the same person."""
+    pair_by = next((question.pair_by for question in report.questions if question.pair_by), "")
+    if not (pair_by and report.covariates):
+        return cohort
+    shapes: dict[str, list[str]] = {}
+    for subject, person in zip(
+        cohort.subjects, report.covariates.join(cohort.subjects).column(pair_by).texts, strict=True
+    ):
+        if person:
+            shapes.setdefault(person, []).append(subject)
+    # Taken in turn, so that neither side or visit is favoured.
+    return cohort.select(own[turn % len(own)] for turn, own in enumerate(shapes.values()))
 
 
 def _evaluation(report: Report, cohort: Cohort, progress: Progress) -> Evaluation:

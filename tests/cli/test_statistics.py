@@ -1,0 +1,97 @@
+import csv
+
+import numpy as np
+import pytest
+import pyvista as pv
+
+from shapestudio.analysis.association import associate
+from shapestudio.analysis.likeness import find_outliers
+from shapestudio.analysis.model_quality import model_quality
+from shapestudio.analysis.question import Question
+from shapestudio.cli import main
+from shapestudio.formats.tables import write_csv
+from shapestudio.samples.covariates import synthetic_study
+from shapestudio.study.cohorts import load_cohorts
+from shapestudio.study.statistics_files import write_model_quality, write_outliers
+
+
+def rows(path):
+    return list(csv.DictReader(path.read_text("utf-8").splitlines()))
+
+
+@pytest.fixture
+def run(command, write_cohort, tmp_path, monkeypatch):
+    monkeypatch.setattr(main, "COMMANDS", (*main.COMMANDS, "statistics", "report"))
+    monkeypatch.chdir(tmp_path)
+    cohorts, table = synthetic_study(16, 1)
+    for name in ("liver", "kidney"):
+        write_cohort(cohorts[name], tmp_path / "cohort" / name)
+    cells = list(zip(*(column.texts for column in table.columns), strict=True))
+    write_csv("table.csv", [column.name for column in table.columns], cells[:0:-1])
+    return lambda line: command(*line.split(), "--permutations", 99)
+
+
+def test_the_tables_and_the_map_hold_the_functions_results(run, tmp_path):
+    status, output, errors = run("statistics cohort -o out --covariates table.csv --compare Group --adjust age,size")
+    assert status == 0
+    assert "no row for synthetic_01" in errors
+    assert "adjusted for age and size" in output
+    question = Question("group", ("age",), size=True, permutations=99)
+    found = associate(load_cohorts("cohort")["liver"].without("synthetic_01"), synthetic_study(16, 1)[1], question)
+    folder = tmp_path / "out" / "liver"
+    (summary,) = rows(folder / "global.csv")
+    assert (float(summary["f"]), float(summary["p"])) == (found.f_statistic, found.p_value)
+    assert [float(row["p_corrected"]) for row in rows(folder / "points.csv")] == found.points.p_corrected.tolist()
+    mesh = pv.read(folder / "map.vtp")
+    np.testing.assert_array_equal(mesh["displacement"], found.contrasts[0].displacement)
+    np.testing.assert_array_equal(mesh.points, found.mean.points)
+    assert list(mesh.field_data["SPACE"]) == ["LPS"]
+    right = sum(row["group"] == row["predicted"] for row in rows(folder / "predictions.csv"))
+    assert right == sum(int(row[f"predicted_{row['group']}"]) for row in rows(folder / "confusion.csv"))
+
+
+def test_structures_can_be_taken_together(run, tmp_path):
+    assert run("statistics cohort -o out --covariates table.csv --compare age --together without-pose")[0] == 0
+    assert [row["structure"] for row in rows(tmp_path / "out" / "points.csv")] == ["kidney"] * 42 + ["liver"] * 42
+
+
+def test_a_second_run_leaves_no_classification_of_the_first(run, tmp_path):
+    for variable in ("sex", "age"):
+        run(f"statistics cohort/liver -o out --covariates table.csv --compare {variable}")
+        assert bool(rows(tmp_path / "out" / "classification.csv")) == (variable == "sex")
+
+
+def test_the_report_uses_the_quality_table_and_the_filter(run, tmp_path):
+    lines = ["subject,structure,status,notes", "x1,liver,left out,no such label", "x2,kidney,left out,elsewhere"]
+    (tmp_path / "cohort" / "quality.csv").write_text("\n".join(lines))
+    line = "report cohort/liver -o r.html --covariates table.csv --where group!=control --methods pca --components 1"
+    assert run(line)[0] == 0
+    html, kept = (tmp_path / "r.html").read_text("utf-8"), [row["group"] for row in rows(tmp_path / "table.csv")]
+    assert f"PCA of {kept.count('patient')} subjects" in html
+    assert "no such label" in html
+    assert "elsewhere" not in html
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("report cohort -o table.csv --covariates table.csv", "is an input"),
+        ("report cohort -o out --compare group", "needs a table"),
+        ("report cohort -o out --covariates table.csv --adjust age", "needs a variable"),
+        ("report cohort -o out --covariates table.csv --compare grop", "it has group, age and sex"),
+        ("statistics cohort -o out --covariates none.csv --compare age", "does not exist"),
+    ],
+)
+def test_a_refusal_names_its_cause_and_writes_nothing(run, tmp_path, line, cause):
+    status, _, errors = run(line)
+    assert status == 1
+    assert cause in errors
+    assert not (tmp_path / "out").exists()
+
+
+def test_quality_and_outliers_are_written_in_full(livers, tmp_path):
+    quality, outliers = model_quality(livers, ["pca"], [1, 2]), find_outliers(livers)
+    write_model_quality(tmp_path / "q.csv", quality)
+    write_outliers(tmp_path / "o.csv", outliers)
+    assert [float(row["specificity"]) for row in rows(tmp_path / "q.csv")] == quality.curves["pca"].specificity.tolist()
+    assert [float(row["score"]) for row in rows(tmp_path / "o.csv")] == outliers.scores.tolist()

@@ -1,0 +1,97 @@
+import re
+from dataclasses import replace
+from html.parser import HTMLParser
+
+import pytest
+
+from shapestudio.analysis.association import associate
+from shapestudio.analysis.question import Question
+from shapestudio.core.covariates import Column, Covariates
+from shapestudio.core.shapes import Cohort
+from shapestudio.figures.report import report_html
+from shapestudio.samples.covariates import synthetic_study
+from shapestudio.study.settings import Contest, Settings
+from shapestudio.study.statistics_report import Report, report_structures
+
+MARKUP = "<script>$x$</script>"
+QUICK = {"settings": Settings(components=1), "contest": Contest(("pca",), 2)}
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.links, self.text = set(), [], ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.links += [value for name, value in attributes if name.endswith(("href", "src"))]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+@pytest.fixture(scope="module")
+def report():
+    cohorts, table = synthetic_study(12, 1)
+    liver = cohorts["liver"]
+    names = (f"{MARKUP}肝--\x07", *liver.subjects[1:])
+    points = liver.points.copy()
+    points[0] *= 3
+    groups = Column.of(MARKUP, [text.replace("patient", f"</svg>{MARKUP}") for text in table.columns[1].texts])
+    return Report(
+        cohorts={MARKUP: Cohort(names, points, liver.faces, MARKUP)},
+        title=f"{MARKUP} {{{{ 7 * 7 }}}}",
+        quality=[
+            {"subject": "lost", "structure": "x", "status": "left out", "notes": MARKUP},
+            {"subject": names[1], "structure": "x", "status": "ok", "surface_mean": 0.25},
+        ],
+        covariates=Covariates((Column.of("subject", names), groups, table.columns[2])),
+        questions=(Question(MARKUP, ("age",), permutations=99),),
+        **QUICK,
+    )
+
+
+@pytest.fixture(scope="module")
+def html(report):
+    return report_html(report)
+
+
+def test_users_text_stays_text_and_nothing_is_fetched(html, report):
+    page = Page(html)
+    assert not page.tags & {"script", "link", "iframe", "object"}
+    assert report.title in page.text
+    assert f"{MARKUP}肝" in page.text
+    assert all(link.startswith(("#", "data:image/png")) for link in page.links)
+
+
+def test_it_has_the_numbers_and_a_source_for_each_citation(html, report):
+    found, text = associate(report.cohorts, report.covariates, report.questions[0]), Page(html).text
+    for words in (f"F(1, 9) = {found.f_statistic:.2f}", "0.25 (0.25)", "lost", "99 permutations", "Confusion matrix"):
+        assert words in text
+    methods, _, references = text.rpartition("References")
+    assert list(dict.fromkeys(re.findall(r"\[\d\]", methods))) == re.findall(r"\[\d\]", references)
+
+
+def test_it_repeats_exactly(html, report):
+    assert report_html(report) == html
+
+
+def test_results_at_hand_are_not_computed_again(report):
+    question = Question("age", permutations=99)
+    known = replace(associate(report.cohorts, report.covariates, question), f_statistic=123.45)
+    assert "= 123.45" in report_html(replace(report, questions=(question,), associations={question: known}))
+
+
+def test_a_paired_study_is_cross_validated_on_one_shape_of_each_person(livers):
+    table = Covariates.of(subject=livers.subjects, person=[n // 2 for n in range(10)], side=[0, 1] * 5)
+    paired = Report({"liver": livers}, covariates=table, questions=(Question("side", pair_by="person"),), **QUICK)
+    (found,) = report_structures(paired)
+    assert found.quality.evaluation.subjects == tuple(livers.subjects[n] for n in (0, 3, 4, 7, 8))
+    assert found.model.training_size == 10
+
+
+def test_two_point_sets_still_give_a_report(livers):
+    html = report_html(Report({"marks": Cohort(livers.subjects[:2], livers.points[:2, :8], structure="marks")}))
+    assert "PCA of 2 subjects with 1 component explains 100.0%" in html
+    assert "Leave-one-out needs at least 3 subjects" in html
