@@ -30,9 +30,6 @@ _POSSIBLE_SIZES, _USUAL_SIZES = (0.11, 2.5), (0.6, 1.0)
 # In radii: how far a point may be from the fragment that shows it, and how wide the seam along the rim is.
 _REACH, _SEAM = 0.12, 0.1
 _WORST_MISFIT = 0.08
-_LEAST_CHANCE = 0.005
-# Costs rest on an approximate count of the evidence, so they overstate how much likelier one pose is than another.
-_TEMPERATURE = 4.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,19 +50,27 @@ class Completion:
 
 @serial_blas
 def complete(
-    model: ShapeModel, fragment: Surface | ArrayLike, samples: int = 0, seed: int = 0, progress: Progress = SILENT
+    model: ShapeModel,
+    fragment: Surface | ArrayLike,
+    samples: int = 0,
+    seed: int = 0,
+    progress: Progress = SILENT,
+    cuts: ArrayLike = (),
 ) -> Completion:
-    """Complete an open mesh, a mesh that flat caps close, or points (P, 3) on the surface, in any pose and order."""
+    """Complete an open mesh, a mesh that flat caps close, or points (P, 3) on the surface, in any pose and order.
+
+    ``cuts`` (C, 3) point out through caps that are known, and are as long as those are thick. Others are looked for.
+    """
     if not len(model.mean.faces):
         raise ShapeStudioError("the model is a point set, so it can be completed only from numbered landmarks")
     progress.update(0.0, "Completing")
-    seen = fragment_of(fragment if isinstance(fragment, Surface) else Surface(np.asarray(fragment)))
+    seen = fragment_of(fragment if isinstance(fragment, Surface) else Surface(np.asarray(fragment)), cuts)
     size = np.sqrt(seen.area / area(model.mean)) or radius_of(seen.points) / radius_of(model.mean.points)
     frame = _frame(model, seen.points, size)
     prior, seen = prior_of(model), seen.scaled(frame.translation, 1 / frame.scale)
-    fits = fit_fragment(prior, seen, progress.part(0.2, 0.95))
+    fits, chances = fit_fragment(prior, seen, progress.part(0.2, 0.95))
     observed, correction = _agreement(prior, fits[0], seen)
-    return _completion(prior, fits, frame, observed, correction, samples, seed)
+    return _completion(prior, fits, chances, frame, observed, correction, samples, seed)
 
 
 @serial_blas
@@ -84,7 +89,7 @@ def complete_from_landmarks(
     prior = prior_of(model)
     fit = fit_marks(prior, indices, frame.inverse().apply(places))
     observed = np.isin(np.arange(len(prior.mean.points)), indices)
-    return _completion(prior, [fit], frame, observed, np.zeros_like(prior.mean.points), samples, seed)
+    return _completion(prior, [fit], np.ones(1), frame, observed, np.zeros_like(prior.mean.points), samples, seed)
 
 
 def _frame(model: ShapeModel, points: Array, size: float) -> Pose:
@@ -114,7 +119,14 @@ def _agreement(prior: Prior, fit: Fit, fragment: Fragment) -> tuple[Array, Array
 
 
 def _completion(
-    prior: Prior, fits: Sequence[Fit], frame: Pose, observed: Array, correction: Array, samples: int, seed: int
+    prior: Prior,
+    fits: Sequence[Fit],
+    chances: Array,
+    frame: Pose,
+    observed: Array,
+    correction: Array,
+    samples: int,
+    seed: int,
 ) -> Completion:
     best = fits[0]
     if not best.misfit < _WORST_MISFIT:
@@ -123,14 +135,10 @@ def _completion(
         )
     if samples < 0 or seed < 0:
         raise ShapeStudioError("neither the number of samples nor the seed can be negative")
-    chances = np.exp([(best.cost - fit.cost) / (2 * _TEMPERATURE) for fit in fits])
-    chances *= chances > _LEAST_CHANCE
-    chances /= chances.sum()
     points = best.placed(prior)
     variances = _variances(prior, best)
     for rival, chance in zip(fits[1:], chances[1:], strict=True):
-        if chance:
-            variances += chance * distances_to(points, prior.mean.with_points(rival.placed(prior))) ** 2
+        variances += chance * distances_to(points, prior.mean.with_points(rival.placed(prior))) ** 2
     uncertainty = NormalDist().inv_cdf((1 + INTERVAL) / 2) * np.sqrt(variances) * frame.scale
 
     def in_place(shape: Array) -> Surface:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from shapestudio.core.arrays import Array
 from shapestudio.core.errors import ShapeStudioError
@@ -37,7 +38,7 @@ class Fragment:
         return replace(self, points=points, rim=rim, area=self.area * scale**2)
 
 
-def fragment_of(surface: Surface) -> Fragment:
+def fragment_of(surface: Surface, cuts: ArrayLike = ()) -> Fragment:
     """A mesh less its caps, or bare points."""
     if not np.isfinite(surface.points).all():
         raise ShapeStudioError("the fragment has points that are not finite numbers")
@@ -46,7 +47,7 @@ def fragment_of(surface: Surface) -> Fragment:
         check_spread(surface.points)
         points = surface.points[spread_order(surface.points, _MOST_POINTS)]
         return Fragment(points, np.zeros_like(points), np.empty((0, 3)), 0.0)
-    anatomy = Surface(surface.points, surface.faces[~cap_faces(surface)])
+    anatomy = Surface(surface.points, surface.faces[~cap_faces(surface, cuts)])
     if not area(anatomy) > 0:
         raise ShapeStudioError("the fragment has only flat sides, so it shows no anatomy")
     target = sampled(anatomy)

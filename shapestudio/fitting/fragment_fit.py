@@ -30,19 +30,18 @@ class _Level(NamedTuple):
     steps: int
 
 
-_LEVELS = (
-    _Level(32, 24, 256, 96, 6),
-    _Level(10, 64, 512, 200, 7),
-    _Level(3, MODES, MOST_SITES, 400, 6),
-)
+_SEARCH = _Level(28, 24, 256, 96, 6), _Level(8, 64, 512, 200, 7)
+_FINISH = _Level(3, MODES, MOST_SITES, 400, 6)
 _NORMAL_WEIGHT = 0.12  # a unit difference of normals counts as this many radii
 _POSE_STEP = 0.3  # radii or radians; holds back a motion that the fragment hardly fixes
 _OUTLYING = 3.0  # standard deviations, past which a match loses weight
-_DISTINCT = 0.1  # radii
+_DISTINCT = 0.2  # radii
 _MARK_STEPS = 12
-_PATCHES = 1.0
-_LD = 1.0
-_EV = 1.0
+# Costs rest on a rough count of the evidence, so they overstate how much likelier one pose is than another.
+_TEMPERATURE = 3.0
+_HOPELESS = 25.0
+# With all the modes even a wrong pose fits closely, so the last level's cost counts for little.
+_FINISH_SAY = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,16 +76,25 @@ class Fit:
         return self.moved(step)
 
 
-def fit_fragment(prior: Prior, fragment: Fragment, progress: Progress) -> list[Fit]:
-    """The best fits in distinct poses, the most likely first."""
-    fits = [_start(pose, 0) for pose in rough_poses(prior, fragment, _LEVELS[0].poses)]
-    for level, part in progress.split(_LEVELS):
+def fit_fragment(prior: Prior, fragment: Fragment, progress: Progress) -> tuple[list[Fit], Array]:
+    """The plausible fits in distinct poses, the most likely first, and their probabilities."""
+    # A few points leave many poses open, and cost little to fit.
+    breadth = int(np.clip(_SEARCH[-1].points // len(fragment.points), 1, 5))
+
+    def leading(fits: list[Fit], level: _Level) -> list[Fit]:
+        return [fits[n] for n in distinct([fit.pose for fit in fits], fragment, breadth * level.poses, _DISTINCT)]
+
+    fits = [_start(pose, 0) for pose in rough_poses(prior, fragment, breadth * _SEARCH[0].poses)]
+    for level, part in progress.part(0.0, 0.7).split(_SEARCH):
         matcher = _Matcher(prior, fragment, level)
-        # A few points leave many poses open, and cost little to fit.
-        count = level.poses * int(np.clip(level.points // len(fragment.points), 1, 5))
-        kept = distinct([fit.pose for fit in fits], fragment, count, _DISTINCT)
-        fits = sorted((matcher.refined(fits[index]) for index in part.track(kept)), key=lambda fit: fit.cost)
-    return [fits[index] for index in distinct([fit.pose for fit in fits], fragment, len(fits), _DISTINCT)]
+        fits = sorted(map(matcher.refined, part.track(leading(fits, level))), key=lambda fit: fit.cost)
+    fits = leading(fits, _FINISH)
+    fits = [fit for fit in fits if fit.cost - fits[0].cost < _HOPELESS]
+    finished = list(map(_Matcher(prior, fragment, _FINISH).refined, progress.part(0.7, 1.0).track(fits)))
+    costs = np.array([fit.cost + _FINISH_SAY * final.cost for fit, final in zip(fits, finished, strict=True)])
+    order = np.argsort(costs, kind="stable")
+    odds = np.exp((costs.min() - costs[order]) / (2 * _TEMPERATURE))
+    return [finished[n] for n in order], odds / odds.sum()
 
 
 def fit_marks(prior: Prior, indices: Array, places: Array) -> Fit:
@@ -138,21 +146,19 @@ class _Matcher:
         self._normal_weight = _NORMAL_WEIGHT * bool(fragment.area)
         # What the modes leave out is smooth too, so a surface holds about one separate measurement for each mode.
         share = fragment.area / area(prior.mean) if fragment.area else 1.0
-        self._evidence = min(_PATCHES * level.modes * share, len(self._points))
+        self._evidence = min(level.modes * share, len(self._points))
 
     def refined(self, fit: Fit) -> Fit:
         fit = replace(fit, weights=np.pad(fit.weights, (0, self._modes - len(fit.weights))))
         for _ in range(self._steps):
             fit = self._stepped(fit)
         square = float(np.mean(self._matches(fit).gaps ** 2))
-        surprise = (
-            _EV * self._evidence * np.log(self._variance + square) + _LD * np.linalg.slogdet(fit.belief.precision)[1]
-        )
+        surprise = self._evidence * np.log(self._variance + square)
         return replace(fit, misfit=square**0.5, cost=float(fit.weights @ fit.weights + surprise))
 
     def _stepped(self, fit: Fit) -> Fit:
         triangles, corners, normals, gaps = self._matches(fit)
-        spread = max(self._variance, float(np.mean(gaps**2)))
+        spread = np.maximum(self._variance, np.mean(gaps**2))
         trust = np.sqrt(self._evidence / len(gaps) / (spread + (gaps / _OUTLYING) ** 2))
         motions = pose_fields(corners.reshape(-1, 3), "rigid").transpose(1, 2, 0).reshape(-1, 3, 3, MOTIONS)
         parts = motions, self._fields[triangles]

@@ -14,8 +14,9 @@ from shapestudio.models.shape_model import ShapeModel
 
 MODES = 240
 MOST_SITES = 1024
-_AMP = 2.0
-_NOV = 0.0
+# The fit treats its matches as known, and they are not. This many times the cohort's variance makes up for that: it is
+# the one empirical constant of the intervals, and docs/completion.md gives the coverage that it leads to.
+_WIDENING = 3.0
 # A model aligned by similarity has forgotten how sizes vary, so it gets this generous standard deviation.
 _GROWTH = 0.25
 # Detail that no mode holds, as a share of the typical standard deviation.
@@ -41,15 +42,18 @@ class Prior:
 
 
 def prior_of(model: ShapeModel) -> Prior:
-    """The model's covariance, localised whatever its method: no new subject lies within the span of a few others."""
+    """The model's covariance, localised as far as it can be, whatever the method and the cohort's size.
+
+    A prior that could not follow the fragment's own detail would bend the missing part in order to explain it.
+    """
     frame = Pose(np.eye(3), model.mean.points.mean(axis=0), radius_of(model.mean.points))
     mean = frame.inverse().apply(model.mean.points)
     # A new subject also differs from the mean by the mean's own error.
-    inflation = _AMP * (1 + 1 / model.training_size) / frame.scale**2
+    inflation = _WIDENING * (1 + 1 / model.training_size) / frame.scale**2
     factors = np.tensordot(covariance_root(model.covariance * inflation), model.basis, 1)
     lost = max(model.total_variance * inflation - float(np.vdot(factors, factors)), 0.0)
     factors = without_motions(factors, pose_fields(mean, "rigid"))
-    fields = localised_fields(mean, factors, max(model.novelty, _NOV), MODES, "rigid", lost)
+    fields = localised_fields(mean, factors, 1.0, MODES, "rigid", lost)
     variances = np.einsum("kmi,kmi->k", fields, fields) / mean.size
     remainders = np.append(np.cumsum(variances[::-1])[::-1], 0.0) + _DETAIL**2 * variances.sum()
     if model.alignment == "similarity":

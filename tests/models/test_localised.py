@@ -46,7 +46,7 @@ def test_a_cohort_of_two_traits_has_no_novelty_and_the_modes_of_pca(livers):
     points = livers.points[0] + np.tensordot(random.normal(size=(10, 2)), livers.points[1:3] - livers.points[0], 1) / 9
     cohort = Cohort(livers.subjects, points, livers.faces)
     model = fit(cohort, "localised", 20, "none")
-    assert model.novelty < 1e-6
+    assert Training(points, "none").novelty() < 1e-6
     assert model.components == 20
     assert model.explained_variance[:2].sum() > 0.9999
 
