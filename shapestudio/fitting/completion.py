@@ -26,7 +26,7 @@ from shapestudio.models.shape_model import ShapeModel
 
 INTERVAL = 0.9
 # A fragment's size over the mean's: what can be the same structure in the same unit, and what is usual.
-_POSSIBLE_SIZES, _USUAL_SIZES = (0.11, 2.5), (0.6, 1.0)
+_POSSIBLE_SIZES, _USUAL_SIZES = (0.15, 2.5), (0.6, 1.0)
 # In radii: how far a point may be from the fragment that shows it, and how wide the seam along the rim is.
 _REACH, _SEAM = 0.12, 0.1
 _WORST_MISFIT = 0.08
