@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from shapestudio.analysis.association import associate
+from shapestudio.analysis.classification import classify
 from shapestudio.analysis.question import Question
 from shapestudio.core.arrays import Array
 from shapestudio.core.covariates import Covariates
@@ -93,6 +94,7 @@ def calibration(runs: int, count: int = 40) -> None:
         name = study.__name__.replace("_", " ")
         print(f"  {name}: whole shape {whole:.1%}, any point {anywhere:.1%}, uneven spread {uneven:.1%}", flush=True)
     coverage(pool, runs, count)
+    chance_coverage(pool, runs // 5 + 1, count)
 
 
 def coverage(pool: Cohort, runs: int, count: int) -> None:
@@ -114,6 +116,16 @@ def coverage(pool: Cohort, runs: int, count: int) -> None:
             held.append([estimate.low <= truth <= estimate.high for estimate, truth in pairs])
         of_distance, of_share = np.mean(held, axis=0)
         print(f"  {distance:g} mm (ω² = {share:.2f}): distance {of_distance:.1%}, ω² {of_share:.1%}", flush=True)
+
+
+def chance_coverage(pool: Cohort, runs: int, count: int) -> None:
+    table, held = Covariates.of(subject=pool.subjects[:count], x=np.arange(count) % 2), []
+    for seed in range(runs):
+        points = pool.points[np.random.default_rng(seed).choice(len(pool), count, replace=False)]
+        found = classify(Cohort(pool.subjects[:count], points), table, Question("x"))
+        held.append([estimate.low <= 0.5 <= estimate.high for estimate in (found.balanced_accuracy, found.areas[1])])
+    accuracy, area = np.mean(held, axis=0)
+    print(f"95% intervals that hold chance, in {runs} null classifications: accuracy {accuracy:.1%}, area {area:.1%}")
 
 
 if __name__ == "__main__":

@@ -22,6 +22,8 @@ from shapestudio.models.registry import method_named
 USUAL_FOLDS = 10
 _FEWEST_IN_GROUP = 3
 _SHAPES_PER_COMPONENT = 3
+# Two subjects each help to predict the other, so their likeness counts twice, which can double a result's variance.
+_SHARED_TRAINING = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -179,5 +181,5 @@ def _area(scores: Array, positive: Array, persons: Array) -> Estimate:
 def _share_interval(share: float, variance: Callable[[Array], Array]) -> Estimate:
     """A score interval, as Wilson's is: it keeps a width even at a perfect result."""
     shares = np.append(np.linspace(0, 1, 100_001), share)
-    held = shares[(shares - share) ** 2 <= ndtri((1 + CONFIDENCE) / 2) ** 2 * variance(shares)]
+    held = shares[(shares - share) ** 2 <= ndtri((1 + CONFIDENCE) / 2) ** 2 * _SHARED_TRAINING * variance(shares)]
     return Estimate(share, float(held.min()), float(held.max()))

@@ -58,7 +58,7 @@ def classification_finding(found: Classification) -> str:
     area = f" The area under the ROC curve is {interval_text(found.areas[1])}." * (len(found.groups) == 2)
     return (
         f"From {counted(found.components, f'{method_named(found.method_name).label} component')} of {found.structure}"
-        f"{f', with {listed(adjustments)} regressed out,' * bool(adjustments)} "
+        f"{f', with {listed(adjustments)} regressed out' * bool(adjustments)}, "
         f"{found.question.variable} is predicted with a balanced accuracy of "
         f"{interval_text(found.balanced_accuracy, '.0%')} in {found.fold_count}-fold cross-validation; "
         f"chance is {1 / len(found.groups):.0%}.{area}"

@@ -12,7 +12,7 @@ from natsort import natsorted, ns
 
 from shapestudio.core.arrays import Array, frozen
 from shapestudio.core.errors import ShapeStudioError
-from shapestudio.core.words import listed
+from shapestudio.core.words import ESTIMATED, listed
 
 _SUBJECT_HEADER = re.compile(r"(subject|patient|participant|case|specimen|sample|shape|file)?[ _.-]*(id|name)?")
 _SHAPE_SUFFIX = re.compile(r"(\.(ply|stl|obj|vt[kpu]|nii|gz|seg|n?hdr|nrrd|mh[ad]|particles|fcsv|mrk|json))+$")
@@ -157,6 +157,8 @@ class Covariates:
         """
         subjects = tuple(subjects)
         key, rows = self._key(subjects)
+        if any(_matching_rows([key.name], subjects)):
+            raise self._refusal(f"starts with the row of {key.name}; it needs a header that names every column")
         others = [column for column in self.columns if column is not key]
         for subject, found in zip(subjects, rows, strict=True):
             if len({tuple(column.texts[row] for column in others) for row in found}) > 1:
@@ -207,7 +209,7 @@ def _matching_rows(names: Sequence[str], subjects: Sequence[str]) -> list[list[i
 
 
 def _loose(name: str) -> str:
-    stem = _SHAPE_SUFFIX.sub("", folded(name))
+    stem = _SHAPE_SUFFIX.sub("", folded(name).removesuffix(ESTIMATED))
     return (stem.lstrip("0") or "0") if stem.isdecimal() else stem
 
 

@@ -110,7 +110,7 @@ def _median_and_worst(rows: QualityRows, key: str) -> str:
     numbers = []
     for row in rows:
         try:
-            numbers.append(float(str(row.get(key)).replace(",", ".")))
+            numbers.append(float(str(row.get(key))))
         except ValueError:
             continue
     return f"{np.median(numbers):.2f} ({max(numbers):.2f})" if numbers else "–"

@@ -1,5 +1,6 @@
 """What goes into a report, and the computing of whatever is still missing."""
 
+import csv
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,11 +12,11 @@ from shapestudio.analysis.likeness import FEWEST_FOR_OUTLIERS, Outliers, find_ou
 from shapestudio.analysis.model_quality import ModelQuality, quality_from
 from shapestudio.analysis.question import Question
 from shapestudio.core.covariates import Covariates
-from shapestudio.core.errors import ShapeStudioError
+from shapestudio.core.errors import FileError, ShapeStudioError
 from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.shapes import Cohort
 from shapestudio.core.words import listed
-from shapestudio.formats.tables import read_table
+from shapestudio.formats.tables import read_text
 from shapestudio.models.fit import most_components
 from shapestudio.models.shape_model import ShapeModel
 from shapestudio.study.settings import Contest, Settings
@@ -59,8 +60,14 @@ class StructureResults:
 
 
 def read_quality_rows(path: Path) -> QualityRows:
-    table = read_table(path)
-    return [dict(zip(table.header, row, strict=False)) for row in table.rows]
+    """The table as ``correspond`` writes it. Its notes hold bars and semicolons, so the separator is not guessed."""
+    try:
+        rows = list(csv.DictReader(read_text(path).splitlines(keepends=True), restval=""))
+    except csv.Error as error:
+        raise FileError(path, f"is damaged: {error}") from None
+    if rows and not {"subject", "structure", "status"} <= set(rows[0]):
+        raise FileError(path, "is not as `shapestudio correspond` writes it")
+    return rows
 
 
 def report_answers(report: Report, progress: Progress = SILENT) -> list[Answer]:

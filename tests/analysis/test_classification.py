@@ -13,6 +13,7 @@ from shapestudio.analysis.classification import classify
 from shapestudio.analysis.question import Question
 from shapestudio.core.covariates import Covariates
 from shapestudio.core.errors import ShapeStudioError
+from shapestudio.core.executor import serial_blas
 from shapestudio.core.shapes import Cohort
 from shapestudio.models.registry import METHODS
 from shapestudio.samples.covariates import synthetic_study
@@ -90,6 +91,16 @@ def test_a_persons_shapes_share_a_fold_and_folds_share_the_groups(seed, folds):
     assert np.ptp(np.bincount(found.folds[person < 6], minlength=found.fold_count)) <= 2
 
 
+@serial_blas
+def test_with_nothing_to_find_the_intervals_hold_chance():
+    rng, held = np.random.default_rng(0), []
+    for _ in range(100):
+        study = noise_study(rng, 30, g=np.arange(30) % 2)
+        found = classify(*study, Question("g", align="none"), components=4, folds=5)
+        held.append([estimate.low <= 0.5 <= estimate.high for estimate in (found.balanced_accuracy, found.areas[1])])
+    assert np.mean(held, axis=0).min() > 0.9
+
+
 def test_a_confounder_predicts_nothing_once_it_is_adjusted_for():
     rng, areas = np.random.default_rng(0), []
     for _ in range(12):
@@ -110,7 +121,7 @@ def test_a_confounder_predicts_nothing_once_it_is_adjusted_for():
     ("variable", "more", "cause"),
     [
         ("age", {}, "needs groups"),
-        ("sex", {"components": 29}, "1 to 25 components|1 to 26"),
+        ("sex", {"components": 29}, "supports 1 to"),
         ("sex", {"folds": 1}, "2 folds"),
     ],
 )

@@ -8,7 +8,6 @@ from shapestudio.analysis.association import associate
 from shapestudio.analysis.likeness import find_outliers
 from shapestudio.analysis.model_quality import model_quality
 from shapestudio.analysis.question import Question
-from shapestudio.cli import main
 from shapestudio.formats.tables import write_csv
 from shapestudio.samples.covariates import synthetic_study
 from shapestudio.study.cohorts import load_cohorts
@@ -21,7 +20,6 @@ def rows(path):
 
 @pytest.fixture
 def run(command, write_cohort, tmp_path, monkeypatch):
-    monkeypatch.setattr(main, "COMMANDS", (*main.COMMANDS, "statistics", "report"))
     monkeypatch.chdir(tmp_path)
     cohorts, table = synthetic_study(16, 1)
     for name in ("liver", "kidney"):
@@ -62,7 +60,11 @@ def test_a_second_run_leaves_no_classification_of_the_first(run, tmp_path):
 
 
 def test_the_report_uses_the_quality_table_and_the_filter(run, tmp_path):
-    lines = ["subject,structure,status,notes", "x1,liver,left out,no such label", "x2,kidney,left out,elsewhere"]
+    lines = [
+        "subject,structure,status,notes",
+        "x1,liver,left out,no such label | b; c",
+        "x2,kidney,left out,elsewhere | d",
+    ]
     (tmp_path / "cohort" / "quality.csv").write_text("\n".join(lines))
     line = "report cohort/liver -o r.html --covariates table.csv --where group!=control --methods pca --components 1"
     assert run(line)[0] == 0

@@ -42,6 +42,7 @@ def test_the_person_column_of_a_paired_table_is_not_the_key():
     ("columns", "cause"),
     [
         ({"subject": ["a", "a", "b"], "age": [1, 2, 3]}, "2 rows for a"),
+        ({"a": ["b"], "male": ["female"]}, "needs a header"),
         ({"subject": ["x", "y"], "age": [1, 2]}, "names none of the subjects"),
         ({"subject": ["a", "b"], "id": ["b", "a"]}, "each could name"),
     ],
