@@ -17,6 +17,7 @@ from shapestudio.core.words import ESTIMATED, listed
 _SUBJECT_HEADER = re.compile(r"(subject|patient|participant|case|specimen|sample|shape|file)?[ _.-]*(id|name)?")
 _SHAPE_SUFFIX = re.compile(r"(\.(ply|stl|obj|vt[kpu]|nii|gz|seg|n?hdr|nrrd|mh[ad]|particles|fcsv|mrk|json))+$")
 _USUAL_REFERENCES = {"normal", "control", "controls", "healthy", "no", "none", "before", "pre", "baseline"}
+_BRACKETED_UNIT = re.compile(r" ?[(\[][^(\[]*[)\]]$")
 _CONDITION = re.compile(r"(.+?)(<=|>=|!=|==?|<|>)(.+)", re.DOTALL)
 _ORDERINGS: dict[str, Callable[[Any, Any], Any]] = {
     "<": operator.lt,
@@ -98,13 +99,14 @@ class Joined:
         notes += [f"There is no shape for the table's {listed(self.unmatched)}."] if self.unmatched else []
         return (*notes, *(f"{column.problem}." for column in self.columns if column.problem))
 
-    def has(self, name: str) -> bool:
-        return any(folded(column.name) == folded(name) for column in self.columns)
-
     def column(self, name: str) -> Column:
+        """Letter case does not count, and a unit may be left off: ``age`` finds a lone ``Age (years)``."""
         for column in self.columns:
             if folded(column.name) == folded(name):
                 return column
+        bare = [column for column in self.columns if _BRACKETED_UNIT.sub("", folded(column.name)) == folded(name)]
+        if len(bare) == 1:
+            return bare[0]
         names = listed((column.name for column in self.columns), most=20) or "nothing else"
         raise ShapeStudioError(f"the table has no covariate named '{name}'; besides {self.key} it has {names}")
 

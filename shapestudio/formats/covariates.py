@@ -55,7 +55,9 @@ def covariates_from(table: Table) -> Covariates:
     if len(table.rows) * table.width > MOST_CELLS:
         raise FileError(table.path, f"has more than the limit of {MOST_CELLS:,} cells")
     _refuse_shifted_rows(table)
-    names = [" ".join(heading.split()) or f"column {n + 1}" for n, heading in enumerate(table.header)]
+    names = [
+        " ".join(heading.split()).removesuffix(" -") or f"column {n + 1}" for n, heading in enumerate(table.header)
+    ]
     decimal_commas = any("," in cell and is_number(cell) for row in table.rows for cell in row)
     columns: list[Column] = []
     repeats = Counter(map(folded, names))

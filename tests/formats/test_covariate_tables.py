@@ -31,6 +31,8 @@ def read(tmp_path):
     [
         CLEAN,
         CLEAN.replace(",", "\t"),
+        CLEAN.replace("age", "Age (years)").replace("bmi", "BMI [kg/m²]"),
+        CLEAN.replace("bmi\n", "bmi\n,-,,-\n"),
         CLEAN.replace(",", ";").replace(".", ","),
         "\ufeffKidney study, 2024\r\n\r\n" + CLEAN.replace("\n", "\r\n,,,\r\n"),
         CLEAN.replace("subject,age", "Subject , AGE").replace("50,male,", "50, Male.,n/a"),
