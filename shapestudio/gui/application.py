@@ -4,25 +4,44 @@ import gc
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from shapestudio.gui.preflight import PlainQtFailures, check_display
 
+if TYPE_CHECKING:  # Qt is loaded only once the machine is known to have its libraries
+    from PySide6.QtCore import QObject
+    from PySide6.QtWidgets import QApplication
+
+    from shapestudio.gui.window import MainWindow
+
 # How long a worker may keep the interpreter from the window. A frame needs it many times, and the default is 5 ms.
 SWITCH_SECONDS = 0.0005
+_POLL_MILLISECONDS = 20
 
 
 def run_window(paths: Sequence[str]) -> int:
+    application, window = show_window()
+    if paths:
+        open_when_ready(window, [Path(path) for path in paths])
+    return application.exec()
+
+
+def show_window() -> tuple["QApplication", "MainWindow"]:
     check_display()
     os.environ["QT_API"] = "pyside6"
     from PySide6.QtWidgets import QApplication
 
+    # macOS repeats the arguments as files to open, and Qt drops the repeats only if it knows the arguments.
+    arguments = sys.argv[1:] if sys.platform == "darwin" else []
     with PlainQtFailures() as failures:
-        application = QApplication(["shapestudio"])
+        application = QApplication(["shapestudio", *arguments])
         failures.check_opengl()
     application.setOrganizationName("ShapeStudio")
     application.setApplicationName("ShapeStudio")
+    application.setDesktopFileName("shapestudio")
     sys.setswitchinterval(SWITCH_SECONDS)
     signal.signal(signal.SIGINT, signal.SIG_DFL)
 
@@ -32,7 +51,43 @@ def run_window(paths: Sequence[str]) -> int:
     window = MainWindow()
     gc.freeze()
     gc.enable()
+    if sys.platform == "darwin":
+        receive_files(application, partial(open_when_ready, window))
     window.show()
-    if paths:
-        window.open_paths([Path(path) for path in paths])
-    return application.exec()
+    return application, window
+
+
+def open_when_ready(window: "MainWindow", paths: list[Path]) -> None:
+    """Waits for the window's background imports: two threads that import SciPy at once can fail with a deadlock."""
+    from PySide6.QtCore import QTimer
+
+    def attempt() -> None:
+        open_when_ready(window, paths) if window.jobs.running("imports") else window.open_paths(paths)
+
+    QTimer.singleShot(_POLL_MILLISECONDS, window, attempt)
+
+
+def receive_files(application: "QApplication", open_paths: Callable[[list[Path]], object]) -> "QObject":
+    """macOS sends what is opened from the Finder as one event a file, not as arguments. They are opened together."""
+    from PySide6.QtCore import QEvent, QObject, QTimer
+    from PySide6.QtGui import QFileOpenEvent
+
+    waiting: list[Path] = []
+
+    def deliver() -> None:
+        paths = waiting.copy()
+        waiting.clear()
+        open_paths(paths)
+
+    class Receiver(QObject):
+        def eventFilter(self, _watched: QObject, event: QEvent) -> bool:
+            if not (isinstance(event, QFileOpenEvent) and event.file()):
+                return False
+            if not waiting:
+                QTimer.singleShot(0, self, deliver)
+            waiting.append(Path(event.file()))
+            return True
+
+    receiver = Receiver(application)
+    application.installEventFilter(receiver)
+    return receiver

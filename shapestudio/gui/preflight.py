@@ -29,7 +29,7 @@ def check_display() -> None:
         except OSError as error:
             raise ShapeStudioError(
                 f"a system library that the window needs is missing ({str(error).split(':')[0]}). "
-                "`python3 installer/start.py` prints the command that installs it."
+                f"Install it with the system's package manager; docs/install.md lists them all. {_WITHOUT_WINDOW}"
             ) from None
 
 
@@ -37,7 +37,8 @@ class PlainQtFailures:
     """While Qt starts, its fatal errors end the program with one sentence instead of an abort."""
 
     def __init__(self) -> None:
-        self.message = f"the display {os.environ.get('DISPLAY', '')} cannot be opened. {_WITHOUT_WINDOW}"
+        display = os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY", "")
+        self.message = f"{f'the display {display}'.strip()} cannot be opened. {_WITHOUT_WINDOW}"
 
     def __enter__(self) -> "PlainQtFailures":
         from PySide6.QtCore import QtMsgType, qInstallMessageHandler
