@@ -3,6 +3,7 @@
 
 python3 installer/start.py [ARGS...]         run `shapestudio ARGS...`
 python3 installer/start.py --test [ARGS...]  run the tests, with these pytest arguments
+python3 installer/start.py --libraries       only see to the Linux libraries that the window and the tests need
 """
 
 # The standard library only, in syntax that an old Python can read far enough to be turned away politely.
@@ -16,9 +17,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+
+def python_in(environment: Path) -> Path:
+    return environment / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+
+
 ROOT = Path(__file__).resolve().parents[1]
 ENVIRONMENT = ROOT / ".venv"
-PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
+PYTHON = python_in(ENVIRONMENT)
 PINS = ROOT / "installer" / "constraints.txt"
 OLDEST_PYTHON = (3, 11)
 
@@ -46,10 +52,12 @@ LIBRARIES = {
 def main(arguments: list[str]) -> int:
     if sys.version_info < OLDEST_PYTHON:
         sys.exit("ShapeStudio needs Python {}.{} or newer.".format(*OLDEST_PYTHON))
-    testing = arguments[:1] == ["--test"]
+    testing = arguments[:1] == ["--test"] or arguments == ["--libraries"]
     opens_window = not arguments or Path(arguments[0]).exists()
     if sys.platform == "linux":
         provide_libraries(testing, needed=testing or opens_window)
+    if arguments == ["--libraries"]:
+        return 0
     provide_environment(testing)
     if testing:
         return subprocess.call([str(PYTHON), "-m", "pytest", *arguments[1:]], cwd=ROOT)
@@ -91,11 +99,13 @@ def provide_environment(testing: bool) -> None:
     if PYTHON.exists() and stamp.exists():
         return
     print(f"Setting up ShapeStudio in {ENVIRONMENT}. This takes a few minutes, once.", file=sys.stderr, flush=True)
-    if not PYTHON.exists() and not run(sys.executable, "-m", "venv", str(ENVIRONMENT)):
-        shutil.rmtree(ENVIRONMENT, ignore_errors=True)
+    # A first start that was interrupted can leave an environment without pip.
+    usable = PYTHON.exists() and any(PYTHON.parent.glob("pip*"))
+    if not usable and not run(sys.executable, "-m", "venv", str(ENVIRONMENT)):
         sys.exit("Python could not make an environment. On Debian and Ubuntu: sudo apt-get install python3-venv")
     project = f"{ROOT}{'[dev]' * testing}"
-    if not run(str(PYTHON), "-m", "pip", "install", "--quiet", "--constraint", str(PINS), "--editable", project):
+    options = ("--quiet", "--disable-pip-version-check", "--constraint", str(PINS))
+    if not run(str(PYTHON), "-m", "pip", "install", *options, "--editable", project):
         sys.exit("The packages could not be installed; pip's message is above.")
     run(str(PYTHON), "-m", "compileall", "-q", str(ROOT / "shapestudio"))
     for old in ENVIRONMENT.glob("ready-*"):

@@ -39,5 +39,8 @@ def test_anyone_else_gets_one_command_to_paste(start, monkeypatch):
 def test_every_dependency_is_pinned():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     pinned = {line.split("==")[0] for line in (ROOT / "installer/constraints.txt").read_text().splitlines()}
-    wanted = [*project["dependencies"], *project["optional-dependencies"]["dev"]]
+    wanted = [
+        *project["dependencies"],
+        *(each for extra in ("dev", "build") for each in project["optional-dependencies"][extra]),
+    ]
     assert {canonicalize_name(Requirement(each).name) for each in wanted} <= pinned

@@ -1,0 +1,47 @@
+"""What stays out of the standalone application."""
+
+import re
+
+UNWANTED_MODULES = (
+    # These link to libraries under the GPL, or under a licence like it.
+    "readline",
+    "_dbm",
+    "_gdbm",
+    # Libraries import these for features that ShapeStudio does not use.
+    "PyInstaller",
+    "PySide6.QtNetwork",
+    "curses",
+    "pip",
+    "pyvista.examples",
+    "pyvista.ext",
+    "pyvista.trame",
+    "setuptools",
+    "sqlite3",
+    "tkinter",
+    "vtk",
+    "vtkmodules.all",
+)
+
+# Linux: the system libraries that Python needs or a desktop may lack. The rest, the C++ runtime above all, must be the
+# user's own, because the graphics driver is loaded into the same process.
+CARRIED_LIBRARIES = [
+    *(f"lib{name}.so*" for name in ("bz2", "crypto", "expat", "ffi", "lzma", "mpdec", "ssl", "uuid")),
+    *(f"libxcb-{name}.so*" for name in ("cursor", "icccm", "image", "keysyms", "render-util", "util")),
+]
+
+# Qt's virtual keyboard is under the GPL alone. The other parts serve devices and toolkits that the window never meets.
+_QT_FILE = re.compile(r"PySide6/|(lib)?Qt")
+_UNWANTED_QT = re.compile(
+    r"virtualkeyboard|compositor|qml|quick|pdf|eglfs|egldevice|linuxfb|vnc|vkkhr|gtk3|/generic/|/translations/", re.I
+)
+
+
+def wanted_module(name: str) -> bool:
+    return not any(f"{name}.".startswith(f"{unwanted}.") for unwanted in UNWANTED_MODULES)
+
+
+def wanted_file(destination: str) -> bool:
+    path = destination.replace("\\", "/")
+    if path.endswith("/direct_url.json"):  # names a folder of the machine that built it
+        return False
+    return not (_QT_FILE.match(path) and _UNWANTED_QT.search(path))
