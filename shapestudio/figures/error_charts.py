@@ -1,6 +1,7 @@
 """The leave-one-out curves: Figures 2 and 3 of Chen and Shapiro."""
 
 from collections.abc import Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,8 @@ from shapestudio.analysis.evaluation import METRICS, Evaluation
 from shapestudio.figures.canvas import Chart, Target
 from shapestudio.figures.colours import MARKERS, SERIES, Theme
 from shapestudio.models.registry import METHODS
+
+_MOST_COLUMNS = 5
 
 
 class Result(NamedTuple):
@@ -34,26 +37,33 @@ def error_chart(
     by_coefficients: bool = False,
 ) -> Chart:
     """Mean error with its standard error: a panel for each structure and metric."""
-    # One structure's panels lie side by side; several get a column each.
-    shape = (1, len(metrics)) if len(evaluations) == 1 else (len(metrics), len(evaluations))
+    # One structure's panels lie side by side. Several get a column each, and wrap into bands.
+    across = len(metrics) if len(evaluations) == 1 else min(len(evaluations), _MOST_COLUMNS)
+    down = 1 if len(evaluations) == 1 else len(metrics) * -(-len(evaluations) // across)
+    sizes = {len(evaluation.subjects) for evaluation in evaluations}
 
     def draw(figure: Figure, theme: Theme) -> list[Target]:
-        panels = figure.subplots(*shape, squeeze=False).reshape(len(metrics), len(evaluations))
-        targets = []
-        for row, metric in zip(panels, metrics, strict=True):
-            for axes, evaluation in zip(row, evaluations, strict=True):
-                targets += _draw_curves(axes, evaluation, metric, by_coefficients)
-                if shape[0] == 1 or axes in panels[0]:
-                    axes.set_title(f"{evaluation.structure} (n = {len(evaluation.subjects)})")
-                if shape[0] == 1 or axes in panels[-1]:
-                    axes.set_xlabel("Coefficients per shape" if by_coefficients else "Components L")
-            row[0].set_ylabel(f"{METRICS[metric]} (mm)")
-        handles, labels = panels[0, 0].get_legend_handles_labels()
-        legend = figure.legend(handles, labels, loc="outside upper right", ncols=len(labels), columnspacing=1.2)
-        legend.set_title("Leave-one-out mean ± standard error", {"size": "small"})
+        grid, targets = figure.add_gridspec(down, across), []
+        for (number, evaluation), (step, metric) in product(enumerate(evaluations), enumerate(metrics)):
+            row, column = (
+                (0, step) if len(evaluations) == 1 else (number // across * len(metrics) + step, number % across)
+            )
+            axes = figure.add_subplot(grid[row, column])
+            targets += _draw_curves(axes, evaluation, metric, by_coefficients)
+            if down == 1 or not step:
+                axes.set_title(evaluation.structure + f" (n = {len(evaluation.subjects)})" * (len(sizes) > 1))
+            if down == 1 or step == len(metrics) - 1:
+                axes.set_xlabel("Coefficients per shape" if by_coefficients else "Components L")
+            if len(evaluations) == 1 or not column:
+                axes.set_ylabel(f"{METRICS[metric]} (mm)")
+        handles, labels = figure.axes[0].get_legend_handles_labels()
+        legend = figure.legend(handles, labels, loc="outside upper right", ncols=min(len(labels), 4), columnspacing=1.2)
+        legend.set_title(
+            "Held-out mean ± standard error" + f", n = {max(sizes)}" * (len(sizes) == 1), {"size": "small"}
+        )
         return targets
 
-    return Chart("errors", draw, (max(5.0, 3.6 * shape[1]), 0.7 + 2.8 * shape[0]))
+    return Chart("errors", draw, (max(5.0, 3.6 * across), 0.7 + 2.8 * down))
 
 
 def _draw_curves(axes: Axes, evaluation: Evaluation, metric: str, by_coefficients: bool) -> list[Target]:

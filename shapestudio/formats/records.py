@@ -17,8 +17,8 @@ _PLAIN = (str, int, float, type(None), np.ndarray, np.generic)
 class Records:
     """Every container is tagged, so that tuples, sets and keys that are not text come back as they were.
 
-    The names in ``classes`` and those of their fields are part of the file format. A new field needs a default; any other change
-    needs a migration. Paths are stored relative to ``folder``, so they survive when a whole tree is moved.
+    The names in ``classes`` and those of their fields are part of the file format. A new field needs a default; any
+    other change needs a migration. Paths are stored relative to ``folder``, so they survive a move of the whole tree.
     """
 
     def __init__(self, classes: Mapping[str, type], folder: Path) -> None:

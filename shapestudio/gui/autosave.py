@@ -15,15 +15,17 @@ from shapestudio.study.state import Study
 DELAY_MILLISECONDS = 3000
 
 
+def recovery_folder() -> Path:
+    return Path(QStandardPaths.writableLocation(QStandardPaths.StandardLocation.AppDataLocation), "recovery")
+
+
 class Autosave(QObject):
     """Each window locks its own copy while it runs, so a copy whose lock is free was left by a crash."""
 
     def __init__(self, jobs: Jobs, parent: QObject) -> None:
         super().__init__(parent)
         self._jobs = jobs
-        self._folder = Path(
-            QStandardPaths.writableLocation(QStandardPaths.StandardLocation.AppDataLocation), "recovery"
-        )
+        self._folder = recovery_folder()
         with suppress(OSError):  # the first save reports it
             self._folder.mkdir(0o700, parents=True, exist_ok=True)
         self.path = self._folder / f"{secrets.token_hex(6)}{PROJECT_SUFFIX}"

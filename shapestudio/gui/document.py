@@ -20,7 +20,7 @@ Then = Callable[[], object]
 
 class Document(QObject):
     changed = Signal()
-    begun = Signal()
+    ending = Signal()
 
     def __init__(self, session: Session, jobs: Jobs, dialogs: Dialogs) -> None:
         super().__init__(session)
@@ -52,8 +52,8 @@ class Document(QObject):
 
     def begin(self, study: Study, path: Path | None = None, saved: bool = True) -> None:
         self.path, self._saved = path, study if saved else None
+        self.ending.emit()
         self._session.begin(study)
-        self.begun.emit()
 
     def settle(self, then: Then) -> None:
         """Call ``then`` once unsaved work is saved or given up; not at all if the user backs out or the save fails."""

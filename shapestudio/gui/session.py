@@ -59,12 +59,10 @@ class Session(QObject):
         self.edit(label, replace(self.study, **fields))
 
     def undo(self) -> None:
-        self.history.undo()
-        self._restart()
+        self._travel(self.history.undo)
 
     def redo(self) -> None:
-        self.history.redo()
-        self._restart()
+        self._travel(self.history.redo)
 
     @property
     def structures(self) -> list[str]:
@@ -195,6 +193,13 @@ class Session(QObject):
         """Let what failed or was cancelled be computed again."""
         self._failures.clear()
         self.changed.emit()
+
+    def _travel(self, move: Callable[[], None]) -> None:
+        """A result computed since that step comes along: it may still be current, and is marked stale if not."""
+        results = self.study.results
+        move()
+        self.history.present = replace(self.study, results={**results, **self.study.results})
+        self._restart()
 
     def _restart(self) -> None:
         for name in self._running:

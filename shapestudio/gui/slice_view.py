@@ -62,7 +62,7 @@ class Slices(QObject):
 
 
 class SliceView(QWidget):
-    """A left click moves the crosshair, the wheel scrolls, Ctrl + wheel zooms, and a right drag sets window and level."""
+    """A click moves the crosshair, the wheel scrolls, Ctrl + wheel zooms, and a right drag sets window and level."""
 
     def __init__(self, slices: Slices, view: View) -> None:
         super().__init__()

@@ -62,8 +62,11 @@ class Viewport(QtInteractor):
     def say(self, message: str) -> None:
         self.show_scene(Scene(caption=message))
 
-    def look_from(self, side: str) -> None:
+    def look_from(self, side: str, oblique: bool = False) -> None:
         self.stage.look_from(side)
+        if oblique:
+            self.stage.camera.Azimuth(48)
+            self.stage.camera.Elevation(22)
         self.update()
 
     def reset_view(self) -> None:

@@ -60,12 +60,13 @@ class MainWindow(QMainWindow):
 
         self.session.changed.connect(self._refresh)
         self.document.changed.connect(self._retitle)
-        self.document.begun.connect(self._begin)
+        self.document.ending.connect(self._clear)
         self.jobs.failed.connect(lambda message: self.notices.add([sentence(message)]))
         self.viewport.probed.connect(self.status.probe.say)
         exporter.exported.connect(lambda path: self.status.showMessage(f"Exported {path}", _MESSAGE_MILLISECONDS))
         self._restore_layout()
-        self._begin()
+        self._clear()
+        self._refresh()
         self._retitle()
         QTimer.singleShot(0, self, lambda: self.jobs.start("imports", "", _import_panels, lambda _: None))
 
@@ -123,11 +124,12 @@ class MainWindow(QMainWindow):
         if isinstance(splitter, QByteArray):
             self.workspace.restoreState(splitter)
 
-    def _begin(self) -> None:
+    def _clear(self) -> None:
+        self.notices.dismiss()
+        self.viewport.look_from("Anterior")
         self.workspace.forget_panels()
         self.start.samples.offer(self.commands.sample_cards())
         self.start.recent.offer(self.commands.recent_cards())
-        self._refresh()
 
     def _refresh(self) -> None:
         study, title = self.session.study, self.workspace.title

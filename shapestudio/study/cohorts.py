@@ -9,9 +9,11 @@ from shapestudio.core.errors import FileError, NotCorrespondedError, ShapeStudio
 from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.shapes import Cohort
 from shapestudio.core.words import listed
+from shapestudio.formats.shapeworks import SHAPEWORKS_SUFFIX
 from shapestudio.geometry.numbering import cohort_from
 from shapestudio.study.inputs import load_shapes
 from shapestudio.study.shapes import Shape, by_structure
+from shapestudio.study.shapeworks import load_shapeworks_project
 
 Paths = str | Path | Iterable[str | Path]
 
@@ -20,11 +22,12 @@ def read_shapes(
     paths: Paths, structures: Mapping[str, str] | None = None, progress: Progress = SILENT
 ) -> tuple[Shape, ...]:
     """Every shape in the files and folders, or a refusal that names each unreadable file."""
-    loaded = load_shapes([paths] if isinstance(paths, str | Path) else paths, structures, progress)
-    if len(loaded.refused) == 1:
-        raise loaded.refused[0]
-    if loaded.refused:
-        raise ShapeStudioError(f"{len(loaded.refused)} files are refused: {'; '.join(map(str, loaded.refused))}")
+    given = [Path(path) for path in ([paths] if isinstance(paths, str | Path) else paths)]
+    if len(given) == 1 and given[0].suffix.lower() == SHAPEWORKS_SUFFIX:
+        loaded, _ = load_shapeworks_project(given[0], progress)
+    else:
+        loaded = load_shapes(given, structures, progress)
+    loaded.raise_refusals()
     if not loaded.shapes:
         raise ShapeStudioError("; ".join(map(str, loaded.left_out)) or "no shapes were given")
     return loaded.shapes

@@ -35,6 +35,15 @@ def shapes_to_register(study: Study, standing: Standing) -> tuple[Shape, ...]:
     return raw or study.included
 
 
+def included_correspondence(study: Study, standing: Standing) -> Corresponded | None:
+    """The study's correspondence less the excluded subjects; None if there is none, or it is out of date."""
+    made = study.corresponded
+    names = [name for name in made.correspondence.cohorts if name in study.structures] if made else []
+    if not (made and names) or any(name in standing.obstacles for name in names):
+        return None
+    return replace(made, correspondence=replace(made.correspondence, cohorts=standing.of(names).cohorts))
+
+
 def with_remedies(study: Study, remedies: Sequence[Remedy], progress: Progress = SILENT) -> Study:
     """Excluding all that a subject has only unticks it, so that it can be included again."""
     for remedy in progress.track(list(dict.fromkeys(remedies))):

@@ -2,6 +2,7 @@
 
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.study.cohort_folder import quality_table
+from shapestudio.study.editing import included_correspondence
 from shapestudio.study.results import QUALITY_RESULT, current_answers, current_evaluations, evaluation_inputs
 from shapestudio.study.standing import standing_of
 from shapestudio.study.state import Study
@@ -17,7 +18,7 @@ def report_of(study: Study, title: str = "Shape study") -> Report:
     return Report(
         cohorts=standing.of(study.structures).cohorts,
         title=title,
-        quality=quality_table(study.corresponded) if study.corresponded else (),
+        quality=quality_table(made) if (made := included_correspondence(study, standing)) else (),
         settings=study.settings,
         contest=study.contest,
         covariates=study.covariates,

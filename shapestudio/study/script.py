@@ -51,9 +51,10 @@ def _steps(study: Study, standing: Standing) -> Iterator[str]:
         )
     if evaluations := current_evaluations(study, standing):
         contest, names = study.contest, [each.structure for each in evaluations]
+        counts = range(1, contest.most_components + 1)
         yield (
             "evaluations = [\n"
-            f"    ss.evaluate(cohorts[name], {contest.methods!r}, range(1, {contest.most_components + 1!r}), {shared})\n"
+            f"    ss.evaluate(cohorts[name], {contest.methods!r}, {counts!r}, {shared})\n"
             f"    for name in {names!r}\n]\n"
             'ss.write_evaluations(out / "evaluation", evaluations)\n'
             'ss.save_chart(out / "evaluation" / "errors.png", ss.error_chart(evaluations))\n'
@@ -71,6 +72,7 @@ def _steps(study: Study, standing: Standing) -> Iterator[str]:
         done = coupled.value
         yield (
             "coupled = ss.evaluate_coupled(\n"
-            f"    cohorts, {done.observed!r}, {done.hidden!r}, {done.methods!r}, {done.counts!r}, {done.with_click!r}, {done.folds!r}\n)\n"
+            f"    cohorts, {done.observed!r}, {done.hidden!r}, {done.methods!r},\n"
+            f"    components={done.counts!r}, with_click={done.with_click!r}, folds={done.folds!r},\n)\n"
             'ss.write_coupled_evaluation(out / "coupled", coupled)\n'
         )

@@ -30,7 +30,7 @@ def test_each_row_is_a_fit_without_that_subject(livers, align, centred):
 
 
 def test_the_held_out_shape_cannot_reach_its_folds_model(livers, monkeypatch):
-    """Swap the first subject for noise: the mean, the alignment and every basis of its fold stay the same to the bit."""
+    """With the first subject swapped for noise, its fold's mean, alignment and bases stay the same to the bit."""
     score = evaluation._errors
 
     def first_fold(cohort):

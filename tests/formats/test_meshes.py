@@ -89,7 +89,8 @@ def test_a_face_out_of_range_is_refused(kind, tmp_path):
     texts = {
         "ply": "ply\nformat ascii 1.0\nelement vertex 3\nproperty float x\nproperty float y\nproperty float z\n"
         f"element face 1\nproperty list uchar int vertex_indices\nend_header\n{points}3 0 1 9999999\n",
-        "vtk": f"# vtk DataFile Version 4.2\nx\nASCII\nDATASET POLYDATA\nPOINTS 3 float\n{points}POLYGONS 1 4\n3 0 1 9\n",
+        "vtk": "# vtk DataFile Version 4.2\nx\nASCII\nDATASET POLYDATA\n"
+        f"POINTS 3 float\n{points}POLYGONS 1 4\n3 0 1 9\n",
         "obj": "v 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 4\n",
     }
     (path := tmp_path / f"a.{kind}").write_text(texts[kind])

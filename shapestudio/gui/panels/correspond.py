@@ -27,7 +27,7 @@ from shapestudio.gui.widgets import Action, Choice, Number, Section, Text, allow
 from shapestudio.study.checks import Check, check_shapes, fit_findings
 from shapestudio.study.cohort_folder import CohortFolder
 from shapestudio.study.corresponding import Corresponded, correspond_shapes
-from shapestudio.study.editing import label_maps_of, shapes_to_register, with_relabelled
+from shapestudio.study.editing import included_correspondence, label_maps_of, shapes_to_register, with_relabelled
 from shapestudio.study.inputs import Offer, labels_on_offer, load_shapes
 from shapestudio.study.shapes import Loaded, Shape
 from shapestudio.study.standing import Standing
@@ -108,7 +108,8 @@ class CorrespondPanel(Panel):
         return claimed
 
     def exports(self) -> dict[str, Action]:
-        made, inputs = self.session.study.corresponded, self.session.study.sources
+        study, standing = self.session.study, self.session.standing
+        made, inputs = included_correspondence(study, standing) if standing else None, study.sources
         if made is None:
             return {}
 

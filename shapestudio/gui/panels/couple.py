@@ -6,6 +6,7 @@ from pathlib import Path
 
 from shapestudio.figures.coupling_scenes import structure_layers
 from shapestudio.figures.scene import Cell, Scene
+from shapestudio.fitting.flat import plane_normal
 from shapestudio.gui.panels.base import Context, Panel
 from shapestudio.gui.panels.coupled_contest import CoupledContest
 from shapestudio.gui.panels.coupled_prediction import CoupledPrediction
@@ -50,6 +51,8 @@ class CouplePanel(Panel):
             self.modes.set_modes([str(n + 1) for n in range(model.components if model else 0)])
             self._explanation.say(model.method.explanation if model else "")
             self._mean = Cell(structure_layers(model.shapes_at(), self.form.colours(model)) if model else ())
+            if model and plane_normal(model.observed.mean) is not None:
+                self.viewport.look_from("Anterior", oblique=True)
         self._draw()
 
     def leave(self) -> None:

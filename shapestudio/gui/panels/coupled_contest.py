@@ -34,7 +34,7 @@ class CoupledContest(Section):
         self._chosen: CoupledResult | None = None
         self.with_click = Tick("Given a point in the first hidden structure", lambda: None)
         self.run = button("Leave one out", self._run)
-        self._status, self.verdict = Text(kind="warning"), Text(kind="finding")
+        self.status, self.verdict = Text(kind="warning"), Text(kind="finding")
         self.curves, self.cases = (
             panel.chart_view(title, self._choose) for title in ("Coupled curves", "Coupled cases")
         )
@@ -42,7 +42,7 @@ class CoupledContest(Section):
         self.pages = QTabWidget()
         for page, title in ((self.curves, "Over L"), (self.cases, "Each case"), (self.tests, "Paired tests")):
             self.pages.addTab(page, title)
-        self.add(self.with_click, self.run, self._status, self.verdict)
+        self.add(self.with_click, self.run, self.status, self.verdict)
 
     def refresh(self) -> None:
         session, running = self._session, self._panel.jobs.running(RESULT)
@@ -53,7 +53,7 @@ class CoupledContest(Section):
         result = session.latest(RESULT)
         stale = bool(result and result.inputs != self._inputs())
         self._current = result.value if result and not stale else None
-        self._status.say(sentence(session.failure(RESULT)) or STALE * (stale and not running))
+        self.status.say(sentence(session.failure(RESULT)) or STALE * (stale and not running))
         self._panel.show_below(result is not None)
         if result is None:
             self.verdict.say("")

@@ -10,6 +10,7 @@ from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.progress import Progress
 from shapestudio.figures.coupling_scenes import Structures, side_by_side
 from shapestudio.figures.scene import Scene
+from shapestudio.fitting.flat import plane_normal
 from shapestudio.fitting.inversion import Prediction
 from shapestudio.fitting.surface_inversion import predict
 from shapestudio.gui.panels.base import Context
@@ -38,10 +39,11 @@ class CoupledPrediction(Section):
         self.add(("Label", self.label), self.browse, ("Point", self.toward))
 
     def open(self, path: Path, model: CoupledModel) -> None:
-        session, labels, size = self._session, self.label.text().strip() or None, None
-        if path.suffix.lower() in PICTURE_SUFFIXES:
-            if (size := self._context.dialogs.number("Silhouette", "Pixel size in mm")) is None:
-                return
+        session, labels = self._session, self.label.text().strip() or None
+        is_picture = path.suffix.lower() in PICTURE_SUFFIXES
+        size = self._context.dialogs.number("Silhouette", "Pixel size in mm") if is_picture else None
+        if is_picture and size is None:
+            return
 
         def add(observation: Observation) -> None:
             session.change(
@@ -88,6 +90,9 @@ class CoupledPrediction(Section):
             surfaces = self._found.surfaces
             versions[model.method.label] = (surfaces, {each: self._found.uncertainty[each] for each in hidden})
             versions["Baseline: the mean shape"] = ({**surfaces, **self._found.baseline}, {})
+        if plane_normal(observation.surface) is not None:  # a section would show through its own solid
+            for label in list(versions)[1:]:
+                versions[label] = ({name: versions[label][0][name] for name in hidden}, versions[label][1])
         title = "Distance from the truth (mm)" if cases else "Uncertainty (mm)"
         scene = side_by_side(versions, colours, title, observation.name, observation)
         return replace(scene, caption=scene.caption + ", with the point" * self._found.used_toward)
@@ -104,8 +109,10 @@ class CoupledPrediction(Section):
 
 
 def _point(text: str) -> tuple[float, ...] | None:
+    if not text.strip():
+        return None
     try:
-        x, y, z = map(float, text.split(",")) if text.strip() else (0.0,) * 3
+        x, y, z = map(float, text.split(","))
     except ValueError:
         raise ShapeStudioError(f"the point '{text}' is not three numbers such as -12.5, 40, 7") from None
-    return (x, y, z) if text.strip() else None
+    return x, y, z

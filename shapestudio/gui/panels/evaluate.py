@@ -40,7 +40,7 @@ class EvaluatePanel(Panel):
         self._methods = {name: Tick(method.label, self._change_contest) for name, method in METHODS.items()}
         self._most = Number(self._change_contest, 1, 200, 1)
         self.run = button("Compare the methods", self._run, primary=True)
-        self._status, self.verdict = Text(kind="warning"), Text(kind="finding")
+        self.status, self.verdict = Text(kind="warning"), Text(kind="finding")
         self.axis, self._euclidean = Choice(self.refresh, _AXES), Choice(self.refresh, _EUCLIDEAN)
         self.chart = self.chart_view("Error curves", self._choose)
         self.beside = self.pages = QualityPages(self, self.chart, self._choose, self._choose_subject)
@@ -63,7 +63,7 @@ class EvaluatePanel(Panel):
                 ("Alignment", self.form.alignment),
                 self.form.uncentred,
                 self.run,
-                self._status,
+                self.status,
             ),
             self._results,
         )
@@ -80,7 +80,7 @@ class EvaluatePanel(Panel):
         result = session.latest(RESULT)
         self._results.setVisible(result is not None)
         stale = result is not None and result.inputs != self._inputs()
-        self._status.say(sentence(session.failure(RESULT)) or STALE * (stale and not self.jobs.running(RESULT)))
+        self.status.say(sentence(session.failure(RESULT)) or STALE * (stale and not self.jobs.running(RESULT)))
         self.pages.refresh(() if stale or not result else result.value)
         if result:
             self._present(result.value, stale)

@@ -79,7 +79,7 @@ class Landmarking(Section):
             sources = (*study.other_sources, *found[1])
             session.change("loading landmarks", landmarks={**study.landmarks, **found[0]}, other_sources=sources)
 
-        self._context.jobs.start(object(), "Reading landmarks", lambda _: load_landmarks(paths, subjects), add)
+        session.work(f"reading {paths}", "Reading landmarks", lambda _: load_landmarks(paths, subjects), add)
 
     def _pairs(self) -> list[tuple[Array, Array]]:
         return list(zip(self._clicks[_TEMPLATE], self._clicks[_SUBJECT], strict=False))

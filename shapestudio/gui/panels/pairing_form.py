@@ -66,7 +66,8 @@ class PairingForm(Section):
                 keep=True,
             )
         self._summary.say(
-            f"{model.method.label} of {counted(model.training_size, 'subject')}, {counted(model.components, 'component')}: "
+            f"{model.method.label} of {counted(model.training_size, 'subject')}, "
+            f"{counted(model.components, 'component')}: "
             f"{listed(model.structures[1:])} from {model.structures[0]}."
             if model
             else ""

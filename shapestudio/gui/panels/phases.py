@@ -60,7 +60,7 @@ class PhasesPanel(Panel):
         )
         self.modes = ModeSliders(self._moved)
         self.run = button("Leave one subject out", self._run)
-        self._summary, self._status, self.verdict = Text(), Text(kind="warning"), Text(kind="finding")
+        self._summary, self.status, self.verdict = Text(), Text(kind="warning"), Text(kind="finding")
         self.below = self.chart = self.chart_view("Error curves")
         self._sections = (
             Section("Model over time").add(
@@ -72,7 +72,7 @@ class PhasesPanel(Panel):
                 ("Phase", row(self.phase, self._play)),
             ),
             Section("Modes, in standard deviations").add(self.modes),
-            Section("Compare the methods").add(self.run, self._status, self.verdict),
+            Section("Compare the methods").add(self.run, self.status, self.verdict),
         )
         self.stack(self.folders, *self._sections)
 
@@ -99,7 +99,8 @@ class PhasesPanel(Panel):
             shares = model.joined.explained_variance
             self.modes.set_modes(model.joined.mode_names, [f"{share:.0%}" for share in shares])
             self._summary.say(
-                f"{counted(len(cohort.subjects), 'subject')} in {counted(len(cohort.phases), 'phase')}; {shares.sum():.1%} explained."
+                f"{counted(len(cohort.subjects), 'subject')} in {counted(len(cohort.phases), 'phase')}; "
+                f"{shares.sum():.1%} of the variance is explained."
             )
             self._frame = Cell((Layer(model.joined.mean),))
         self._model = model
@@ -151,8 +152,12 @@ class PhasesPanel(Panel):
         result = self.session.latest(name)
         allow(self.run, "Wait for it, or cancel it" if running else "")
         stale = bool(result and result.inputs != self._inputs(cohort) and not running)
-        self._status.say(sentence(self.session.failure(name)) or STALE * stale)
-        self.verdict.say(" ".join(f"{each.structure}: {verdict(each)}" for each in result.value[:2]) if result else "")
+        self.status.say(sentence(self.session.failure(name)) or STALE * stale)
+        self.verdict.say(
+            " ".join(f"{each.structure}: {verdict(each)}" for each in (result.value[0], result.value[-1]))
+            if result
+            else ""
+        )
         if result:
             self.chart.show_chart(result, partial(error_chart, result.value, ["euclidean_mean"]))
         else:

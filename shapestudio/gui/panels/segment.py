@@ -42,7 +42,7 @@ class SegmentPanel(Panel):
         self.beside = self.axial = SliceView(self.slices, "axial")
         self.below = row(SliceView(self.slices, "coronal"), SliceView(self.slices, "sagittal"))
         self.form = PairingForm(self.session, folded=True)
-        self._scan_name, self._status = Text(), Text(kind="warning")
+        self._scan_name, self.status = Text(), Text(kind="warning")
         self.placing = Choice(lambda: None)
         self._forget = button("Remove the second point", lambda: self._change("removing the point", toward=()))
         self.refine, self.uncertainty = (
@@ -58,7 +58,7 @@ class SegmentPanel(Panel):
             Section("Scan").add(
                 self._scan_name, row(button("Open a file…", self._browse), button("DICOM folder…", self._browse_folder))
             ),
-            Section("Fit").add(("A click places", self.placing), self._forget, self.refine, self.run, self._status),
+            Section("Fit").add(("A click places", self.placing), self._forget, self.refine, self.run, self.status),
             Section("Result").add(self.uncertainty, self.dice, self._reference),
         )
 
@@ -79,7 +79,7 @@ class SegmentPanel(Panel):
             result and model and scan and result.inputs == segmentation_inputs(model, scan, self.refine.isChecked())
         )
         self._found = result.value if result and current else None
-        self._status.say(
+        self.status.say(
             sentence(session.failure(RESULT)) or STALE * bool(result and model and not current and not running)
         )
         self._mark(model, scan)
@@ -157,7 +157,7 @@ class SegmentPanel(Panel):
         self.dice.fill(["Structure", "Reference", "Dice"], rows)
         self.dice.setVisible(bool(rows))
         if found and (failure := self.session.failure("dice")):
-            self._status.say(sentence(failure))
+            self.status.say(sentence(failure))
 
     def _show(self, surfaces: Mapping[str, Surface], values: Mapping[str, Array] = {}) -> None:
         scan = self.session.study.scan

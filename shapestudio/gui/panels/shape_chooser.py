@@ -49,7 +49,7 @@ class ShapeChooser(QWidget):
         """Files become new shapes to choose from. A folder is a cohort, and is left to the study."""
         if not paths or not holds_only_shapes(paths):
             return False
-        self._context.jobs.start(object(), "Reading", lambda progress: load_shapes(paths, progress=progress), self._add)
+        self._context.session.work(f"reading {paths}", "Reading", lambda p: load_shapes(paths, progress=p), self._add)
         return True
 
     def _browse(self) -> None:

@@ -37,7 +37,7 @@ class StatisticsPanel(Panel):
         super().__init__(context)
         self._answer: Answer | None = None
         self._adjust: set[str] = set()
-        self._table_note, self._status, self.finding = Text(), Text(kind="warning"), Text(kind="finding")
+        self._table_note, self.status, self.finding = Text(), Text(kind="warning"), Text(kind="finding")
         self.variable, self.pair_by = Choice(self.refresh), Choice(self.refresh)
         self.adjust = Table(ticked=self._tick_adjustment, most_rows=_MOST_ROWS_SHOWN)
         self.size_too = Tick("Adjust for size too", self.refresh)
@@ -53,7 +53,7 @@ class StatisticsPanel(Panel):
         self._tabs.addTab(self.effects, "Effect sizes")
         self._tabs.addTab(row(self.roc, self.confusion), "Classification")
         self._question_section = Section("Question").add(
-            ("Shape by", self.variable), self.adjust, self.size_too, self.run, self._status
+            ("Shape by", self.variable), self.adjust, self.size_too, self.run, self.status
         )
         self._result = Section("Result").add(self.view, self._contrast, ("Morph", self.morph), self.finding)
         self._more = Section("More", folded=True).add(
@@ -82,7 +82,7 @@ class StatisticsPanel(Panel):
         stale = result is not None and result.inputs != self._inputs(result.value.association.question)
         other = result is not None and question != result.value.association.question
         message = STALE if stale else "The result shown answers an earlier question." if other else ""
-        self._status.say(sentence(session.failure(self._name)) or message * (not self.jobs.running(self._name)))
+        self.status.say(sentence(session.failure(self._name)) or message * (not self.jobs.running(self._name)))
         self._result.setVisible(result is not None)
         self._tabs.setTabEnabled(1, result is not None)
         self._tabs.setTabEnabled(2, bool(self._answer and self._answer.classification))

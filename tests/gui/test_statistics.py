@@ -1,0 +1,60 @@
+import subprocess
+import sys
+
+import numpy as np
+
+from shapestudio.samples.covariates import synthetic_study
+from shapestudio.samples.phases import synthetic_beats
+from shapestudio.study.exports import write_meshes
+
+
+def test_from_a_dropped_table_to_a_report_and_a_script_that_repeats_the_numbers(user, write_cohort, tmp_path):
+    cohorts, table = synthetic_study(16, subdivisions=2)
+    lines = zip(*([column.name, *column.texts] for column in table.columns), strict=True)
+    (tmp_path / "table.csv").write_text("\n".join(map(";".join, lines)))
+    user.drop(write_cohort(cohorts["liver"]))
+    user.drop(tmp_path / "table.csv")
+    panel = user.panel
+    user.click(panel.adjust.viewport(), 10, 8)
+    user.click(panel.run)
+    assert "adjusted for age" in panel.finding.text()
+    panel.morph.bar.setValue(50)
+    assert "patient" in user.scene.cells[0].label
+    user.export("Tables", tmp_path / "window/statistics_1")
+    user.click(user.go("Evaluate").run)
+    user.export("Errors and tests", tmp_path / "window/evaluation")
+    for page in (1, 2):
+        user.panel.pages.setCurrentIndex(page)
+        user.wait()
+        assert user.panel.pages.currentWidget().picture
+
+    user.export("Report", tmp_path / "report.html")
+    assert "adjusted for age" in (tmp_path / "report.html").read_text("utf-8")
+    user.export("Python script", tmp_path / "again.py")
+    subprocess.run([sys.executable, tmp_path / "again.py"], check=True)
+    tables = [path.relative_to(tmp_path / "window") for path in tmp_path.glob("window/*/*.csv")]
+    assert len(tables) > 4
+    for name in tables:
+        assert (tmp_path / "again_results" / name).read_bytes() == (tmp_path / "window" / name).read_bytes()
+
+    data = user.go("Data")
+    data.filter.setText("group = patient")
+    data.filter.editingFinished.emit()
+    user.wait()
+    assert len(user.session.cohort) == 8
+    assert "Out of date" in user.go("Statistics").status.text()
+
+
+def test_phases_from_folders(user, tmp_path):
+    beats = synthetic_beats(6, 2, subdivisions=2)
+    for position, phase in enumerate(("ed", "es")):
+        write_meshes(tmp_path / phase, {name: beats.shape_at(name, position) for name in beats.subjects})
+    panel = user.go("Phases")
+    user.drop(tmp_path / "ed", tmp_path / "es")
+    user.click(panel.folders.build)
+    panel.subject.setCurrentIndex(1)
+    panel.phase.bar.setValue(25)
+    halfway = beats.shape_at(beats.subjects[0], 0.5)
+    np.testing.assert_allclose(user.scene.cells[0].layers[0].surface.points, halfway.points, atol=1e-3)
+    user.click(panel.run)
+    assert "lowest error" in panel.verdict.text()
