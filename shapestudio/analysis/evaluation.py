@@ -159,11 +159,11 @@ def _fold_errors(
         folds = trainings[is_centred]
         by_fold = list(zip(*method.subspaces_by_count(folds, counts, part.part(0.0, 0.7)), strict=True))
         tests = list(zip(shapes[held_out], folds, by_fold, strict=True))
-        results.append(np.stack([_errors(method, parts, *test) for test in part.part(0.7, 1.0).track(tests)], axis=2))
+        results.append(np.stack([_errors(*test, method, parts) for test in part.part(0.7, 1.0).track(tests)], axis=2))
     return results
 
 
-def _errors(method: Method, parts: int, shape: Array, training: Training, subspaces: Sequence[Subspace]) -> Array:
+def _errors(shape: Array, training: Training, subspaces: Sequence[Subspace], method: Method, parts: int) -> Array:
     pose = best_pose(shape, training.mean, training.alignment)
     aligned = pose.apply(shape)
     offset = np.ascontiguousarray((aligned - training.origin).T)
