@@ -34,6 +34,12 @@ def add_shared(parser: argparse.ArgumentParser, metavar: str, help_text: str) ->
     parser.add_argument(
         "--baseline", type=Path, metavar="DIR", help="also write the hidden mean shapes, in the same pose"
     )
+    parser.add_argument(
+        "--refine",
+        action=argparse.BooleanOptionalAction,
+        default=True,
+        help="after the model's fit, move the structures on toward the data (default: yes)",
+    )
     options.add_mesh_format(parser)
 
 
@@ -55,7 +61,7 @@ def run(args: argparse.Namespace, progress: Progress) -> None:
     model = load_coupled_model(args.model)
     surface = read_observed(model, args.input, args.label, args.pixel_size, progress.part(0.0, 0.5))
     try:
-        prediction = predict(model, surface, args.toward, progress.part(0.5, 1.0))
+        prediction = predict(model, surface, args.toward, args.refine, progress.part(0.5, 1.0))
     except ShapeStudioError as error:
         raise FileError(args.input, str(error)) from None
     write_baseline(args, prediction)

@@ -13,12 +13,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--seed", type=point, required=True, metavar="X,Y,Z", help="a point inside the observed structure, in LPS mm"
     )
-    parser.add_argument(
-        "--refine",
-        action=argparse.BooleanOptionalAction,
-        default=True,
-        help="move the predicted structures to the image's edges (default: yes)",
-    )
     parser.add_argument("--label-map", type=Path, metavar="FILE", help="also write all structures as one .nii.gz")
 
 

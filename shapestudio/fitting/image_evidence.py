@@ -29,12 +29,15 @@ class Appearance:
     """What counts as a structure's edge.
 
     ``depth`` is the samples inside it that are weighed. Differences of more than ``saturation`` levels count alike.
-    ``wall`` is the share of an edge that is held against every edge beyond it.
+    ``wall`` is the share of an edge that is held against every edge beyond it. An edge of ``chance`` times the
+    texture inside is half believed. If ``one_sided``, only differences toward the surroundings' usual side count.
     """
 
     depth: int
     saturation: float
     wall: float
+    chance: float
+    one_sided: bool
 
     def strangeness(self, differences: Array) -> Array:
         """0 at the structure's own level, and rising from there, whether brighter or darker."""
@@ -42,9 +45,9 @@ class Appearance:
 
 
 # The observed structure stands out, and may have texture: take the strongest edge.
-CLEAR = Appearance(depth=_DEEPEST, saturation=4.0, wall=0.0)
+CLEAR = Appearance(depth=_DEEPEST, saturation=4.0, wall=0.0, chance=0.0, one_sided=True)
 # A hidden one may lie beside much stronger edges than its own: take the first.
-FAINT = Appearance(depth=3, saturation=1.5, wall=0.3)
+FAINT = Appearance(depth=3, saturation=1.0, wall=0.33, chance=1.5, one_sided=False)
 
 
 class Scan:
@@ -106,8 +109,8 @@ def find_boundary(
 ) -> Boundary:
     """The boundary along profiles of ``levels`` (P, S): where they turn from the structure's own to strange ones.
 
-    ``own`` marks the samples now in the structure, and ``core`` those in another structure that lies within it, which
-    are inside whatever their level. ``clicked`` is the level around a click in the structure, if there is one.
+    ``own`` marks the samples now in the structure, and ``core`` those that belong to another structure, whose
+    edges are not its own. ``clicked`` is the level around a click in the structure, if there is one.
     """
     seen = np.isfinite(levels)
     inward, outward = (_OFFSETS < 0) & own & ~core & seen, (_OFFSETS > 0) & seen
@@ -115,7 +118,7 @@ def find_boundary(
         return Boundary(np.zeros(len(levels)), np.full(len(levels), np.inf), np.full(len(levels), np.nan))
     differences = np.nan_to_num(levels - _own_levels(levels, inward, neighbours, clicked)[:, None])
     strange = appearance.strangeness(differences)
-    if not core.any():
+    if appearance.one_sided:
         # Where the surroundings are nearly all darker, a brighter place is part of the structure, and vice versa.
         beyond = strange * (outward & (_OFFSETS < _OUTER))
         brighter = beyond[differences > 0].sum() / (beyond.sum() + 1e-9)
@@ -128,13 +131,16 @@ def find_boundary(
     steps -= (sums[:, at] - sums[:, at - appearance.depth]) / appearance.depth
     passed = np.maximum.accumulate(steps.clip(0), axis=1)
     best = passed[:, -1]
-    usual = ((neighbours @ best) / neighbours.sum(axis=1) + best.mean()) / 2 + _FAINTEST
+    local = (neighbours @ best) / neighbours.sum(axis=1)
+    usual = (local + best.mean()) / 2 + _FAINTEST
     scores = _SHARPNESS * (steps - appearance.wall * passed) / usual[:, None] - 2 * (_MOVES / _REACH) ** 2
     odds = np.exp(scores - scores.max(axis=1, keepdims=True)) * ~core[:, at] + 1e-12
     odds /= odds.sum(axis=1, keepdims=True)
     gaps = odds @ _MOVES
     within = seen[:, np.abs(_OFFSETS) < 1].all(axis=1)
-    return Boundary(gaps, odds @ _MOVES**2 - gaps**2, np.where(within, steps[:, _REACH], np.nan))
+    # An edge no stronger than the structure's own texture is chance, and moves nothing.
+    trust = local**4 / (local**4 + (appearance.chance * np.median(strange[inward]) + _FAINTEST) ** 4)
+    return Boundary(trust * gaps, odds @ _MOVES**2 - gaps**2, np.where(within, steps[:, _REACH], np.nan))
 
 
 def _own_levels(levels: Array, inward: Array, neighbours: Array, clicked: float | None) -> Array:

@@ -38,16 +38,20 @@ OnStep = Callable[[Mapping[str, Surface]], None]
 
 _PROBES = 400
 _MEASUREMENTS = 80  # the independent measurements that one structure's boundary is worth
-_OUTLIER = 2.5  # samples
+_OUTLIER = 1.5  # samples
 _STARTS = 4
-_SEED_PLACES = 120
+_STENCIL = 100  # the points inside the mean shape, and in each shell, that judge a start
+_SHELLS = (-0.2, -0.08, 0.08, 0.2)  # radii outward
+_CLEARLY_BETTER = 1.1  # the merit that an unusual orientation needs, against the usual one
 _CENTRAL_SEED = 0.1  # levels that a start pays for a seed one radius off its middle
 _SIZES = (0.7, 0.8, 0.9, 1.0, 1.12, 1.26)
 # The spacing of the samples along the normals at each step, in the structure's radii.
 _COARSE = np.geomspace(0.08, 0.04, 10)
 _FINE = np.geomspace(0.04, 0.025, 8)
-_REFINING = np.geomspace(0.05, 0.022, 16)
+_REFINING = np.geomspace(0.05, 0.014, 20)
 _MASK_VOXELS = 22  # a radius
+_SALIENCE_NATS = 20.0  # what one level of salience is worth against the prior
+_HALO = 0.04  # radii: how far the blur of an edge reaches
 _NESTED = 0.8  # the share of one structure that lies in another
 
 
@@ -76,7 +80,7 @@ def segment(
     progress.update(0.0, f"Finding {name}")
     inversion = _ImageInversion(model, image, seed, Prior(model, toward), on_step)
     fit = inversion.fit_observed(progress.part(0.1, 0.6 if refine else 1.0))
-    prediction = prediction_at(model, inversion.prior, fit.state, fit.precision)
+    prediction = inversion.prediction(fit)
     check_image_fit(model, prediction, seed, fit.boundary, inversion.interior_levels(fit))
     check_toward(model, prediction, inversion.prior.toward)
     if refine:
@@ -102,6 +106,15 @@ class _Region:
         self.probes = Probes(shape, spread_triangles(part.mean, _PROBES))
         self.neighbours = evidence.neighbourliness(self.probes.middles.points, self.radius)
 
+    def stencil(self, state: State) -> Array:
+        """Points throughout the shape and then in each shell, in the model's frame."""
+        unposed = State(np.eye(3), np.zeros(3), state.deviations)
+        inside = interior_points(self.mean.with_points(self.shape.at(unposed)))
+        middle, (points, normals) = inside.mean(axis=0), self.probes.at(unposed)
+        layers = [middle + 0.8 * (inside[spread_order(inside, _STENCIL)] - middle)]
+        layers += [points + depth * self.radius * normals for depth in _SHELLS]
+        return np.vstack([np.resize(layer, (_STENCIL, 3)) for layer in layers])
+
     def mask(self, state: State) -> Volume:
         points = self.shape.at(state)
         return voxelise(self.mean.with_points(points), grid_around(points, self.radius / _MASK_VOXELS))
@@ -115,30 +128,40 @@ class _ImageInversion:
         self._scan = evidence.Scan(image, seed, self._radius, 1.3 * farthest + 1.5 * self._radius)
         part = model.observed
         self._observed = _Region(part, Deformable(part.mean.points - prior.origin, part.modes), self._around(seed))
+        # The coefficients that come closest to doubling the mean's size.
+        self._growth = np.linalg.lstsq(part.modes.reshape(len(part.modes), -1).T, self._observed.shape.points.ravel())[
+            0
+        ]
+        self._stencil = self._observed.stencil(State(np.eye(3), np.zeros(3)).with_modes(model.components))
 
     def fit_observed(self, progress: Progress) -> _Fit:
         """Through the method's own basis, from several starts."""
-        region = self._observed
+        region, starts = self._observed, self._usual_starts()
 
         def shown(state: State) -> dict[str, Deformable]:
             return deformables(self._model, self.prior, state)
 
         fits = [
-            self._descend([region], start, _COARSE, share, None if index else shown)
-            for (index, start), share in progress.part(0.0, 0.8).split(list(enumerate(self._starts(region))))
+            self._descend([region], start, _COARSE, share, shown if start is starts[0] else None)
+            for start, share in progress.part(0.0, 0.6).split(starts)
         ]
-        holding = [fit for fit in fits if _within(region.mask(fit.state), self._seed)] or fits
-        best = max(holding, key=lambda fit: _merit(fit, region))
+        best = max(fits, key=self._merit)
+        turned = self._descend([region], self._turned_start(best.state), _COARSE, progress.part(0.6, 0.8))
+        if self._merit(turned) > _CLEARLY_BETTER * self._merit(best):
+            best = turned
         return self._descend([region], best.state, _FINE, progress.part(0.8, 1.0), shown)
+
+    def prediction(self, fit: _Fit) -> Prediction:
+        part, plain = self._model.observed, self._observed
+        region = _Region(part, Deformable(plain.shape.points, part.all_modes), plain.clicked)
+        rival = self._descend([region], fit.state.with_modes(len(region.shape.modes)), _FINE)
+        return prediction_at(self._model, self.prior, fit.state, [(rival.state, rival.precision)])
 
     def refined(self, prediction: Prediction, fit: _Fit, progress: Progress) -> Prediction:
         """All structures at once, with the modes in which the model is known to miss."""
         model, toward = self._model, self.prior.toward
         plain = deformables(model, self.prior, fit.state)
-        shapes = {
-            part.name: Deformable(plain[part.name].points, np.vstack([part.modes, part.residual_modes]))
-            for part in model.parts
-        }
+        shapes = {part.name: Deformable(plain[part.name].points, part.all_modes) for part in model.parts}
         clicks = {model.observed.name: self._seed, model.hidden[0].name: toward}
         regions = [
             _Region(part, shapes[part.name], self._around(clicks.get(part.name)))
@@ -146,8 +169,22 @@ class _ImageInversion:
             if is_closed(part.mean.faces)
         ]
         start = fit.state.with_modes(len(shapes[model.observed.name].modes))
+        if toward is None and len(regions) > 1:
+            start = self._facing(regions[1], start)
         state = self._descend(regions, start, _REFINING, progress, lambda _: shapes).state
         return replace(prediction, surfaces=placed(model, shapes, state))
+
+    def _facing(self, hidden: _Region, state: State) -> State:
+        """Without a click, the turn at which a hidden structure best fits the image, where the cohort allows it."""
+        stencil = hidden.stencil(state)
+
+        def worth(turned: State) -> float:
+            levels = self._scan.levels(stencil @ turned.rotation.T + turned.centre, smooth=False)
+            inside = levels[: 3 * _STENCIL][np.isfinite(levels[: 3 * _STENCIL])]
+            salience = _salience(levels - np.median(inside)) if len(inside) else 0.0
+            return float(_SALIENCE_NATS * salience - self.prior.terms(turned)[0])
+
+        return max(self.prior.turns_in_doubt(state), key=worth)
 
     def interior_levels(self, fit: _Fit) -> Array:
         return self._scan.levels(
@@ -159,38 +196,44 @@ class _ImageInversion:
             return None
         return float(np.nanmedian(self._scan.levels(evidence.ball(click, 0.25 * self._radius))))
 
-    def _starts(self, region: _Region) -> list[State]:
-        """The places and sizes of the mean shape that hold the seed, and best part its level from the rest."""
-        inside = interior_points(region.mean) - self.prior.origin
-        inside = inside[spread_order(inside, 2 * _SEED_PLACES)]
-        points, normals = region.probes.at(State(np.eye(3), np.zeros(3)).with_modes(self._model.components))
-        depths = self._radius * np.array([-0.2, -0.08, 0.08, 0.2])
-        shell = (points[:100] + depths[:, None, None] * normals[:100]).reshape(-1, 3)
-        stencil = np.vstack([0.8 * inside[:100], shell])
-        signs = np.repeat([1 / 3, 1 / 3, 1 / 3, -1 / 2, -1 / 2], 100) / 100
-        modes = region.shape.modes.reshape(self._model.components, -1)
-        growth = np.linalg.lstsq(modes.T, region.shape.points.ravel())[0]
-        places = 0.8 * np.vstack([inside[:_SEED_PLACES], np.zeros((1, 3))])
-        rotation = self.prior.usual_rotation(self._seed)
-        found = []
+    def _usual_starts(self) -> list[State]:
+        """The places and sizes of the mean shape that hold the seed and stand out most, as the cohort lay."""
+        rotation, found = self.prior.usual_rotation(self._seed), []
+        places = np.vstack([self._stencil[:_STENCIL], np.zeros((1, 3))])
         for size in _SIZES:
             centres = self._seed - size * places @ rotation.T
-            levels = self._scan.levels(centres[:, None] + size * stencil @ rotation.T, smooth=False)
-            scores = -evidence.CLEAR.strangeness(np.nan_to_num(levels, nan=1.0)) @ signs
+            scores = self._seed_salience(centres[:, None], size * rotation)
             scores -= _CENTRAL_SEED * (lengths(places) / self._radius) ** 2
             centre = centres[scores.argmax()]
-            found.append((scores.max(), State(self.prior.usual_rotation(centre), centre, (size - 1) * growth)))
+            found.append((scores.max(), State(self.prior.usual_rotation(centre), centre, (size - 1) * self._growth)))
         return [state for _, state in sorted(found, key=lambda each: -each[0])[:_STARTS]]
+
+    def _turned_start(self, near: State) -> State:
+        """The orientation, of all, in which the mean shape stands out most around a fit's centre."""
+        rotations = self.prior.possible_rotations(near.centre)
+        sizes = np.repeat(_SIZES[1::2], len(rotations))
+        rotations = np.tile(rotations, (len(sizes) // len(rotations), 1, 1))
+        best = self._seed_salience(near.centre, sizes[:, None, None] * rotations).argmax()
+        return State(rotations[best], near.centre, (sizes[best] - 1) * self._growth)
+
+    def _seed_salience(self, centres: Array, turns: Array) -> Array:
+        return _salience(self._scan.levels(centres + self._stencil @ turns.mT, smooth=False))
+
+    def _merit(self, fit: _Fit) -> float:
+        """Mean contrast alone would favour a small, bright part of the structure over the whole."""
+        mask, contrast = self._observed.mask(fit.state), np.nan_to_num(fit.boundary.contrast, nan=0.2)
+        return float(contrast.mean() * np.cbrt(mask.values.sum()) * _within(mask, self._seed))
 
     def _descend(
         self,
         regions: Sequence[_Region],
         state: State,
         spacings: Array,
-        progress: Progress,
-        shown: Callable[[State], dict[str, Deformable]] | None,
+        progress: Progress = SILENT,
+        shown: Callable[[State], dict[str, Deformable]] | None = None,
     ) -> _Fit:
-        cores = {outer: [inner for inner in regions if _nested(inner, outer)] for outer in regions}
+        # The edges of a structure within another, and the observed one's, are spoken for.
+        claims = {own: [other for other in regions if _claims(other, own, other is regions[0])] for own in regions}
         for share in progress.track(spacings):
             masks = {region: region.mask(state) for region in regions}
             rows, boundaries = [], list[evidence.Boundary]()
@@ -199,8 +242,9 @@ class _ImageInversion:
                 spacing = share * min(region.radius, self._radius)
                 samples = evidence.profile_points(points, normals, spacing)
                 core = np.zeros(samples.shape[:2], bool)
-                for inner in cores[region]:
-                    core |= _within(masks[inner], samples)
+                for other in claims[region]:
+                    for side in (-1, 1):
+                        core |= _within(masks[other], samples + side * _HALO * self._radius * normals[:, None])
                 own = _within(masks[region], samples)
                 levels, appearance = self._scan.levels(samples), evidence.FAINT if boundaries else evidence.CLEAR
                 found = evidence.find_boundary(levels, own, core, region.neighbours, region.clicked, appearance)
@@ -214,14 +258,18 @@ class _ImageInversion:
         return _Fit(state, precision, boundaries[0])
 
 
-def _merit(fit: _Fit, region: _Region) -> float:
-    """Mean contrast alone would favour a small, bright part of the structure over the whole."""
-    contrast = np.nan_to_num(fit.boundary.contrast, nan=0.2)
-    return float(contrast.mean() * np.cbrt(region.mask(fit.state).values.sum()))
+def _salience(differences: Array) -> Array:
+    """How much stranger a stencil's outer shells are than the rest, from its levels (..., 5 × stencil) less its own."""
+    inside, outside = np.split(evidence.CLEAR.strangeness(np.nan_to_num(differences, nan=1.0)), [3 * _STENCIL], axis=-1)
+    return outside.mean(axis=-1) - inside.mean(axis=-1)
 
 
 def _within(mask: Volume, points: Array) -> Array:
     return values_at(mask, points, smooth=False) > 0
+
+
+def _claims(other: _Region, own: _Region, observed: bool) -> bool:
+    return other is not own and (not _nested(own, other) if observed else _nested(other, own))
 
 
 def _nested(inner: _Region, outer: _Region) -> bool:

@@ -1,6 +1,7 @@
 """Pose and coefficients from evidence about where a surface lies: Gauss-Newton steps under the model's prior."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -142,6 +143,21 @@ class Prior:
         misses = (self.toward - centre) @ rotations - self._arm
         return rotations[np.argmin(self._turn_cost(turns) + dots(misses @ self._click_precision, misses) / 2)]
 
+    def possible_rotations(self, centre: Array) -> Array:
+        """(R, 3, 3) spread over all orientations; with a click, over those that point toward it."""
+        if self.toward is None:
+            return Rotation.create_group("I").as_matrix()
+        direction = unit(self.toward - centre)
+        spins = Rotation.from_rotvec(np.radians(np.arange(0, 360, 15))[:, None] * direction)
+        return (spins * Rotation.align_vectors(direction, self._arm)[0]).as_matrix()
+
+    def turns_in_doubt(self, state: State) -> list[State]:
+        """The state turned in steps about the axis on which the cohort's orientations differed most."""
+        precisions, axes = np.linalg.eigh(self._turn_precision)
+        angles = np.linspace(-1, 1, 41) * min(np.pi, 3 / np.sqrt(precisions[0]))
+        turns = Rotation.from_rotvec(angles[:, None] * axes[:, 0]).as_matrix()
+        return [replace(state, rotation=state.rotation @ turn) for turn in turns]
+
     def click_shift(self, state: State, middle_modes: Array) -> Array:
         """How far the click moves the first hidden structure, whose middle has ``middle_modes`` (L, 3)."""
         if self.toward is None:
@@ -208,9 +224,16 @@ def placed(model: CoupledModel, shapes: dict[str, Deformable], state: State) -> 
     return {part.name: part.mean.with_points(shapes[part.name].at(state)) for part in model.parts}
 
 
-def prediction_at(model: CoupledModel, prior: Prior, state: State, precision: Array) -> Prediction:
-    """The fitted coefficients applied to every structure's basis."""
-    shapes, covariance = deformables(model, prior, state), np.linalg.inv(precision)
+def prediction_at(model: CoupledModel, prior: Prior, state: State, rivals: Sequence[tuple[State, Array]]) -> Prediction:
+    """The fitted coefficients applied to every structure's basis.
+
+    ``rivals`` are fits, with their precisions, that had the residual modes too. Without those, a bump can pass for a
+    turn; how far the rivals lie from ``state`` shows how much that matters.
+    """
+    size, shapes = POSE_SIZE + model.components, deformables(model, prior, state)
+    offsets = np.array([rival.with_modes(model.components).offset_from(state) for rival, _ in rivals])
+    covariance = np.mean([np.linalg.inv(precision)[:size, :size] for _, precision in rivals], axis=0)
+    covariance += offsets.T @ offsets / len(rivals)
     uncertainty = {
         part.name: np.sqrt(part.spread**2 + shapes[part.name].variances(state, covariance)) for part in model.parts
     }

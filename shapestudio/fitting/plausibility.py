@@ -19,6 +19,9 @@ _SIZE_RATIO = 2.5
 _MOST_DEVIATIONS = 6.0  # of any coefficient
 _MOST_SPREADS = 2.0
 _MOST_CLICK_DEVIATIONS = 4.5
+_LEAST_SEEN = 0.5
+_WEAKEST_EDGE = 0.12  # levels
+_EVEN_INSIDE = 2.5  # the usual edge, against the median deviation inside
 _CORE = 0.8  # the observed structure, shrunk so that a click just beside it is not taken for one in it
 
 
@@ -58,6 +61,14 @@ def check_image_fit(
     """``inside`` holds the image's levels throughout the fitted structure."""
     name = model.observed.name
     opening = f"no {name} was found at the seed {_text(seed)}"
+    contrast, levels = boundary.contrast[np.isfinite(boundary.contrast)], inside[np.isfinite(inside)]
+    if not len(contrast) or len(levels) < _LEAST_SEEN * len(inside):
+        raise ShapeStudioError(f"{opening}: most of the best fit lies outside the image")
+    weak, usual = np.quantile(contrast, [0.25, 0.5])
+    texture = np.median(np.abs(levels - np.median(levels)))
+    # Either an edge runs nearly all the way round, or most of the way round a plainly even inside.
+    if not (weak > _WEAKEST_EDGE or usual > max(_WEAKEST_EDGE, _EVEN_INSIDE * texture)):
+        raise ShapeStudioError(f"{opening}: nothing of its shape and size stands out from the surroundings there")
     if not encloses(prediction.surfaces[name], seed):
         raise ShapeStudioError(f"{opening}: the best fit leaves the seed outside; click nearer the middle")
     _check_deviations(prediction, opening)

@@ -1,5 +1,7 @@
 """A coupled model fitted to a raw surface or outline of its observed structure."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -11,6 +13,7 @@ from shapestudio.core.shapes import Surface
 from shapestudio.correspondence.matching import Matcher
 from shapestudio.correspondence.pose_search import candidate_poses
 from shapestudio.correspondence.target import sampled
+from shapestudio.fitting.carrying import carried
 from shapestudio.fitting.flat import plane_normal, ribbon
 from shapestudio.fitting.inversion import (
     Deformable,
@@ -32,7 +35,7 @@ _PROBES, _SEARCH_PROBES = 400, 160
 _STEPS, _SEARCH_STEPS = 14, 8
 _NORMAL_WEIGHT = 0.25  # a unit difference of normals counts as this many radii
 # Neighbouring points miss alike, so a whole surface is worth only so many independent measurements.
-_MEASUREMENTS = 40
+_MEASUREMENTS = 30
 _OUTLIER = 3.0  # root mean square gaps
 _STRETCH = 0.15  # the spread of the stand-in modes with which the pose is searched
 _CLEARLY_BETTER = 12.0  # nats by which an unusual pose must beat the usual one
@@ -40,11 +43,16 @@ _CLEARLY_BETTER = 12.0  # nats by which an unusual pose must beat the usual one
 
 @serial_blas
 def predict(
-    model: CoupledModel, surface: Surface, toward: ArrayLike | None = None, progress: Progress = SILENT
+    model: CoupledModel,
+    surface: Surface,
+    toward: ArrayLike | None = None,
+    refine: bool = True,
+    progress: Progress = SILENT,
 ) -> Prediction:
     """Every structure from a surface of the observed one, which need not be in correspondence.
 
-    ``toward`` is a point inside the first hidden structure. A surface that the model cannot match is refused.
+    ``toward`` is a point inside the first hidden structure. With ``refine``, the fit is then drawn onto the surface,
+    and takes along what lies against it. A surface that the model cannot match is refused.
     """
     progress.update(0.0, f"Fitting {model.observed.name}")
     inversion = SurfaceInversion(model, surface, toward)
@@ -54,7 +62,7 @@ def predict(
     check_surface_fit(model, prediction, surface)
     check_toward(model, prediction, inversion.prior.toward)
     progress.update(1.0)
-    return prediction
+    return inversion.refined(model, prediction) if refine else prediction
 
 
 class SurfaceInversion:
@@ -76,20 +84,39 @@ class SurfaceInversion:
         elif volume(surface) < 0:
             self._target = sampled(Surface(surface.points, surface.faces[:, ::-1]))
         self._triangles = spread_triangles(self._mean, _PROBES)
+        self._matcher = Matcher(self._target.points, self._target.normals, _NORMAL_WEIGHT * self._target.radius)
         self._start = self._rough_pose()
 
     def predict(self, model: CoupledModel) -> Prediction:
-        return prediction_at(model, self.prior, *self._solve(model))
+        state, modes = self._solve(model), model.observed.all_modes
+        probes, turns = self._probes(modes), self.prior.turns_in_doubt(state.with_modes(len(modes)))
+        rivals = [self._fit(probes, start, _SEARCH_STEPS) for start in turns[len(turns) // 4 :: len(turns) // 4][:3]]
+        least = min(cost for cost, _, _ in rivals)
+        return prediction_at(model, self.prior, state, [fit[1:] for fit in rivals if fit[0] < least + _CLEARLY_BETTER])
+
+    def refined(self, model: CoupledModel, prediction: Prediction) -> Prediction:
+        pose, target, probes = prediction.pose, self._target, self._probes(model.observed.all_modes)
+        state = State(pose.rotation, pose.apply(self.prior.origin), prediction.deviations)
+        points, normals = probes.at(state.with_modes(len(probes.middles.modes)))
+        nearest = self._matcher.nearest(points, normals)
+        gaps = dots(target.points[nearest] - points, unit(normals + target.normals[nearest]))
+        sites, misses = probes.middles.points + self.prior.origin, probes.middles.modes[model.components :]
+        moves = carried(model, sites, normals @ pose.rotation, misses, gaps)
+        surfaces = prediction.surfaces.items()
+        moved = {name: each.with_points(each.points + moves[name] @ pose.rotation.T) for name, each in surfaces}
+        return replace(prediction, surfaces=moved)
 
     def surfaces(self, model: CoupledModel) -> dict[str, Surface]:
         """Those of ``predict``, without the cost of their uncertainty."""
-        state = self._solve(model)[0]
+        state = self._solve(model)
         return placed(model, deformables(model, self.prior, state), state)
 
-    def _solve(self, model: CoupledModel) -> tuple[State, Array]:
-        modes = model.observed.modes if self._normal is None else np.tile(model.observed.modes, (1, 2, 1))
-        probes = Probes(Deformable(self._mean.points - self.prior.origin, modes), self._triangles)
-        return self._fit(probes, self._start.with_modes(model.components), _STEPS)[1:]
+    def _solve(self, model: CoupledModel) -> State:
+        return self._fit(self._probes(model.observed.modes), self._start.with_modes(model.components), _STEPS)[1]
+
+    def _probes(self, modes: Array) -> Probes:
+        modes = modes if self._normal is None else np.tile(modes, (1, 2, 1))
+        return Probes(Deformable(self._mean.points - self.prior.origin, modes), self._triangles)
 
     def _rough_pose(self) -> State:
         points, mean, target = self._mean.points - self.prior.origin, sampled(self._mean), self._target
@@ -110,12 +137,11 @@ class SurfaceInversion:
     def _fit(self, probes: Probes, state: State, steps: int) -> tuple[float, State, Array]:
         """Match closest points both ways and step, so many times. Returns the cost, the state and its precision."""
         count, target = len(probes.middles.points), self._target
-        places, facing = target.points[:count], target.normals[:count]
-        matcher = Matcher(places, facing, _NORMAL_WEIGHT * target.radius)
+        places, facing = target.points, target.normals
         for _ in range(steps):
             points, normals = probes.at(state)
-            forward = matcher.nearest(points, normals)
-            backward = Matcher(points, normals, _NORMAL_WEIGHT * target.radius).nearest(places, facing)
+            forward = self._matcher.nearest(points, normals)
+            backward = Matcher(points, normals, _NORMAL_WEIGHT * target.radius).nearest(places[:count], facing[:count])
             own, other = np.concatenate([np.arange(count), backward]), np.concatenate([forward, np.arange(count)])
             # Along the mean of both normals, two samples of one curved surface have no gap.
             directions = unit(normals[own] + facing[other])

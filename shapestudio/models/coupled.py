@@ -34,6 +34,10 @@ class Part:
         if not len(self.mean.faces) or not np.isfinite(self.mean.points).all():
             raise ShapeStudioError(f"a coupled model needs surfaces with triangles, and {self.name} is not one")
 
+    @property
+    def all_modes(self) -> Array:
+        return np.vstack([self.modes, self.residual_modes])
+
     def shape_at(self, deviations: Array) -> Surface:
         return self.mean.with_points(self.mean.points + np.tensordot(deviations, self.modes[: len(deviations)], 1))
 

@@ -31,10 +31,11 @@ def sample_models(
 def teacup_experiment(
     models: Models, case: TeacupSilhouette, progress: Progress = SILENT
 ) -> dict[str, ScoredPrediction]:
-    """The cup that each model finds from one silhouette."""
+    """The cup that each model finds from one silhouette, through its own basis and with no refinement."""
     outline = silhouette_surface(case.image)
     return {
-        name: scored(predict(models[name], outline, None, part), case.truth) for name, part in progress.split(models)
+        name: scored(predict(models[name], outline, None, False, part), case.truth)
+        for name, part in progress.split(models)
     }
 
 
