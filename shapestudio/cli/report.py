@@ -7,16 +7,19 @@ from pathlib import Path
 from shapestudio.cli import options
 from shapestudio.cli.statistics import add_question, questions_of, read_study
 from shapestudio.cli.terminal import say, show
-from shapestudio.core.errors import FileError
+from shapestudio.core.errors import FileError, ShapeStudioError
 from shapestudio.core.progress import Progress
 from shapestudio.models.registry import COMPARED_BY_DEFAULT, METHODS, method_named
 from shapestudio.study.cohort_folder import QUALITY_TABLE
+from shapestudio.study.project import is_project, load_project
 from shapestudio.study.settings import Contest, Settings
 from shapestudio.study.statistics_report import QualityRows, Report, read_quality_rows
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.add_cohort(parser)
+    parser.add_argument(
+        "cohort", type=Path, metavar="COHORT|PROJECT", help="a folder of corresponded shapes, or a project"
+    )
     options.add_output(parser, "REPORT.html", "the page to write")
     add_question(parser, required=False)
     parser.add_argument("--components", type=options.positive, metavar="L", help="(default: 15, or as many as fit)")
@@ -32,9 +35,35 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace, progress: Progress) -> None:
     from shapestudio.figures.report import write_report
 
-    report, inputs = cohort_report(args, progress.part(0.0, 0.05))
+    report, inputs = project_report(args) if is_project(args.cohort) else cohort_report(args, progress.part(0.0, 0.05))
     write_report(args.output, report, inputs, progress.part(0.05, 1.0))
     show(f"Wrote {args.output}")
+
+
+def project_report(args: argparse.Namespace) -> tuple[Report, list[Path]]:
+    """The project's own settings and results, and any further question that the options ask."""
+    from shapestudio.formats.covariates import read_covariates
+    from shapestudio.study.reporting import report_of
+
+    if args.components or args.methods or args.where or args.structure or (args.method, args.align) != ("pca", "rigid"):
+        raise ShapeStudioError(
+            "a project brings its own subjects, structures and model settings; change them in the window"
+        )
+    if args.adjust and not args.compare:
+        raise ShapeStudioError("--adjust needs a variable; add --compare COLUMN")
+    study = load_project(args.cohort)
+    if args.covariates:
+        study = replace(study, covariates=read_covariates(args.covariates, study.subjects))
+    report = report_of(study, args.title or f"Shape study of {args.cohort.stem}")
+    if args.compare:
+        if study.covariates is None:
+            raise ShapeStudioError("--compare needs a table, and the project has none; add --covariates TABLE")
+        asked = (
+            replace(each, align=study.settings.alignment)
+            for each in questions_of(args, report.cohorts, study.covariates)
+        )
+        report = replace(report, questions=tuple(dict.fromkeys([*report.questions, *asked])))
+    return report, [args.cohort, *study.sources, *filter(None, [args.covariates])]
 
 
 def cohort_report(args: argparse.Namespace, progress: Progress) -> tuple[Report, list[Path]]:

@@ -3,11 +3,12 @@
 Nothing here touches the disk: VTK's own file writers truncate silently, or crash, when it is full.
 """
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from shapestudio.core.arrays import lengths
+from shapestudio.core.arrays import Array, lengths
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.shapes import Surface
 from shapestudio.formats.frames import LPS_MARKER
@@ -54,10 +55,13 @@ def vtk_bytes(surface: Surface) -> bytes:
     return _as_bytes(writer.GetOutputStdString())
 
 
-def vtp_bytes(surface: Surface) -> bytes:
+def vtp_bytes(surface: Surface, point_arrays: Mapping[str, Array] = {}) -> bytes:
     from vtkmodules.vtkIOXML import vtkXMLPolyDataWriter
 
-    return _xml_bytes(vtkXMLPolyDataWriter(), _polydata(surface))
+    mesh = _polydata(surface)
+    for name, values in point_arrays.items():
+        mesh.point_data[name] = values.copy()
+    return _xml_bytes(vtkXMLPolyDataWriter(), mesh)
 
 
 def vtu_bytes(surface: Surface) -> bytes:

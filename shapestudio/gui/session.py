@@ -186,8 +186,12 @@ class Session(QObject):
         """The last result of this name, current or stale."""
         return self._passing.get(name) or self.study.results.get(name)
 
+    @property
+    def failures(self) -> dict[str, str]:
+        return {name: result.value for name, result in self._failures.items()}
+
     def failure(self, name: str) -> str:
-        return self._failures[name].value if name in self._failures else ""
+        return self.failures.get(name, "")
 
     def retry(self) -> None:
         """Let what failed or was cancelled be computed again."""

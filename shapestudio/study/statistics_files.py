@@ -10,7 +10,7 @@ from shapestudio.analysis.likeness import Outliers
 from shapestudio.analysis.model_quality import ModelQuality
 from shapestudio.core.arrays import Array
 from shapestudio.formats.atomic import refuse_to_replace, write_bytes
-from shapestudio.formats.mesh_writers import _polydata, _xml_bytes
+from shapestudio.formats.mesh_writers import vtp_bytes
 from shapestudio.formats.tables import write_csv
 from shapestudio.study.exports import structure_folders
 from shapestudio.study.statistics import Answer
@@ -41,12 +41,7 @@ def write_answers(folder: str | Path, answers: Sequence[Answer], inputs: Iterabl
 
 def write_map(path: str | Path, found: Association) -> None:
     """The mean shape as VTP, with the results as point arrays for 3D Slicer or ParaView."""
-    from vtkmodules.vtkIOXML import vtkXMLPolyDataWriter
-
-    mesh = _polydata(found.mean)
-    for name, values in point_arrays(found).items():
-        mesh.point_data[name] = values.copy()
-    write_bytes(path, _xml_bytes(vtkXMLPolyDataWriter(), mesh))
+    write_bytes(path, vtp_bytes(found.mean, point_arrays(found)))
 
 
 def point_arrays(found: Association) -> dict[str, Array]:

@@ -18,7 +18,6 @@ from shapestudio.fitting.inversion import Prediction
 from shapestudio.formats.label_maps import LabelMap, Segment
 from shapestudio.models import combined, coupled
 from shapestudio.models.phase_cohort import PhaseCohort
-from shapestudio.models.phase_model import PhaseModel
 from shapestudio.models.shape_model import ShapeModel
 from shapestudio.study.checks import Check, Finding
 from shapestudio.study.corresponding import Corresponded
@@ -33,7 +32,7 @@ _UNDER_THEIR_OWN_NAMES: tuple[type, ...] = (
     *(Study, Result, Settings, Contest, Combination, Pairing),
     *(Shape, Doubt, LeftOut, Surface, Cohort, Pose, Volume, LabelMap, Segment),
     *(Corresponded, Correspondence, FitQuality, Check, Finding, Remedy),
-    *(ShapeModel, Evaluation, MethodErrors, ModelQuality, QualityCurves, PhaseCohort, PhaseModel),
+    *(ShapeModel, Evaluation, MethodErrors, ModelQuality, QualityCurves, PhaseCohort),
     *(Covariates, Column, Question, Answer, Association, Contrast, Estimate, PointTests, Classification),
     *(coupled.CoupledModel, CoupledEvaluation, Observation, Scan, Prediction),
 )
