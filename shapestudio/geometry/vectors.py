@@ -1,0 +1,28 @@
+"""Arithmetic on rows of 3-vectors."""
+
+import numpy as np
+
+from shapestudio.core.arrays import Array, lengths
+
+
+def dots(first: Array, second: Array) -> Array:
+    return np.einsum("...i,...i->...", first, second)
+
+
+def unit(vectors: Array) -> Array:
+    """Scaled to length one; a zero vector stays zero."""
+    return vectors / np.maximum(lengths(vectors), np.finfo(vectors.dtype).tiny)[..., None]
+
+
+def sums_by(groups: Array, vectors: Array, count: int) -> Array:
+    """(count, 3) the sum of the ``vectors`` (K, 3) in each of the ``groups`` (K,)."""
+    return np.stack([np.bincount(groups, axis, count) for axis in vectors.T], axis=1)
+
+
+def principal_axes(points: Array) -> Array:
+    """A rotation whose columns are the points' axes, shortest first. Skew picks their signs, so it turns with them."""
+    centred = points - points.mean(axis=0)
+    axes = np.linalg.eigh(centred.T @ centred)[1]
+    axes *= np.where(((centred @ axes) ** 3).sum(axis=0) < 0, -1, 1)
+    axes[:, 0] *= np.sign(np.linalg.det(axes))
+    return axes
