@@ -48,12 +48,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("program", type=Path, help="the shapestudio executable")
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="a new folder for the results and screenshots")
-    parser.add_argument("--no-self-test", action="store_true", help="for a wheel's command, which has none")
+    parser.add_argument("--wheel", action="store_true", help="leave out what only the standalone application has")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         application = Application(args.program.absolute(), (args.keep or Path(scratch)).absolute())
         check_commands(application)
-        if not args.no_self_test:
+        if not args.wheel:
+            refusal = application.run("evaluate cohort -o refused --scheduler nowhere", status=1)
+            expect("has no Dask" in refusal, f"not a plain refusal: {refusal}")
             expect("passed" in application.run("--self-test window"), "the self-test did not end")
     print("All checks passed.")
 

@@ -1,6 +1,9 @@
-"""What stays out of the standalone application."""
+"""What goes into the standalone application, and what stays out."""
 
+import pkgutil
 import re
+from importlib.resources import files
+from pathlib import Path
 
 UNWANTED_MODULES = (
     # These link to libraries under the GPL, or under a licence like it.
@@ -25,7 +28,7 @@ UNWANTED_MODULES = (
 # Linux: the system libraries that Python needs or a desktop may lack. The rest, the C++ runtime above all, must be the
 # user's own, because the graphics driver is loaded into the same process.
 CARRIED_LIBRARIES = [
-    *(f"lib{name}.so*" for name in ("bz2", "crypto", "expat", "ffi", "lzma", "mpdec", "ssl", "uuid")),
+    *(f"lib{name}.so*" for name in ("bz2", "crypto", "ffi", "lzma", "mpdec", "ssl", "uuid")),
     *(f"libxcb-{name}.so*" for name in ("cursor", "icccm", "image", "keysyms", "render-util", "util")),
 ]
 
@@ -34,6 +37,14 @@ _QT_FILE = re.compile(r"PySide6/|(lib)?Qt")
 _UNWANTED_QT = re.compile(
     r"virtualkeyboard|compositor|qml|quick|pdf|eglfs|egldevice|linuxfb|vnc|vkkhr|gtk3|/generic/|/translations/", re.I
 )
+
+
+def vtk_modules() -> list[str]:
+    """Those that pyvista's source names. It imports them from strings, and the rest of VTK is 150 MB."""
+    sources = (path for package in ("pyvista", "pyvistaqt") for path in Path(str(files(package))).rglob("*.py"))
+    named = {word for path in sources for word in re.findall(r"\bvtk[A-Z]\w+", path.read_text("utf-8"))}
+    modules = pkgutil.iter_modules([str(files("vtkmodules"))])
+    return [f"vtkmodules.{module.name}" for module in modules if module.name in named]
 
 
 def wanted_module(name: str) -> bool:

@@ -30,7 +30,7 @@ def self_test(folder: Path) -> int:
     _visit_panels(cohort, folder)
     for module in pkgutil.walk_packages(shapestudio.__path__, "shapestudio."):
         importlib.import_module(module.name)
-    for name in shapestudio.__all__:
+    for name in dir(shapestudio):
         getattr(shapestudio, name)
     print("The self-test passed.", flush=True)
     return 0

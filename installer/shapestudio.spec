@@ -5,7 +5,6 @@ from importlib.metadata import version
 from pathlib import Path
 
 from PyInstaller.utils.hooks import collect_data_files, collect_submodules, copy_metadata
-from pyvista._vtk import _VTK_CLASS_TO_MODULE
 
 sys.path.insert(0, SPECPATH)
 import contents
@@ -20,7 +19,9 @@ by_name = [
     *collect_submodules("shapestudio"),
     "shapestudio_resources",
     *collect_submodules("pyvista", contents.wanted_module, on_error="ignore"),
-    *{f"vtkmodules.{module}" for module in _VTK_CLASS_TO_MODULE.values()},
+    *contents.vtk_modules(),
+    *collect_submodules("vtkmodules.util"),
+    *collect_submodules("vtkmodules.numpy_interface"),
 ]
 analysis = Analysis(
     [str(Path(SPECPATH, "entry.py"))],

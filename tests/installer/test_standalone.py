@@ -44,6 +44,10 @@ def test_gpl_parts_of_python_and_qt_stay_out(part):
     assert contents.wanted_file("matplotlib/mpl-data/fonts/pdfcorefonts/Helvetica.afm")
 
 
+def test_vtk_modules_that_pyvista_imports_by_name_go_in(part):
+    assert {"vtkmodules.vtkRenderingContextOpenGL2", "vtkmodules.vtkIOPLY"} <= set(part("contents").vtk_modules())
+
+
 @pytest.mark.parametrize("name", ["icon.ico", "icon.icns"])
 def test_icon_is_drawn(part, tmp_path, name):
     with Image.open(part("icons").write_icon(tmp_path / name)) as file:
