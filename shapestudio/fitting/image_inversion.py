@@ -13,11 +13,11 @@ from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.shapes import Surface
 from shapestudio.core.volume import Volume
 from shapestudio.fitting import image_evidence as evidence
+from shapestudio.fitting.image_regions import STENCIL, Region, claims, salience, within
 from shapestudio.fitting.inversion import (
     Deformable,
     Prediction,
     Prior,
-    Probes,
     State,
     checked_point,
     deformables,
@@ -25,23 +25,16 @@ from shapestudio.fitting.inversion import (
     placed,
     prediction_at,
     radius_of,
-    spread_triangles,
 )
 from shapestudio.fitting.plausibility import check_image_fit, check_in_image, check_toward
-from shapestudio.geometry.sampling import spread_order
-from shapestudio.geometry.slicing import values_at
 from shapestudio.geometry.topology import is_closed
-from shapestudio.geometry.voxelise import grid_around, voxelise
-from shapestudio.models.coupled import CoupledModel, Part
+from shapestudio.models.coupled import CoupledModel
 
 OnStep = Callable[[Mapping[str, Surface]], None]
 
-_PROBES = 400
 _MEASUREMENTS = 80  # the independent measurements that one structure's boundary is worth
 _OUTLIER = 1.5  # samples
 _STARTS = 4
-_STENCIL = 100  # the points inside the mean shape, and in each shell, that judge a start
-_SHELLS = (-0.2, -0.08, 0.08, 0.2)  # radii outward
 _CLEARLY_BETTER = 1.1  # the merit that an unusual orientation needs, against the usual one
 _CENTRAL_SEED = 0.1  # levels that a start pays for a seed one radius off its middle
 _SIZES = (0.7, 0.8, 0.9, 1.0, 1.12, 1.26)
@@ -49,10 +42,8 @@ _SIZES = (0.7, 0.8, 0.9, 1.0, 1.12, 1.26)
 _COARSE = np.geomspace(0.08, 0.04, 10)
 _FINE = np.geomspace(0.04, 0.025, 8)
 _REFINING = np.geomspace(0.05, 0.014, 20)
-_MASK_VOXELS = 22  # a radius
 _SALIENCE_NATS = 20.0  # what one level of salience is worth against the prior
 _HALO = 0.04  # radii: how far the blur of an edge reaches
-_NESTED = 0.8  # the share of one structure that lies in another
 
 
 @serial_blas
@@ -97,29 +88,6 @@ class _Fit:
     boundary: evidence.Boundary  # of the first region
 
 
-class _Region:
-    """A structure that is being fitted. ``clicked`` is the level around a click in it."""
-
-    def __init__(self, part: Part, shape: Deformable, clicked: float | None) -> None:
-        self.name, self.mean, self.shape, self.clicked = part.name, part.mean, shape, clicked
-        self.radius = radius_of(part.mean)
-        self.probes = Probes(shape, spread_triangles(part.mean, _PROBES))
-        self.neighbours = evidence.neighbourliness(self.probes.middles.points, self.radius)
-
-    def stencil(self, state: State) -> Array:
-        """Points throughout the shape and then in each shell, in the model's frame."""
-        unposed = State(np.eye(3), np.zeros(3), state.deviations)
-        inside = interior_points(self.mean.with_points(self.shape.at(unposed)))
-        middle, (points, normals) = inside.mean(axis=0), self.probes.at(unposed)
-        layers = [middle + 0.8 * (inside[spread_order(inside, _STENCIL)] - middle)]
-        layers += [points + depth * self.radius * normals for depth in _SHELLS]
-        return np.vstack([np.resize(layer, (_STENCIL, 3)) for layer in layers])
-
-    def mask(self, state: State) -> Volume:
-        points = self.shape.at(state)
-        return voxelise(self.mean.with_points(points), grid_around(points, self.radius / _MASK_VOXELS))
-
-
 class _ImageInversion:
     def __init__(self, model: CoupledModel, image: Volume, seed: Array, prior: Prior, on_step: OnStep | None) -> None:
         self.prior, self._model, self._seed, self._on_step = prior, model, seed, on_step
@@ -127,11 +95,10 @@ class _ImageInversion:
         farthest = max(lengths(part.mean.points - prior.origin).max() for part in model.parts)
         self._scan = evidence.Scan(image, seed, self._radius, 1.3 * farthest + 1.5 * self._radius)
         part = model.observed
-        self._observed = _Region(part, Deformable(part.mean.points - prior.origin, part.modes), self._around(seed))
+        self._observed = Region(part, Deformable(part.mean.points - prior.origin, part.modes), self._around(seed))
         # The coefficients that come closest to doubling the mean's size.
-        self._growth = np.linalg.lstsq(part.modes.reshape(len(part.modes), -1).T, self._observed.shape.points.ravel())[
-            0
-        ]
+        columns = part.modes.reshape(len(part.modes), -1).T
+        self._growth = np.linalg.lstsq(columns, self._observed.shape.points.ravel())[0]
         self._stencil = self._observed.stencil(State(np.eye(3), np.zeros(3)).with_modes(model.components))
 
     def fit_observed(self, progress: Progress) -> _Fit:
@@ -153,7 +120,7 @@ class _ImageInversion:
 
     def prediction(self, fit: _Fit) -> Prediction:
         part, plain = self._model.observed, self._observed
-        region = _Region(part, Deformable(plain.shape.points, part.all_modes), plain.clicked)
+        region = Region(part, Deformable(plain.shape.points, part.all_modes), plain.clicked)
         rival = self._descend([region], fit.state.with_modes(len(region.shape.modes)), _FINE)
         return prediction_at(self._model, self.prior, fit.state, [(rival.state, rival.precision)])
 
@@ -164,32 +131,33 @@ class _ImageInversion:
         shapes = {part.name: Deformable(plain[part.name].points, part.all_modes) for part in model.parts}
         clicks = {model.observed.name: self._seed, model.hidden[0].name: toward}
         regions = [
-            _Region(part, shapes[part.name], self._around(clicks.get(part.name)))
+            Region(part, shapes[part.name], self._around(clicks.get(part.name)))
             for part in model.parts
             if is_closed(part.mean.faces)
         ]
         start = fit.state.with_modes(len(shapes[model.observed.name].modes))
         if toward is None and len(regions) > 1:
-            start = self._facing(regions[1], start)
+            start = self._facing(regions[:2], start)
         state = self._descend(regions, start, _REFINING, progress, lambda _: shapes).state
         return replace(prediction, surfaces=placed(model, shapes, state))
 
-    def _facing(self, hidden: _Region, state: State) -> State:
-        """Without a click, the turn at which a hidden structure best fits the image, where the cohort allows it."""
-        stencil = hidden.stencil(state)
+    def _facing(self, regions: Sequence[Region], state: State) -> State:
+        """Without a click, the likely turn at which the first two structures best fit the image."""
+        stencils = [region.stencil(state) for region in regions]
+
+        def standing_out(stencil: Array, turned: State) -> float:
+            levels = self._scan.levels(stencil @ turned.rotation.T + turned.centre, smooth=False)
+            inside = levels[: 3 * STENCIL][np.isfinite(levels[: 3 * STENCIL])]
+            return float(salience(levels - np.median(inside))) if len(inside) else 0.0
 
         def worth(turned: State) -> float:
-            levels = self._scan.levels(stencil @ turned.rotation.T + turned.centre, smooth=False)
-            inside = levels[: 3 * _STENCIL][np.isfinite(levels[: 3 * _STENCIL])]
-            salience = _salience(levels - np.median(inside)) if len(inside) else 0.0
-            return float(_SALIENCE_NATS * salience - self.prior.terms(turned)[0])
+            return _SALIENCE_NATS * sum(standing_out(each, turned) for each in stencils) - self.prior.terms(turned)[0]
 
         return max(self.prior.turns_in_doubt(state), key=worth)
 
     def interior_levels(self, fit: _Fit) -> Array:
-        return self._scan.levels(
-            interior_points(self._model.observed.mean.with_points(self._observed.shape.at(fit.state)))
-        )
+        surface = self._observed.mean.with_points(self._observed.shape.at(fit.state))
+        return self._scan.levels(interior_points(surface))
 
     def _around(self, click: Array | None) -> float | None:
         if click is None:
@@ -199,7 +167,7 @@ class _ImageInversion:
     def _usual_starts(self) -> list[State]:
         """The places and sizes of the mean shape that hold the seed and stand out most, as the cohort lay."""
         rotation, found = self.prior.usual_rotation(self._seed), []
-        places = np.vstack([self._stencil[:_STENCIL], np.zeros((1, 3))])
+        places = np.vstack([self._stencil[:STENCIL], np.zeros((1, 3))])
         for size in _SIZES:
             centres = self._seed - size * places @ rotation.T
             scores = self._seed_salience(centres[:, None], size * rotation)
@@ -217,23 +185,22 @@ class _ImageInversion:
         return State(rotations[best], near.centre, (sizes[best] - 1) * self._growth)
 
     def _seed_salience(self, centres: Array, turns: Array) -> Array:
-        return _salience(self._scan.levels(centres + self._stencil @ turns.mT, smooth=False))
+        return salience(self._scan.levels(centres + self._stencil @ turns.mT, smooth=False))
 
     def _merit(self, fit: _Fit) -> float:
         """Mean contrast alone would favour a small, bright part of the structure over the whole."""
         mask, contrast = self._observed.mask(fit.state), np.nan_to_num(fit.boundary.contrast, nan=0.2)
-        return float(contrast.mean() * np.cbrt(mask.values.sum()) * _within(mask, self._seed))
+        return float(contrast.mean() * np.cbrt(mask.values.sum()) * within(mask, self._seed))
 
     def _descend(
         self,
-        regions: Sequence[_Region],
+        regions: Sequence[Region],
         state: State,
         spacings: Array,
         progress: Progress = SILENT,
         shown: Callable[[State], dict[str, Deformable]] | None = None,
     ) -> _Fit:
-        # The edges of a structure within another, and the observed one's, are spoken for.
-        claims = {own: [other for other in regions if _claims(other, own, other is regions[0])] for own in regions}
+        taken = {own: [other for other in regions if claims(other, own, other is regions[0])] for own in regions}
         for share in progress.track(spacings):
             masks = {region: region.mask(state) for region in regions}
             rows, boundaries = [], list[evidence.Boundary]()
@@ -242,10 +209,10 @@ class _ImageInversion:
                 spacing = share * min(region.radius, self._radius)
                 samples = evidence.profile_points(points, normals, spacing)
                 core = np.zeros(samples.shape[:2], bool)
-                for other in claims[region]:
+                for other in taken[region]:
                     for side in (-1, 1):
-                        core |= _within(masks[other], samples + side * _HALO * self._radius * normals[:, None])
-                own = _within(masks[region], samples)
+                        core |= within(masks[other], samples + side * _HALO * self._radius * normals[:, None])
+                own = within(masks[region], samples)
                 levels, appearance = self._scan.levels(samples), evidence.FAINT if boundaries else evidence.CLEAR
                 found = evidence.find_boundary(levels, own, core, region.neighbours, region.clicked, appearance)
                 variances = (found.variances + 1 + (found.gaps / _OUTLIER) ** 2) * spacing**2
@@ -256,24 +223,3 @@ class _ImageInversion:
             if self._on_step and shown:
                 self._on_step(placed(self._model, shown(state), state))
         return _Fit(state, precision, boundaries[0])
-
-
-def _salience(differences: Array) -> Array:
-    """How much stranger a stencil's outer shells are than the rest, from its levels (..., 5 × stencil) less its own."""
-    inside, outside = np.split(evidence.CLEAR.strangeness(np.nan_to_num(differences, nan=1.0)), [3 * _STENCIL], axis=-1)
-    return outside.mean(axis=-1) - inside.mean(axis=-1)
-
-
-def _within(mask: Volume, points: Array) -> Array:
-    return values_at(mask, points, smooth=False) > 0
-
-
-def _claims(other: _Region, own: _Region, observed: bool) -> bool:
-    return other is not own and (not _nested(own, other) if observed else _nested(other, own))
-
-
-def _nested(inner: _Region, outer: _Region) -> bool:
-    if not inner.radius < outer.radius:
-        return False
-    mask = voxelise(outer.mean, grid_around(outer.mean.points, outer.radius / _MASK_VOXELS))
-    return bool(_within(mask, interior_points(inner.mean)).mean() > _NESTED)

@@ -10,14 +10,17 @@ from shapestudio.fitting.flat import plane_normal
 from shapestudio.fitting.image_evidence import Boundary
 from shapestudio.fitting.inversion import Prediction, interior_points, radius_of
 from shapestudio.fitting.overlap import Reference
+from shapestudio.geometry.mesh import vertex_normals
 from shapestudio.geometry.slicing import values_at
 from shapestudio.geometry.topology import centroid
+from shapestudio.geometry.vectors import dots
 from shapestudio.geometry.voxelise import encloses
 from shapestudio.models.coupled import CoupledModel
 
 _SIZE_RATIO = 2.5
 _MOST_DEVIATIONS = 6.0  # of any coefficient
-_MOST_SPREADS = 2.0
+_MOST_SPREADS = 2.8
+_COARSE_MESH = 0.05  # radii: a miss that meshing or voxels alone can cause
 _MOST_CLICK_DEVIATIONS = 4.5
 _LEAST_SEEN = 0.5
 _WEAKEST_EDGE = 0.12  # levels
@@ -46,7 +49,11 @@ def check_size(model: CoupledModel, surface: Surface) -> None:
 def check_surface_fit(model: CoupledModel, prediction: Prediction, surface: Surface) -> None:
     part = model.observed
     distance = Reference(surface).mean_distance(prediction.surfaces[part.name])
-    allowed = _MOST_SPREADS * part.spread.mean() + 0.03 * radius_of(part.mean)
+    across = 1.0  # the share of the model's usual miss that is off the surface, and not along it
+    if plane_normal(part.mean) is None:
+        normal_misses = dots(part.residual_modes, vertex_normals(part.mean.points, part.mean.faces))
+        across = float(np.linalg.norm(normal_misses) / (np.linalg.norm(part.residual_modes) + 1e-12))
+    allowed = max(_MOST_SPREADS * across * part.spread.mean(), _COARSE_MESH * radius_of(part.mean))
     if distance > allowed:
         raise ShapeStudioError(
             f"the shape is not like the model's {part.name}: the best fit misses it by {distance:.3g} mm on average, "

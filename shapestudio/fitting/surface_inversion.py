@@ -59,8 +59,8 @@ def predict(
     check_size(model, surface)
     progress.update(0.6)
     prediction = inversion.predict(model)
-    check_surface_fit(model, prediction, surface)
     check_toward(model, prediction, inversion.prior.toward)
+    check_surface_fit(model, prediction, surface)
     progress.update(1.0)
     return inversion.refined(model, prediction) if refine else prediction
 
