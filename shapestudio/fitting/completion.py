@@ -1,7 +1,7 @@
 """The whole shape behind a fragment or a few landmarks, with its uncertainty."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 
 import numpy as np
@@ -30,6 +30,7 @@ _POSSIBLE_SIZES, _USUAL_SIZES = (0.15, 2.5), (0.6, 1.0)
 # In radii: how far a point may be from the fragment that shows it, and how wide the seam along the rim is.
 _REACH, _SEAM = 0.12, 0.1
 _WORST_MISFIT = 0.08
+_MISFIT_POINTS = 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +70,8 @@ def complete(
     frame = _frame(model, seen.points, size)
     prior, seen = prior_of(model), seen.scaled(frame.translation, 1 / frame.scale)
     fits, chances = fit_fragment(prior, seen, progress.part(0.2, 0.95))
+    gaps = distances_to(seen.points[:_MISFIT_POINTS], prior.mean.with_points(fits[0].placed(prior)))
+    fits[0] = replace(fits[0], misfit=float(np.sqrt(np.mean(gaps**2))))
     observed, correction = _agreement(prior, fits[0], seen)
     return _completion(prior, fits, chances, frame, observed, correction, samples, seed)
 

@@ -36,6 +36,7 @@ _NORMAL_WEIGHT = 0.12  # a unit difference of normals counts as this many radii
 _POSE_STEP = 0.3  # radii or radians; holds back a motion that the fragment hardly fixes
 _OUTLYING = 3.0  # standard deviations, past which a match loses weight
 _DISTINCT = 0.2  # radii
+_SLIDE_DRAG = 0.05  # the cost of sliding, against that of an equal gap
 _MARK_STEPS = 12
 # Costs rest on a rough count of the evidence, so they overstate how much likelier one pose is than another.
 _TEMPERATURE = 3.0
@@ -166,6 +167,13 @@ class _Matcher:
         slopes = np.concatenate([(weighted @ part)[:, :, 0] for part in parts], axis=2)
         design = slopes.mean(axis=1)
         belief = _updated(fit, design.T, gaps * trust)
+        if not self._normal_weight:
+            # A few bare points would slide far along their tangent planes and off the surface, so steps are damped.
+            moves = np.concatenate([part.mean(axis=1) for part in parts], axis=2) * trust[:, None, None]
+            moves, now = moves.reshape(-1, len(belief.mean)), np.append(np.zeros(MOTIONS), fit.weights)
+            damped = belief.precision + _SLIDE_DRAG * moves.T @ moves
+            step = np.linalg.solve(damped, belief.precision @ (belief.mean - now))
+            return replace(fit.moved(now + step), belief=belief)
         # Left alone, a fit spreads too much of the model over the fragment, which buys it freedom, and what is missing
         # comes out short. The marginal likelihood charges for that freedom; this is its pull along the surface.
         covariance = np.linalg.inv(belief.precision)

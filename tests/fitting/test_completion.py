@@ -129,6 +129,14 @@ def test_bare_points_need_no_order(cohort, model):
     assert coverage > 0.8
 
 
+def test_the_shape_passes_through_a_few_bare_points(cohort, model):
+    for index in range(2):
+        points = cut(cohort, index)[0].points[::70]
+        found = complete(model, points)
+        assert np.sqrt(np.mean(distances_to(points, found.surface) ** 2)) == pytest.approx(found.misfit)
+        assert found.misfit < 1
+
+
 def test_both_caps_of_a_slab_are_found_and_nothing_else(cohort):
     mesh = to_polydata(cohort.surface("synthetic_01"))
     for sign in (-1, 1):
