@@ -68,7 +68,7 @@ def _stitched_faces(surface: Surface, radius: float) -> Array:
         thickness = np.sqrt(abs(np.linalg.eigvalsh(np.cov(corners[long].reshape(-1, 3).T))[0]))
         if thickness < _ROUGH_DEPTH * radius:
             # Short triangles between the same points belong to the cap too.
-            return np.isin(surface.faces, surface.faces[long]).all(axis=1)
+            return np.asarray(np.isin(surface.faces, surface.faces[long]).all(axis=1))
     return np.zeros_like(long)
 
 
