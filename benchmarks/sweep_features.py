@@ -23,6 +23,11 @@ def _clicks() -> list[tuple[float, ...]]:
     return list(map(tuple, np.loadtxt("clicks.txt", delimiter=",").tolist()))
 
 
+def _segment() -> None:
+    seed, toward = _clicks()
+    ss.segment(ss.load_coupled_model("hearts.scm"), ss.read_image("scan.mha"), seed, toward)
+
+
 def _segment_in_window(user: Any) -> None:
     user.open("hearts.scm").go("Segment").open("scan.mha")
     session, (seed, toward) = user.window.session, _clicks()
@@ -93,12 +98,12 @@ FEATURES = {
     ),
     "Segment a scan": Feature(
         "segment hearts.scm scan.mha --seed={seed} --toward={toward} -o out",
-        lambda: ss.segment(ss.load_coupled_model("hearts.scm"), ss.read_image("scan.mha"), *_clicks()),
+        _segment,
         _segment_in_window,
     ),
     "Model two phases": Feature(
         "phases ed es -o out",
-        lambda: ss.fit_phases(*ss.load_phases(["ed", "es"]).values()),
+        lambda: list(map(ss.fit_phases, ss.load_phases(["ed", "es"]).values())),
         lambda user: user.go("Phases").open("ed", "es").press("folders.build"),
     ),
 }

@@ -28,8 +28,8 @@ class Driver:
         sys.setswitchinterval(SWITCH_SECONDS)
         from shapestudio.gui.window import MainWindow
 
-        self.window: Any = MainWindow()
-        self.window.dialogs.decide = lambda *_: "Discard"
+        window: Any = MainWindow()
+        self.window, window.dialogs.decide = window, lambda *_: "Discard"
         gc.freeze()
         self.window.show()
         self.longest_stall, self._tick = 0.0, time.perf_counter()
@@ -42,7 +42,7 @@ class Driver:
     def wait(self) -> Self:
         loop, self._tick = QEventLoop(), time.perf_counter()
         poll = QTimer(interval=10)
-        poll.timeout.connect(lambda: self.window.jobs.idle and loop.quit())
+        poll.timeout.connect(lambda: loop.quit() if self.window.jobs.idle else None)
         poll.start()
         loop.exec()
         if failures := self.window.session.failures:

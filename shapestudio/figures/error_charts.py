@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
 from matplotlib.ticker import MaxNLocator
 
 from shapestudio.analysis.evaluation import METRICS, Evaluation
@@ -25,7 +26,7 @@ class Result(NamedTuple):
     components: int
 
 
-def method_style(name: str) -> dict[str, str]:
+def method_style(name: str) -> dict[str, Any]:
     """A method has one colour and marker in every chart."""
     index = list(METHODS).index(name)
     return {"color": SERIES[index % len(SERIES)], "marker": MARKERS[index % len(MARKERS)]}
@@ -59,7 +60,7 @@ def error_chart(
         handles, labels = figure.axes[0].get_legend_handles_labels()
         legend = figure.legend(handles, labels, loc="outside upper right", ncols=min(len(labels), 4), columnspacing=1.2)
         legend.set_title(
-            "Held-out mean ± standard error" + f", n = {max(sizes)}" * (len(sizes) == 1), {"size": "small"}
+            "Held-out mean ± standard error" + f", n = {max(sizes)}" * (len(sizes) == 1), FontProperties(size="small")
         )
         return targets
 

@@ -51,7 +51,7 @@ def score_chart(
         axes.axhline(0, color=theme.muted, linewidth=0.6)
         axes.axvline(0, color=theme.muted, linewidth=0.6)
         axes.scatter(x, y, 28 if len(x) < 200 else 8, SERIES[0], edgecolors=theme.background, linewidths=0.5, zorder=3)
-        if marked in subjects:
+        if marked and marked in subjects:
             place = x[subjects.index(marked)], y[subjects.index(marked)]
             axes.scatter(*place, 110, facecolors="none", edgecolors=theme.text, zorder=4)
             axes.annotate(marked, place, (0, 9), textcoords="offset points", ha="center").set_in_layout(False)

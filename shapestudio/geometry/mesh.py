@@ -34,7 +34,7 @@ def without_unused_points(surface: Surface) -> Surface:
 
 def finite_part(surface: Surface) -> Surface:
     """The surface less its non-finite points and their triangles."""
-    finite = np.isfinite(surface.points).all(axis=1)
+    finite: Array = np.asarray(np.isfinite(surface.points).all(axis=1))
     if finite.all():
         return surface
     kept = surface.faces[finite[surface.faces].all(axis=1)]

@@ -13,11 +13,17 @@ ALIGNMENTS: tuple[Alignment, ...] = get_args(Alignment)
 
 _TOLERANCE = 1e-11
 _MOST_ROUNDS = 200
+_FLAT = 1e-13
 
 
 def nearest_rotation(matrices: Array) -> Array:
-    """The proper rotation closest to each of ``matrices`` (..., 3, 3)."""
-    left, _, right = np.linalg.svd(matrices)
+    """The proper rotation closest to each of ``matrices`` (..., 3, 3).
+
+    2D landmarks lie at z = 0, where turning a specimen over would be a reflection, so they turn about z only.
+    """
+    sizes = np.abs(matrices)
+    flat = sizes[..., 2, :].sum(axis=-1) + sizes[..., 2].sum(axis=-1) <= _FLAT * sizes.sum(axis=(-2, -1))
+    left, _, right = np.linalg.svd(matrices + (flat * sizes.sum(axis=(-2, -1)))[..., None, None] * np.diag([0, 0, 1]))
     left[..., 2] *= np.sign(np.linalg.det(left @ right))[..., None]
     return left @ right
 

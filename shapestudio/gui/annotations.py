@@ -76,7 +76,7 @@ class Annotations(QWidget):
         ]
         for (right, up, toward), letter, name in sorted(ends, key=lambda end: end[0][2]):
             colour = QColor(name)
-            tip = centre + _MARKER_RADIUS * QPointF(right, -up)
+            tip = centre + QPointF(right, -up) * _MARKER_RADIUS
             painter.setOpacity(1.0 if toward > -0.2 else 0.45)
             painter.setPen(QPen(colour, 1.5))
             painter.drawLine(centre, tip)

@@ -6,14 +6,14 @@ from functools import partial
 from importlib.metadata import version
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QSize, Qt
+from PySide6.QtCore import QSize
 from PySide6.QtGui import QAction, QActionGroup, QKeySequence
 from PySide6.QtWidgets import QMenu, QMessageBox, QSizePolicy, QToolBar, QToolButton, QWidget
 
 from shapestudio.gui.look import CHOICES, icon
 from shapestudio.gui.panels.registry import MODULES
 from shapestudio.gui.start_screen import Cards
-from shapestudio.gui.widgets import Action, fill_menu
+from shapestudio.gui.widgets import Action, fill_menu, text_button
 from shapestudio.study import sample_studies
 
 if TYPE_CHECKING:
@@ -133,14 +133,14 @@ class Commands:
         bar.addActions([self.open, self.save, self.undo, self.redo])
         bar.addSeparator()
         for action in self.modules.values():
-            tab = QToolButton(toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+            tab = text_button(action.text())
             tab.setDefaultAction(action)
             bar.addWidget(tab)
         gap = QWidget()
         gap.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
         bar.addWidget(gap)
-        self._export = QToolButton(text="Export ", icon=icon("export-variant"))
-        self._export.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        self._export = text_button("Export")
+        self._export.setIcon(icon("export-variant"))
         self._export.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
         self._export.setMenu(self.export_menu)
         bar.addWidget(self._export)

@@ -1,6 +1,7 @@
 """Asks where an export goes, and writes it on a worker."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
@@ -97,9 +98,12 @@ class Exporter(QObject):
                 then()
                 self._write(path, lambda path, progress: write_gif(path, frames, progress))
 
+        def make(index: int, progress: Progress) -> Scene:
+            progress.update(index / len(scenes))
+            return scenes[index]()
+
         def next_frame() -> None:
-            make, share = scenes[len(frames)], len(frames) / len(scenes)
-            self._jobs.start("film", "Filming", lambda p: (p.update(share), make())[1], film, lambda _: then())
+            self._jobs.start("film", "Filming", partial(make, len(frames)), film, lambda _: then())
 
         if path:
             next_frame()

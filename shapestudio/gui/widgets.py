@@ -170,9 +170,9 @@ class Section(QWidget):
 
     def __init__(self, title: str, folded: bool = False) -> None:
         super().__init__()
-        self._header = QToolButton(self, text=title, checkable=True, checked=not folded)
+        self._header = text_button(title)
+        self._header.setCheckable(True)
         self._header.setObjectName("section")
-        self._header.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         self._header.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
         self._body = QWidget(self)
         self.form = QFormLayout(self._body)
@@ -201,8 +201,17 @@ def button(text: str, pressed: Action, primary: bool = False) -> QPushButton:
     return made
 
 
+def text_button(text: str) -> QToolButton:
+    """Flat, with its text beside any icon."""
+    made = QToolButton(autoRaise=True, toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+    made.setText(text)
+    return made
+
+
 def icon_button(name: str, meaning: str, pressed: Action, checkable: bool = False) -> QToolButton:
-    made = QToolButton(icon=icon(name), checkable=checkable, autoRaise=True)
+    made = QToolButton(autoRaise=True)
+    made.setIcon(icon(name))
+    made.setCheckable(checkable)
     made.setToolTip(meaning)
     made.setAccessibleName(meaning)
     made.clicked.connect(lambda: pressed())

@@ -1,12 +1,12 @@
 """The open study's part of the window: a panel on the left, and the 3D view among that panel's charts."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QLabel, QSplitter, QStackedWidget, QToolButton, QWidget
+from PySide6.QtWidgets import QLabel, QSplitter, QStackedWidget, QWidget
 
 from shapestudio.figures.scene import VIEWS
 from shapestudio.gui.panels.base import Context, Panel
 from shapestudio.gui.panels.registry import panel_class
-from shapestudio.gui.widgets import Choice, column, icon_button, row
+from shapestudio.gui.widgets import Choice, column, icon_button, row, text_button
 
 _PANEL_WIDTH = 330
 
@@ -35,7 +35,7 @@ class Workspace(QSplitter):
         self.setChildrenCollapsible(False)
         self.setStretchFactor(1, 1)
         self.setSizes([_PANEL_WIDTH, 1000])
-        context.viewport.clicked.connect(lambda key, point: self.panel and self.panel.picked(key, point))
+        context.viewport.clicked.connect(lambda key, point: self.panel.picked(key, point) if self.panel else None)
 
     @property
     def panel(self) -> Panel | None:
@@ -98,7 +98,7 @@ class Workspace(QSplitter):
         viewport = self._context.viewport
         buttons = [icon_button("fit-to-screen-outline", "Fit to the view (R)", viewport.reset_view)]
         for side in VIEWS:
-            buttons.append(QToolButton(text=side[0], autoRaise=True))
+            buttons.append(text_button(side[0]))
             buttons[-1].setToolTip(f"View from the {side.lower()} side")
             buttons[-1].clicked.connect(lambda _=False, side=side: viewport.look_from(side))
         bar = row(*buttons)

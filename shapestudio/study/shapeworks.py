@@ -4,16 +4,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from shapestudio.core.covariates import Covariates
+from shapestudio.core.errors import FileError
 from shapestudio.core.progress import SILENT, Progress
 from shapestudio.formats.shapeworks import read_shapeworks_project
 from shapestudio.study.inputs import load_shapes
-from shapestudio.study.shapes import Loaded
+from shapestudio.study.shapes import Loaded, Shape
 
 
 def load_shapeworks_project(path: Path, progress: Progress = SILENT) -> tuple[Loaded, Covariates | None]:
     """Its particles if it has been optimised, and else its original shapes; and its groups."""
     project = read_shapeworks_project(path)
-    shapes, refused = [], []
+    shapes: list[Shape] = []
+    refused: list[FileError] = []
     for file in progress.track(project.particles or project.shapes, "Reading the ShapeWorks project"):
         loaded = load_shapes([file.path], progress=progress.quiet())
         refused += loaded.refused

@@ -103,5 +103,5 @@ def _combined(study: Study, name: str, standing: Standing) -> Cohort:
 def fingerprint(*arrays: Array) -> str:
     digest = hashlib.sha256()
     for array in arrays:
-        digest.update(np.ascontiguousarray(array).view(np.uint8))
+        digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()[:32]

@@ -41,3 +41,16 @@ def test_alignment_keeps_the_cohorts_place_and_ignores_its_order(livers):
     aligned = align_shapes(livers.points)
     np.testing.assert_allclose(aligned.mean(axis=(0, 1)), livers.points.mean(axis=(0, 1)))
     np.testing.assert_allclose(align_shapes(livers.points[::-1])[::-1], aligned, atol=1e-6)
+
+
+@pytest.mark.parametrize("alignment", ["rigid", "similarity"])
+def test_a_mirrored_2d_specimen_is_not_turned_over(alignment):
+    rng = np.random.default_rng(0)
+    shapes = (rng.normal(size=(8, 3)) + rng.normal(0, 0.05, (6, 8, 3))) * (1, 1, 0)
+    shapes[3, :, 0] *= -1
+
+    def windings(each):
+        return np.sign(np.cross(each[:, 1] - each[:, 0], each[:, 2] - each[:, 0])[:, 2])
+
+    np.testing.assert_array_equal(windings(align_shapes(shapes, alignment)), windings(shapes))
+    assert best_pose(shapes[3], shapes[0], alignment).rotation[2, 2] == pytest.approx(1)

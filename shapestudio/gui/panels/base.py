@@ -48,7 +48,7 @@ class Panel(QScrollArea):
         super().__init__()
         self.context = context
         self.session, self.jobs = context.session, context.jobs
-        self.viewport, self.exporter = context.viewport, context.exporter
+        self.view3d, self.exporter = context.viewport, context.exporter
         self.beside: QWidget | None = None
         self.below: QWidget | None = None
         self._charts: dict[str, ChartView] = {}
@@ -108,7 +108,7 @@ class Panel(QScrollArea):
         """For a panel that has nothing of its own to show yet."""
         if model := self.session.model():
             cell = Cell((Layer(model.mean, self.session.colour()),))
-            self.viewport.show_scene(Scene((cell,), caption=f"Mean {model.structure}", framing=model))
+            self.view3d.show_scene(Scene((cell,), caption=f"Mean {model.structure}", framing=model))
         else:
             self.wait_for(self.session.model_name, "Fitting the model…")
 
@@ -116,8 +116,8 @@ class Panel(QScrollArea):
         """Say in the view why a result is not there. While it is only under way, the last shape stays."""
         failure = self.session.failure(name)
         if failure == CANCELLED:
-            self.viewport.say("Cancelled. Press F5 to compute it again.")
+            self.view3d.say("Cancelled. Press F5 to compute it again.")
         elif reason := failure or self.session.obstacle():
-            self.viewport.say(sentence(reason))
-        elif not self.viewport.stage.scene.cells:
-            self.viewport.say(doing)
+            self.view3d.say(sentence(reason))
+        elif not self.view3d.stage.scene.cells:
+            self.view3d.say(doing)

@@ -63,7 +63,7 @@ class CompletePanel(Panel):
         words = summary(found)
         self.finding.say(sentence(words[:1].upper() + words[1:]) + " It was left out of the model." * bool(trained_on))
         fragment = shape.surface if self.fragment.isChecked() else None
-        self.viewport.show_scene(
+        self.view3d.show_scene(
             completion_scene(
                 found,
                 shape.subject,

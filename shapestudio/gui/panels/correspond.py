@@ -157,10 +157,10 @@ class CorrespondPanel(Panel):
         cohort, made = standing.cohorts.get(structure), session.study.corresponded
         mendable = made if made and cohort and structure in made.correspondence.cohorts else None
         if scene := self.landmarks.follow(own.get(self._subject or ""), mendable):
-            self.viewport.show_scene(scene)
+            self.view3d.show_scene(scene)
             return
         if not own:
-            self.viewport.say("Choose a structure that has included subjects.")
+            self.view3d.say("Choose a structure that has included subjects.")
             return
         page = [self._subject] if self._subject else self._pager.page_of(list(own))
         originals, display, colour = {name: own[name].surface for name in page}, self.display.value, session.colour()
@@ -174,7 +174,7 @@ class CorrespondPanel(Panel):
             return fit_gallery(originals, fits if drafts is None else drafts, display, colour, progress)
 
         if scene := session.need("fits", (originals, cohort, drafts, display, colour), "", work):
-            self.viewport.show_scene(scene)
+            self.view3d.show_scene(scene)
 
     def _look_at(self, subject: str, structure: str) -> None:
         self._subject = subject

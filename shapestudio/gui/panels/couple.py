@@ -52,7 +52,7 @@ class CouplePanel(Panel):
             self._explanation.say(model.method.explanation if model else "")
             self._mean = Cell(structure_layers(model.shapes_at(), self.form.colours(model)) if model else ())
             if model and plane_normal(model.observed.mean) is not None:
-                self.viewport.look_from("Anterior", oblique=True)
+                self.view3d.look_from("Anterior", oblique=True)
         self._draw()
 
     def leave(self) -> None:
@@ -86,7 +86,7 @@ class CouplePanel(Panel):
     def _draw(self) -> None:
         model = self._model
         if model is None:
-            self.viewport.say(self.form.why_no_model())
+            self.view3d.say(self.form.why_no_model())
             return
         colours = self.form.colours(model)
         if self.view.value == "modes":
@@ -100,7 +100,7 @@ class CouplePanel(Panel):
                 if self.view.value == "prediction"
                 else self.contest.case_scene(colours)
             )
-        self.viewport.show_scene(scene or Scene(caption="Predicting…"))
+        self.view3d.show_scene(scene or Scene(caption="Predicting…"))
 
     def _moved(self) -> None:
         self.view.select("modes")

@@ -66,11 +66,11 @@ class CoupledPrediction(Section):
 
         def work(progress: Progress) -> tuple[Prediction, dict[str, ScoredPrediction]]:
             toward, (observed, *hidden) = _point(text), model.structures
-            found = predict(model, observation.surface, toward, progress.part(0.0, 0.3))
+            found = predict(model, observation.surface, toward, progress=progress.part(0.0, 0.3))
             cases = {model.method_name: scored(found, observation.truth)} if known else {}
             for name, part in progress.part(0.3, 1.0).split([name for name in _RIVALS if cases and name not in cases]):
                 rival = couple(cohorts, observed, hidden, name, model.components, part.quiet())
-                cases[name] = scored(predict(rival, observation.surface, toward, part), observation.truth)
+                cases[name] = scored(predict(rival, observation.surface, toward, progress=part), observation.truth)
             return found, cases
 
         result = session.need(_NAME, (model, observation, text), "Predicting", work)

@@ -104,7 +104,7 @@ class DataPanel(Panel):
             lambda progress: subject_gallery(study, standing.cohorts, subjects, look, progress),
         )
         if scene:
-            self.viewport.show_scene(scene)
+            self.view3d.show_scene(scene)
 
     def _visible(self, structure: str) -> bool:
         return self._eyes.get(structure, structure == self.session.structure)

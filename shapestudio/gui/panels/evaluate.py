@@ -197,7 +197,7 @@ class EvaluatePanel(Panel):
         label = f"{METHODS[settings.method].label}, L = {settings.components}"
         caption = f"{subject}, left out" + " (the median subject)" * (subject != self._subject)
         colour, framing = self.session.colour(), (self.session.structure, subject)
-        self.viewport.show_scene(
+        self.view3d.show_scene(
             reconstruction_scene({label: found}, colour, error_scale([found]), True, caption, framing)
         )
 

@@ -99,9 +99,9 @@ class ModelPanel(Panel):
 
     def _wait(self) -> None:
         self.modes.stop()
-        self._scenes = self._dragging = self.viewport.grip = None
+        self._scenes = self._dragging = self.view3d.grip = None
         self.wait_for(self.session.model_name, "Fitting the model…")
-        if not self.viewport.stage.scene.cells:
+        if not self.view3d.stage.scene.cells:
             self._summary.say("")
             self.scree.clear()
             self.scores.clear()
@@ -151,8 +151,8 @@ class ModelPanel(Panel):
                 self._dragging = self._dragging or Dragging(self._scenes.model, self.modes.deviations, self._dragged)
             else:
                 self._dragging = None
-            self.viewport.grip = self._dragging.grip if self._dragging else None
-            self.viewport.show_scene(self._scene(self._scenes))
+            self.view3d.grip = self._dragging.grip if self._dragging else None
+            self.view3d.show_scene(self._scene(self._scenes))
 
     def _scene(self, scenes: ModelScenes) -> Scene:
         model, display, deviations = scenes.model, self.display.value, self.modes.deviations

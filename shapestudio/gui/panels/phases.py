@@ -86,7 +86,7 @@ class PhasesPanel(Panel):
         self.show_below(bool(cohort and session.latest(self._result_name)))
         if cohort is None:
             self._model = None
-            self.viewport.say("Drop a folder for each phase, such as end-diastole and end-systole, in order of time.")
+            self.view3d.say("Drop a folder for each phase, such as end-diastole and end-systole, in order of time.")
             return
         self._components.set(self._components.value(), max(len(cohort.subjects) - 1, 1))
         self.subject.offer({"": "The model"} | {name: name for name in cohort.subjects})
@@ -128,7 +128,7 @@ class PhasesPanel(Panel):
                 export.meshes, "Export", lambda _: mean_frames(model, _EXPORTED_FRAMES)
             ),
         }
-        if result := self.session.latest(self._result_name):
+        if (result := self.session.latest(self._result_name)) and result.inputs == self._inputs(cohort):
             actions["Errors and tests…"] = partial(
                 export.folder, "Export", "*.csv", lambda to, _: write_evaluations(to, result.value, inputs)
             )
@@ -192,4 +192,4 @@ class PhasesPanel(Panel):
         before, after = (model.phases[int(step(position))] for step in (np.floor, np.ceil))
         caption = f"{subject or cohort.structure}, " + (before if before == after else f"between {before} and {after}")
         cell = Cell((Layer(shape, structure_colour(cohort.structure, 3)),), centre=frame.pivot())
-        self.viewport.show_scene(Scene((cell,), None, caption, (cohort, subject), 1.1 * frame.reach()))
+        self.view3d.show_scene(Scene((cell,), None, caption, (cohort, subject), 1.1 * frame.reach()))

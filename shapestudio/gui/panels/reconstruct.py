@@ -57,12 +57,12 @@ class ReconstructPanel(Panel):
         self.chooser.refresh()
         self._ladders = {}
         allow(self.all_methods, "" if self.session.cohort else FROM_FILE)
-        model = self.session.model()
-        if model is None or self.chooser.value is None:
+        model, chosen = self.session.model(), self.chooser.value
+        if model is None or chosen is None:
             self.errors.fill([], [])
             self.membership.say("Drop a shape on the window to reconstruct it." if model else "")
             self.show_mean()
-        elif found := self._shape(model):
+        elif found := self._shape(model, chosen):
             self._climb(model, *found)
             self._list_alike(*found)
         else:
@@ -98,10 +98,12 @@ class ReconstructPanel(Panel):
             )
         return actions
 
-    def _shape(self, model: ShapeModel) -> tuple[Surface, str | None] | None:
+    def _shape(self, model: ShapeModel, chosen: str | Shape) -> tuple[Surface, str | None] | None:
         """The chosen shape in correspondence with the model, and the training subject that it is, if any."""
-        chosen, cohort, study = self.chooser.value, self.session.cohort, self.session.study
-        if cohort and not isinstance(chosen, Shape):
+        cohort, study = self.session.cohort, self.session.study
+        if isinstance(chosen, str):
+            if cohort is None:
+                return None
             return self.session.need("guest", (cohort, chosen), "", lambda _: (cohort.surface(chosen), chosen))
 
         def match(progress: Progress) -> tuple[Surface, str | None]:
@@ -116,10 +118,15 @@ class ReconstructPanel(Panel):
 
     def _climb(self, model: ShapeModel, shape: Surface, twin: str | None) -> None:
         cohort, settings = self.session.cohort, self.session.study.settings
+        combination = self.session.study.combinations.get(self.session.structure)
+        why_not = "" if twin else "This shape is not in the training set"
+        if combination and not combination.relative_pose:
+            why_not = "Every subject had a part in placing these structures, so none can be left out"
+            self.leave_out.set(False)
         left_out = twin if self.leave_out.isChecked() else None
         compared = cohort and self.all_methods.isChecked()
         methods = tuple(dict.fromkeys([*(COMPARED_BY_DEFAULT if compared else ()), model.method_name]))
-        allow(self.leave_out, "" if twin else "This shape is not in the training set")
+        allow(self.leave_out, why_not)
         standing = "left out of the training set" if left_out else "in the training set" if twin else "a new shape"
         self.membership.say(
             "A model file does not record its subjects, so this shape may have been among them."
@@ -172,7 +179,7 @@ class ReconstructPanel(Panel):
         labelled = {f"{METHODS[name].label}, L = {count}": found for name, (count, found) in rungs.items()}
         scale = self._scale if self.error_map.isChecked() else None
         framing = (self.session.structure, self.chooser.name)
-        self.viewport.show_scene(
+        self.view3d.show_scene(
             reconstruction_scene(
                 labelled, self.session.colour(), scale, self.original.isChecked(), self._caption, framing
             )

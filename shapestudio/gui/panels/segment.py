@@ -38,7 +38,7 @@ class SegmentPanel(Panel):
         self._found: Prediction | None = None
         self.slices = Slices(self)
         self.slices.clicked.connect(self._place)
-        self.slices.probed.connect(self.viewport.probed)
+        self.slices.probed.connect(self.view3d.probed)
         self.beside = self.axial = SliceView(self.slices, "axial")
         self.below = row(SliceView(self.slices, "coronal"), SliceView(self.slices, "sagittal"))
         self.form = PairingForm(self.session, folded=True)
@@ -88,7 +88,7 @@ class SegmentPanel(Panel):
             self._show(self._found.surfaces, self._found.uncertainty if self.uncertainty.isChecked() else {})
         elif not running:
             self._show({})
-            self.viewport.say(why_not or "Press Fit.")
+            self.view3d.say(why_not or "Press Fit.")
 
     def picked(self, key: Any, point: Array) -> None:
         self.slices.move_to(point)
@@ -167,7 +167,7 @@ class SegmentPanel(Panel):
         self.slices.changed.emit()
         if surfaces and scan:
             framing = (scan.image, tuple(surfaces))
-            self.viewport.show_scene(side_by_side({"": (surfaces, values)}, colours, "Uncertainty (mm)", "", framing))
+            self.view3d.show_scene(side_by_side({"": (surfaces, values)}, colours, "Uncertainty (mm)", "", framing))
 
     def _place(self, point: Array) -> None:
         if role := self.placing.value:
@@ -213,7 +213,7 @@ class SegmentPanel(Panel):
         if model and scan:
 
             def work(progress: Progress) -> Prediction:
-                step = self.jobs.relay(progress, lambda surfaces: self.isVisible() and self._show(surfaces))
+                step = self.jobs.relay(progress, lambda surfaces: self._show(surfaces) if self.isVisible() else None)
                 return segment(model, scan.image, scan.seed, scan.toward or None, refine, progress, step)
 
             self.session.run(RESULT, segmentation_inputs(model, scan, refine), "Fitting the scan", work, keep=True)

@@ -177,9 +177,9 @@ class StatisticsPanel(Panel):
             return
         found, view, contrast = self._answer.association, self.view.value, self._contrast.value
         if view == "morph":
-            self.viewport.show_scene(morph_scene(found, self.morph.value, contrast))
+            self.view3d.show_scene(morph_scene(found, self.morph.value, contrast))
         else:
-            self.viewport.show_scene(ends_scene(found) if view == "ends" else map_scene(found, view, contrast))
+            self.view3d.show_scene(ends_scene(found) if view == "ends" else map_scene(found, view, contrast))
 
     def _morphed(self) -> None:
         self.view.select("morph")
