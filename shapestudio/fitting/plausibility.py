@@ -12,7 +12,7 @@ from shapestudio.fitting.inversion import Prediction, interior_points, radius_of
 from shapestudio.fitting.overlap import Reference
 from shapestudio.geometry.mesh import vertex_normals
 from shapestudio.geometry.slicing import values_at
-from shapestudio.geometry.topology import centroid
+from shapestudio.geometry.topology import centroid, is_closed
 from shapestudio.geometry.vectors import dots
 from shapestudio.geometry.voxelise import encloses
 from shapestudio.models.coupled import CoupledModel
@@ -93,7 +93,7 @@ def check_toward(model: CoupledModel, prediction: Prediction, toward: Array | No
     if miss @ np.linalg.pinv(np.cov(inside.T) + model.place_covariance) @ miss > _MOST_CLICK_DEVIATIONS**2:
         raise ShapeStudioError(f"{opening}: it is {np.linalg.norm(miss):.0f} mm from where that is expected")
     core = observed.with_points(middle + _CORE * (observed.points - middle))
-    if plane_normal(observed) is None and encloses(core, place) and not encloses(observed, inside.mean(axis=0)):
+    if is_closed(observed.faces) and encloses(core, place) and not encloses(observed, inside.mean(axis=0)):
         raise ShapeStudioError(f"{opening}: it is inside {model.observed.name}")
 
 

@@ -13,6 +13,7 @@ from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.shapes import Cohort, Surface
 from shapestudio.core.words import listed
 from shapestudio.geometry.procrustes import align_shapes, best_pose
+from shapestudio.geometry.topology import area, volume
 from shapestudio.models.coupled import CoupledModel, Part
 from shapestudio.models.coupled_dcpca import DC_PCA
 from shapestudio.models.coupled_method import CoupledMethod, paired_basis
@@ -75,6 +76,12 @@ def unpaired_subjects(cohorts: Mapping[str, Cohort], structures: Sequence[str]) 
     return [subject for subject, count in having.items() if count < len(structures)]
 
 
+def _facing_outward(surface: Surface) -> Surface:
+    """The fits tell inside from outside by the winding. A flat surface has neither, and keeps its own."""
+    inside_out = volume(surface) < -_ROUNDING * area(surface) ** 1.5
+    return Surface(surface.points, surface.faces[:, ::-1]) if inside_out else surface
+
+
 class CoupledTraining:
     """Paired cohorts, posed by the observed structure alone and reduced without loss to N columns a side."""
 
@@ -87,7 +94,7 @@ class CoupledTraining:
         self._means, rows = {}, []
         for structure, cohort in cohorts.items():
             aligned = np.array([pose.apply(points) for pose, points in zip(poses, cohort.points, strict=True)])
-            self._means[structure] = Surface(aligned.mean(axis=0), cohort.faces)
+            self._means[structure] = _facing_outward(Surface(aligned.mean(axis=0), cohort.faces))
             rows.append((aligned - self._means[structure].points).reshape(len(aligned), -1))
         shifts = rows[1].reshape(len(observed), -1, 3).mean(axis=1)
         self._place_covariance = np.cov(shifts.T)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from shapestudio.core.arrays import Array
 from shapestudio.core.errors import FileError, ShapeStudioError
 from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.shapes import Surface
@@ -18,12 +19,14 @@ from shapestudio.formats.readable import check_readable
 from shapestudio.formats.tables import write_csv
 from shapestudio.formats.volumes import VOLUME_SUFFIXES, read_image
 from shapestudio.geometry.slicing import VIEWS
+from shapestudio.geometry.topology import piece_labels
 from shapestudio.geometry.vectors import unit
 from shapestudio.models.coupled import CoupledModel
 from shapestudio.study.choices import same_name
 from shapestudio.study.cohorts import read_shapes
 from shapestudio.study.exports import write_meshes
 from shapestudio.study.inputs import labels_on_offer
+from shapestudio.study.mending import usable_surface
 
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp")
 UNCERTAINTY_TABLE = "uncertainty.csv"
@@ -59,7 +62,12 @@ def read_observed(
     shapes = read_shapes(path, None if labels is None else {name: labels}, progress)
     if len(shapes) > 1:
         raise FileError(path, f"holds {len(shapes)} shapes; give one subject's {name}")
-    return shapes[0].surface
+    if normal is not None or piece_labels(model.observed.mean.faces).any():
+        return shapes[0].surface
+    try:
+        return usable_surface(shapes[0], progress.quiet())
+    except ShapeStudioError as error:
+        raise FileError(path, str(error)) from None
 
 
 def write_prediction(
@@ -80,7 +88,7 @@ def _labelled(picture: Volume, labels: str) -> Volume:
     return picture.with_values(np.isin(picture.values, [int(term) for term in labels.split("+")]))
 
 
-def _read_picture(path: Path, normal: np.ndarray, pixel_size: float | None) -> Volume:
+def _read_picture(path: Path, normal: Array, pixel_size: float | None) -> Volume:
     """Laid in the model's plane, the way up that the nearest slice view shows it."""
     from PIL import Image, ImageOps
 

@@ -6,6 +6,7 @@ import SimpleITK as sitk
 from PIL import Image
 
 from shapestudio.analysis.coupling import evaluate_coupled
+from shapestudio.core.shapes import Surface
 from shapestudio.fitting.overlap import Reference
 from shapestudio.formats.meshes import read_mesh, write_mesh
 from shapestudio.formats.nifti import nifti_bytes
@@ -63,6 +64,14 @@ def test_predict_from_a_label_map(command, folder, scan, tmp_path):
         assert Reference(truth).dice(read_mesh(tmp_path / f"{name}.ply")) > 0.87
     assert sorted(path.name for path in (tmp_path / "mean").iterdir()) == ["epi.ply", "rv.ply"]
     assert len(rows(tmp_path / "uncertainty.csv")) == 3 * 162
+
+
+def test_predict_from_a_mesh_with_mixed_winding(command, folder, scan, tmp_path):
+    lv = scan.truth["lv"]
+    odd = np.arange(len(lv.faces))[:, None] % 2
+    write_mesh(tmp_path / "raw.stl", Surface(lv.points, np.where(odd, lv.faces, lv.faces[:, ::-1])))
+    assert command("predict", folder / "model.scm", tmp_path / "raw.stl", "-o", tmp_path)[0] == 0
+    assert Reference(scan.truth["epi"]).dice(read_mesh(tmp_path / "epi.ply")) > 0.95
 
 
 def test_predict_from_a_picture(command, tmp_path):

@@ -8,9 +8,11 @@ from shapestudio.core.errors import Cancelled, ShapeStudioError
 from shapestudio.core.progress import Progress
 from shapestudio.core.volume import Volume
 from shapestudio.fitting.image_inversion import segment
-from shapestudio.geometry.voxelise import voxelise
+from shapestudio.formats.volumes import read_image
+from shapestudio.geometry.voxelise import dice, voxelise
 from shapestudio.models.coupled_training import couple
 from shapestudio.samples.hearts import synthetic_heart_scan, synthetic_hearts
+from shapestudio.study.cohorts import load_cohorts
 
 
 @pytest.fixture(scope="module")
@@ -38,10 +40,10 @@ def least_dice(prediction, truth):
 
 
 def test_one_click_gives_every_structure(plain, scan):
-    dice = scored(plain, scan.truth).dice
-    assert dice["lv"] > 0.94
-    assert dice["epi"] > 0.94
-    assert dice["rv"] > 0.8
+    overlaps = scored(plain, scan.truth).dice
+    assert overlaps["lv"] > 0.94
+    assert overlaps["epi"] > 0.94
+    assert overlaps["rv"] > 0.8
 
 
 def test_refinement_finds_what_the_mean_shape_misses_and_shows_its_steps(hearts, scan):
@@ -85,9 +87,9 @@ def test_a_faint_structure_in_a_fine_ct_is_found_beside_air_and_bone(model, scan
     values[:, :50], values[255:] = -1000, 1200
     # Only the left ventricle shows, so refinement has nothing to go on and must do no harm.
     found = segment(model, Volume(values.astype(np.int16), matrix), scan.seed + np.array([9, -8, 6]), scan.toward)
-    dice = scored(found, scan.truth).dice
-    assert dice["lv"] > 0.93
-    assert min(dice.values()) > 0.87
+    overlaps = scored(found, scan.truth).dice
+    assert overlaps["lv"] > 0.93
+    assert min(overlaps.values()) > 0.87
 
 
 def test_clicks_and_images_that_show_no_ventricle_are_refused(model, scan):
@@ -110,3 +112,13 @@ def test_a_fit_can_be_cancelled(model, scan):
     progress = Progress()
     with pytest.raises(Cancelled):
         segment(model, scan.image, scan.seed, progress=progress, on_step=lambda _: progress.cancel())
+
+
+def test_a_real_liver_is_found_in_an_mr_image(shared_data):
+    chaos = shared_data / "chaos"
+    organs = load_cohorts([chaos / "corresponded" / name for name in ("liver", "spleen")])
+    model = couple({name: cohort.without("label_1") for name, cohort in organs.items()}, "liver", "spleen")
+    labels = read_image(chaos / "labels" / "label_1.nii.gz")
+    seed = labels.to_world(np.argwhere(labels.values == 1).mean(axis=0))
+    found = segment(model, read_image(chaos / "images" / "image_1.nii.gz"), seed)
+    assert dice(voxelise(found.surfaces["liver"], labels).values, labels.values == 1) > 0.8

@@ -125,6 +125,11 @@ def test_three_subjects_and_a_cohort_of_low_rank_are_enough(hearts, method):
     assert couple(repeated, "lv", "rv", method, 8).components == 2
 
 
+def test_a_cohort_that_is_inside_out_gives_a_model_that_is_not(hearts):
+    flipped = {name: replace(cohort, faces=cohort.faces[:, ::-1]) for name, cohort in hearts.items()}
+    assert np.array_equal(couple(flipped, "lv", "rv").observed.mean.faces, hearts["lv"].faces)
+
+
 def test_subjects_that_lack_a_structure_are_left_out(hearts):
     assert couple(hearts | {"rv": hearts["rv"].without("synthetic_heart_04")}, "lv", "rv").training_size == 29
 
