@@ -32,7 +32,7 @@ class SurfaceLocator:
     def __init__(self, surface: Surface, progress: Progress = SILENT) -> None:
         if not len(surface.faces):
             raise ShapeStudioError("distances to a surface need its triangles")
-        self._corners = surface.points[surface.faces]
+        self._corners = surface.points.take(surface.faces, axis=0)
         self._owners, sites, self._radii = _covering_balls(self._corners, progress)
         self._reach = self._radii.max()
         self._tree = point_tree(sites)
@@ -61,7 +61,7 @@ class SurfaceLocator:
         return rows[gaps[:, -1] - self._reach < found.distances[rows]]
 
     def _try(self, points: Array, rows: Array, faces: Array, found: Closest) -> None:
-        corners, queries = self._corners[faces], points[rows]
+        corners, queries = self._corners.take(faces, axis=0), points.take(rows, axis=0)
         weights = closest_weights(queries, corners)
         feet = np.einsum("kc,kci->ki", weights, corners)
         distances = lengths(feet - queries)
@@ -131,7 +131,7 @@ def _covering_balls(corners: Array, progress: Progress) -> tuple[Array, Array, A
         if limit is None:
             limit = 1.5 * np.sqrt(np.mean(radii**2))
         small = ~(radii > limit)
-        parts.append((owners[small], centres[small], radii[small]))
+        parts.append((owners[small], centres.compress(small, axis=0), radii[small]))
         owners, corners = np.tile(owners[~small], 2), _halves(corners[~small])
     faces, centres, radii = map(np.concatenate, zip(*parts, strict=True))
     return faces, centres, radii

@@ -26,6 +26,6 @@ def crease_cosines(points: Array, faces: Array, hinged: Array) -> Array:
 
 def corner_cosines(points: Array, faces: Array) -> Array:
     """(F, 3) the cosine of the angle at each corner."""
-    corners = points[faces]
-    sides = unit(corners[:, [1, 2, 0]] - corners)
-    return -dots(sides, sides[:, [2, 0, 1]])
+    corners = points.take(faces, axis=0)
+    sides = unit(corners.take([1, 2, 0], axis=1) - corners)
+    return -dots(sides, sides.take([2, 0, 1], axis=1))
