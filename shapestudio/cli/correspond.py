@@ -3,6 +3,7 @@
 import argparse
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from shapestudio.cli import options
 from shapestudio.cli.terminal import say, show
@@ -10,6 +11,9 @@ from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.progress import Progress
 from shapestudio.core.words import counted, listed
 from shapestudio.formats.meshes import MESH_FORMATS
+
+if TYPE_CHECKING:
+    from shapestudio.study.checkpoints import Checkpoints
 
 _FINDINGS_SHOWN = 25
 _HINTS = {"mirror": "--mirror odd", "rescale": "--rescale odd", "split": "--split"}
@@ -32,9 +36,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--format", type=str.lower, choices=[*MESH_FORMATS, "particles"], default="ply", help="(default: ply)"
     )
     parser.add_argument("--strict", action="store_true", help="fail, and write nothing, if a subject cannot be used")
+    options.add_scheduler(parser)
 
 
 def run(args: argparse.Namespace, progress: Progress) -> None:
+    from shapestudio.core.cluster import use_cluster
+    from shapestudio.study.checkpoints import resumable
+
+    with use_cluster(args.scheduler), resumable(args.output) as checkpoints:
+        _correspond(args, checkpoints, progress)
+
+
+def _correspond(args: argparse.Namespace, checkpoints: "Checkpoints", progress: Progress) -> None:
     from shapestudio.study.cohort_folder import QUALITY_TABLE, CohortFolder
     from shapestudio.study.corresponding import correspond_shapes, left_out_by, reasons
     from shapestudio.study.inputs import load_shapes
@@ -59,8 +72,11 @@ def run(args: argparse.Namespace, progress: Progress) -> None:
     result = correspond_shapes(shapes, args.points, landmarks, check, progress.part(0.3, 0.97))
     if args.strict and result.left_out:
         raise ShapeStudioError(f"--strict: {reasons(result.left_out)}")
+    checkpoints.outlive_refusal = True  # a full disk must not cost the registration
     strangers = folder.write(result, progress.part(0.97, 1.0))
 
+    if checkpoints.resumed:
+        say(f"resumed an interrupted run, with {counted(len(checkpoints.reused), 'step')} already done")
     excluded = {(item.subject, item.structure) for item in result.left_out}
     findings = [f for f in result.full_check.findings if (f.subject, f.structure) not in excluded]
     for line in (*loaded.notes, *check.notes, *result.left_out, *findings[:_FINDINGS_SHOWN]):

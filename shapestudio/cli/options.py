@@ -31,6 +31,12 @@ def add_mesh_format(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--format", type=str.lower, choices=MESH_FORMATS, default="ply", help="(default: ply)")
 
 
+def add_scheduler(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--scheduler", metavar="ADDRESS", help="compute on the Dask cluster at tcp://HOST:PORT (default: local cores)"
+    )
+
+
 def positive(text: str) -> int:
     if not re.fullmatch(r"\s*[0-9]+\s*", text) or not 1 <= int(text) <= _MOST_COUNT:
         raise argparse.ArgumentTypeError(f"'{text}' is not a whole number from 1 to {_MOST_COUNT}")

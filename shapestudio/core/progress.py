@@ -19,6 +19,7 @@ class Progress:
     _cancelled: threading.Event = field(default_factory=threading.Event)
     _start: float = 0.0
     _span: float = 1.0
+    _stops: tuple[Callable[[], bool], ...] = ()
 
     def cancel(self) -> None:
         """Callable from any thread. The computation raises ``Cancelled`` at its next check."""
@@ -26,7 +27,7 @@ class Progress:
 
     @property
     def cancelled(self) -> bool:
-        return self._cancelled.is_set()
+        return self._cancelled.is_set() or any(stop() for stop in self._stops)
 
     def check(self) -> None:
         if self.cancelled:
@@ -45,15 +46,22 @@ class Progress:
         """For one of several steps that run at once: it can be cancelled, and reports nothing."""
         return replace(self, listener=None)
 
+    def until(self, stop: Callable[[], bool]) -> "Progress":
+        """For a step that is also cancelled, alone, once ``stop()`` is true."""
+        return replace(self, _stops=(*self._stops, stop))
+
     def concurrent(self, count: int) -> list["Progress"]:
         """Equal shares for steps that run at once, whose progress adds up."""
-        done = [0.0] * count
+        done, total, lock = [0.0] * count, 0.0, threading.Lock()
 
         def listen(index: int, fraction: float, message: str) -> None:
-            done[index] = fraction
-            self.update(sum(done) / count, message)
+            nonlocal total
+            with lock:
+                total, done[index] = total + fraction - done[index], fraction
+            self.update(min(total / count, 1.0), message)
 
-        return [Progress(partial(listen, index) if self.listener else None, self._cancelled) for index in range(count)]
+        listeners = (partial(listen, index) if self.listener else None for index in range(count))
+        return [replace(self, listener=listener, _start=0.0, _span=1.0) for listener in listeners]
 
     def track(self, items: Collection[T], message: str = "") -> Iterator[T]:
         for done, item in enumerate(items):

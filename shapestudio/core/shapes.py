@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -71,10 +72,14 @@ class Cohort:
         dropped = {self._index(name) for name in subjects}
         return self.select(name for index, name in enumerate(self.subjects) if index not in dropped)
 
+    @cached_property
+    def _rows(self) -> dict[str, int]:
+        return {subject: row for row, subject in enumerate(self.subjects)}
+
     def _index(self, subject: str) -> int:
-        if subject not in self.subjects:
+        if subject not in self._rows:
             raise ShapeStudioError(f"{self.structure} has no subject named {subject}")
-        return self.subjects.index(subject)
+        return self._rows[subject]
 
 
 def checked_faces(faces: Array, point_count: int) -> Array:

@@ -1,6 +1,6 @@
 """The check before the wait: which subjects are doubtful, why, and what would help."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import median, median_high, median_low
@@ -10,6 +10,7 @@ import numpy as np
 
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.executor import parallel_map
+from shapestudio.core.limits import room_for
 from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.shapes import Surface
 from shapestudio.core.words import counted, listed
@@ -84,6 +85,8 @@ class _Examined:
 
 def check_shapes(shapes: Sequence[Shape], left_out: Iterable[LeftOut] = (), progress: Progress = SILENT) -> Check:
     """Changes nothing. A finding's remedy goes to ``remedies.apply_remedy``."""
+    mended_copies = sum(shape.surface.points.nbytes + shape.surface.faces.nbytes for shape in shapes)
+    room_for(mended_copies, f"checking {counted(len(shapes), 'shape')}", "use fewer subjects or coarser meshes")
     looked = parallel_map(lambda shape: _examine(shape, progress), shapes, progress.part(0, 0.4), "Checking shapes")
     examined = dict(zip(shapes, looked, strict=True))
     findings = [Finding(item.subject, item.structure, Doubt("unusable", item.reason)) for item in left_out]
@@ -104,6 +107,13 @@ def check_shapes(shapes: Sequence[Shape], left_out: Iterable[LeftOut] = (), prog
     findings += _side_findings(odd, shapes)
     notes = [f"most subjects touch the image's edge and are capped there: {listed(cut_alike)}"] if cut_alike else []
     return Check(notes=tuple(notes)).with_findings(findings)
+
+
+def by_subject(shapes: Iterable[Shape]) -> dict[str, list[Shape]]:
+    groups: dict[str, list[Shape]] = defaultdict(list)
+    for shape in shapes:
+        groups[shape.subject].append(shape)
+    return dict(groups)
 
 
 def fit_findings(
@@ -180,15 +190,16 @@ def _odd_topology(members: Sequence[_Examined]) -> Iterator[Finding]:
 def _odd_sides(members: Sequence[_Examined], progress: Progress) -> list[_Examined]:
     surfaces = {m.shape.subject: m.surface for m in members if m.surface and len(m.surface.faces)}
     progress.update(0, "Comparing sides")
-    odd = odd_sided(surfaces, progress) if len(surfaces) > 1 else []
+    odd = set(odd_sided(surfaces, progress) if len(surfaces) > 1 else ())
     return [member for member in members if member.shape.subject in odd]
 
 
 def _side_findings(odd: Sequence[_Examined], shapes: Sequence[Shape]) -> Iterator[Finding]:
     """Where most of a subject's structures are mirror images the whole scan is, its symmetric structures too."""
     votes = Counter(member.shape.subject for member in odd)
+    subjects = by_subject(shapes)
     for member in odd:
         subject = member.shape.subject
-        own = tuple(shape.structure for shape in shapes if shape.subject == subject)
+        own = tuple(shape.structure for shape in subjects[subject])
         remedy = Remedy("mirror", subject, own if 2 * votes[subject] > len(own) else (member.shape.structure,))
         yield member.finding(Doubt("wrong side", "looks like a mirror image of the others"), remedy)

@@ -4,7 +4,7 @@
 """
 
 import csv
-import hashlib
+import shutil
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -20,9 +20,11 @@ from shapestudio.formats.point_sets import write_particles
 from shapestudio.formats.tables import read_text, write_csv
 from shapestudio.study.corresponding import Corresponded
 from shapestudio.study.exports import file_name
+from shapestudio.study.readings import file_digest
 from shapestudio.study.shapes import Shape
 
 QUALITY_TABLE = "quality.csv"
+_DRAFT = ".shapestudio-draft-"
 _MEASURES = ("surface_mean", "surface_p95", "surface_max", "folded_pct", "sliver_pct", "volume", "area")
 _HEADER = ("subject", "structure", "status", *_MEASURES, "mirrored", "scale", "notes", "file", "checksum")
 
@@ -52,7 +54,9 @@ class CohortFolder:
         earlier = self._earlier_files(places.values())
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
-            with TemporaryDirectory(prefix=".", dir=self.folder) as name:
+            for abandoned in self.folder.glob(f"{_DRAFT}*"):  # by a run that was killed
+                shutil.rmtree(abandoned, ignore_errors=True)
+            with TemporaryDirectory(prefix=_DRAFT, dir=self.folder) as name:
                 draft = Path(name)
                 for (subject, structure), place in progress.track(places.items(), "Writing the cohort"):
                     surface = cohorts[structure].surface(subject)
@@ -148,5 +152,10 @@ def _quality_rows(result: Corresponded, files: dict[Key, tuple[str, str]]) -> It
 
 
 def _checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return "sha256:" + hashlib.file_digest(file, "sha256").hexdigest()[:16]
+    return "sha256:" + file_digest(path)[:16]
+
+
+def quality_table(result: Corresponded) -> list[dict[str, object]]:
+    """The rows of ``quality.csv`` by its headings, for a cohort that is not written."""
+    kept = {(subject, name) for name, cohort in result.correspondence.cohorts.items() for subject in cohort.subjects}
+    return [dict(zip(_HEADER, row, strict=True)) for row in _quality_rows(result, dict.fromkeys(kept, ("", "")))]

@@ -13,7 +13,7 @@ from shapestudio.correspondence.cohort import DEFAULT_POINTS, Correspondence, co
 from shapestudio.correspondence.single import Pairs, register
 from shapestudio.geometry.mend import transformed
 from shapestudio.geometry.numbering import cohort_from, points_numbered_like
-from shapestudio.study.checks import Check, check_shapes, fit_findings
+from shapestudio.study.checks import Check, by_subject, check_shapes, fit_findings
 from shapestudio.study.mending import usable_surface
 from shapestudio.study.point_shapes import Landmarks
 from shapestudio.study.shapes import LeftOut, Shape, by_structure
@@ -78,7 +78,8 @@ def correspond_shapes(
             failures[shape.subject, shape.structure] = str(error)
         else:
             subjects.setdefault(shape.subject, {})[shape.structure] = surface
-    marks = {name: _placed(own, name, usable) for name, own in (landmarks or {}).items() if name in subjects}
+    shapes_of = by_subject(usable)
+    marks = {name: _placed(own, shapes_of[name]) for name, own in (landmarks or {}).items() if name in subjects}
     found = correspond(subjects, points, marks, progress, on_subject)
     return Corresponded(replace(found, failures=found.failures | failures), tuple(shapes), check)
 
@@ -119,9 +120,8 @@ def _as_they_are(shapes: Iterable[Shape]) -> Correspondence:
     return Correspondence(cohorts, {name: Surface(cohort.points[0]) for name, cohort in cohorts.items()}, {}, {}, {})
 
 
-def _placed(marks: Mapping[str, Array], subject: str, shapes: Sequence[Shape]) -> dict[str, Array]:
+def _placed(marks: Mapping[str, Array], own: Sequence[Shape]) -> dict[str, Array]:
     """Each landmark is mirrored or rescaled along with the structure that it lies on."""
-    own = [shape for shape in shapes if shape.subject == subject]
     placed = {}
     for name, mark in marks.items():
         options = [transformed(Surface(np.array([mark])), shape.adjustment).points[0] for shape in own]

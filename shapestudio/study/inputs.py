@@ -1,13 +1,18 @@
 """The one entry for everything that a user drops: meshes, label maps and point sets, as files or folders."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Generator, Iterable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
 from shapestudio.core.errors import FileError, ShapeStudioError
-from shapestudio.core.executor import parallel_map
+from shapestudio.core.executor import is_remembering, on_cluster, parallel_map, spread
+from shapestudio.core.limits import check_cohort_size, room_for
 from shapestudio.core.progress import SILENT, Progress
+from shapestudio.core.shapes import Surface
 from shapestudio.core.words import counted, listed
 from shapestudio.formats.discovery import ShapeFile, find_shape_files, in_natural_order, known_suffix
 from shapestudio.formats.label_maps import NOT_LABELS
@@ -16,7 +21,7 @@ from shapestudio.formats.point_sets import POINT_SUFFIXES, holds_other_data
 from shapestudio.formats.volumes import VOLUME_SUFFIXES
 from shapestudio.study.choices import Choice, same_name
 from shapestudio.study.point_shapes import point_shapes
-from shapestudio.study.readings import Reading, read_file
+from shapestudio.study.readings import Reading, content_digest, read_file, read_unchanged
 from shapestudio.study.shapes import LeftOut, Loaded, Shape
 
 __all__ = ["SHAPE_SUFFIXES", "Loaded", "Offer", "Shape", "labels_on_offer", "load_shapes"]
@@ -24,6 +29,7 @@ __all__ = ["SHAPE_SUFFIXES", "Loaded", "Offer", "Shape", "labels_on_offer", "loa
 SHAPE_SUFFIXES = (*MESH_SUFFIXES, *VOLUME_SUFFIXES, *POINT_SUFFIXES)
 # Memory then depends on the largest volume, not on the cores.
 _MOST_FILES_AT_ONCE = 4
+_FILES_BETWEEN_MEMORY_CHECKS = 32
 _MASK_VALUES = {"1", "255"}
 
 
@@ -47,6 +53,7 @@ def load_shapes(
     and their faults, since they may correspond already.
     """
     files, refused = _find(paths)
+    check_cohort_size(len({file.subject for file in files}))
     choices = {name: Choice.parse(labels) for name, labels in (structures or {}).items()}
     wanted = _wanted(files, choices) if choices else dict.fromkeys(files)
     readings, notes = _read(wanted, refused, progress)
@@ -104,20 +111,55 @@ def _read(
     wanted: Mapping[ShapeFile, Mapping[str, Choice] | None], refused: list[FileError], progress: Progress
 ) -> tuple[list[Reading], tuple[str, ...]]:
     """The files that could be read, and notes. The others are added to ``refused``."""
-
-    def read(file: ShapeFile) -> Reading:
-        return read_file(file, wanted[file], progress.quiet())
-
-    if any(known_suffix(file.path, VOLUME_SUFFIXES) for file in wanted):
-        readings = list(parallel_map(read, wanted, progress, "Reading label maps", _MOST_FILES_AT_ONCE))
-    else:
-        readings = [read(file) for file in progress.track(wanted, "Reading shapes")]
+    by_file = {reading.file: reading for reading in _within_memory(_readings(wanted, progress), len(wanted))}
+    readings = [by_file[file] for file in wanted]
     # The scans often lie beside their labels, under a name or in a folder of their own.
     shaped = {r.file.structure for r in readings if not (r.refusal and r.refusal.cause == NOT_LABELS)}
     scans = Counter(r.file.structure for r in readings if shaped and r.file.structure not in shaped)
     refused += [r.refusal for r in readings if r.refusal and r.file.structure not in scans]
     notes = tuple(f"{name}: {counted(count, 'grey-value image')} passed over" for name, count in scans.items())
     return [reading for reading in readings if not reading.refusal], notes
+
+
+def _readings(
+    wanted: Mapping[ShapeFile, Mapping[str, Choice] | None], progress: Progress
+) -> Generator[Reading, None, None]:
+    """Label maps are tasks. Meshes are quicker read here than sent or kept."""
+    volumes: dict[ShapeFile, str | None] = {file: None for file in wanted if known_suffix(file.path, VOLUME_SUFFIXES)}
+    share = len(volumes) / max(len(wanted), 1)
+    of_volumes, of_others = progress.part(0, share), progress.part(share, 1)
+    if volumes and (on_cluster() or is_remembering()):
+        digests = parallel_map(lambda file: content_digest(file.path), volumes, progress.quiet())
+        volumes = dict(zip(volumes, digests, strict=True))
+    if jobs := [(file, wanted[file], digest) for file, digest in volumes.items()]:
+        yield from spread(read_unchanged, None, jobs, of_volumes, "Reading label maps", _MOST_FILES_AT_ONCE, _is_sound)
+    for file in of_others.track([file for file in wanted if file not in volumes], "Reading shapes"):
+        yield read_file(file, wanted[file], progress.quiet())
+
+
+def _is_sound(reading: Reading) -> bool:
+    return not reading.refusal
+
+
+def _within_memory(readings: Generator[Reading, None, None], count: int) -> list[Reading]:
+    """Refuses as soon as the first files show that the rest will not fit. Corresponded meshes share their faces."""
+    kept, held = [], 0
+    latest: dict[str, Surface] = {}
+    with closing(readings):
+        for done, reading in enumerate(readings, 1):
+            held += sum(specimen.points.nbytes for specimen in reading.specimens)
+            for name, shape in reading.shapes.items():
+                surface = shape.surface
+                if name in latest and np.array_equal(latest[name].faces, surface.faces):
+                    reading.shapes[name] = replace(shape, surface=latest[name].with_points(surface.points))
+                else:
+                    latest[name], held = surface, held + surface.faces.nbytes
+                held += surface.points.nbytes
+            kept.append(reading)
+            # Until the average can be trusted, only the next file must fit.
+            ahead = count - done if done % _FILES_BETWEEN_MEMORY_CHECKS == 0 else min(count - done, 1)
+            room_for(held / done * ahead, f"reading {counted(count - done, 'more file')}", "use fewer or smaller files")
+    return kept
 
 
 def _label_names(readings: Sequence[Reading]) -> dict[str, dict[str, str]]:

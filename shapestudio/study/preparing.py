@@ -7,7 +7,8 @@ from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.words import listed
 from shapestudio.study import remedies
-from shapestudio.study.checks import Check, check_shapes
+from shapestudio.study.checks import Check, by_subject, check_shapes
+from shapestudio.study.remedies import Remedy
 from shapestudio.study.shapes import LeftOut, Loaded, Shape, by_structure
 
 ODD, ALL = "odd", "all"
@@ -37,10 +38,10 @@ def prepare(loaded: Loaded, requests: Requests, progress: Progress = SILENT) -> 
     dropped = _named(shapes, requests.exclude)
     shapes = tuple(shape for shape in shapes if shape.structure not in dropped.get(shape.subject, ()))
     for who, factor in requests.rescale.items():
-        for subject, structures in _named(shapes, [who]).items():
-            shapes = remedies.rescale(shapes, factor, [subject], structures)
-    for subject, structures in _named(shapes, requests.mirror).items():
-        shapes = remedies.mirror(shapes, [subject], structures)
+        named_now = _named(shapes, [who]).items()
+        shapes = _applied(shapes, [Remedy("rescale", subject, tuple(own), factor) for subject, own in named_now])
+    named_now = _named(shapes, requests.mirror).items()
+    shapes = _applied(shapes, [Remedy("mirror", subject, tuple(own)) for subject, own in named_now])
 
     wanted = [action for action, names in (("rescale", requests.rescale), ("mirror", requests.mirror)) if ODD in names]
     for action, part in progress.part(0, 0.6).split(wanted):
@@ -50,8 +51,9 @@ def prepare(loaded: Loaded, requests: Requests, progress: Progress = SILENT) -> 
 
 def _named(shapes: Sequence[Shape], names: Collection[str]) -> dict[str, list[str]]:
     chosen: dict[str, list[str]] = {}
+    wanted = set(names)
     for shape in shapes:
-        if {ALL, shape.subject, shape.structure} & set(names):
+        if {ALL, shape.subject, shape.structure} & wanted:
             chosen.setdefault(shape.subject, []).append(shape.structure)
     return chosen
 
@@ -60,7 +62,13 @@ def _with_offered(
     action: str, shapes: tuple[Shape, ...], left_out: Sequence[LeftOut], progress: Progress
 ) -> tuple[Shape, ...]:
     offered = dict.fromkeys(finding.remedy for finding in check_shapes(shapes, left_out, progress).findings)
-    for remedy in offered:
-        if remedy and remedy.action == action:
-            shapes = remedies.apply_remedy(shapes, remedy)
-    return shapes
+    return _applied(shapes, [remedy for remedy in offered if remedy and remedy.action == action])
+
+
+def _applied(shapes: Sequence[Shape], adjustments: Sequence[Remedy]) -> tuple[Shape, ...]:
+    """Each sees only its own subject, so that one for every subject takes no longer than one for all."""
+    subjects = by_subject(shapes)
+    for remedy in adjustments:
+        subjects[remedy.subject] = list(remedies.apply_remedy(subjects[remedy.subject], remedy))
+    queues = {subject: iter(own) for subject, own in subjects.items()}
+    return tuple(next(queues[shape.subject]) for shape in shapes)

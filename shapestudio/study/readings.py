@@ -1,9 +1,14 @@
 """One file, read once for all the structures that are wanted of it."""
 
+import hashlib
+import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, partial
+from pathlib import Path
 
+from shapestudio.core.cluster import ClusterError
 from shapestudio.core.errors import FileError, ShapeStudioError
 from shapestudio.core.progress import Progress
 from shapestudio.core.words import listed
@@ -18,6 +23,8 @@ from shapestudio.study.choices import Choice
 from shapestudio.study.shapes import Doubt, Shape
 
 MOST_STRUCTURES = 256
+_HEADER_BYTES = 2**20
+_DATA_FILE = re.compile(rb"(?i)data ?file\s*[:=][=:\s]*([^\r\n\0]{1,255})")
 
 
 @dataclass
@@ -48,6 +55,33 @@ def read_file(file: ShapeFile, choices: Mapping[str, Choice] | None, progress: P
     except FileError as error:
         reading.refusal = error
     return reading
+
+
+def read_unchanged(
+    _: None, job: tuple[ShapeFile, Mapping[str, Choice] | None, str | None], progress: Progress
+) -> Reading:
+    """``read_file`` as a task, which may run later or elsewhere. The job ends with the ``content_digest``, if any."""
+    file, choices, digest = job
+    if digest is not None and content_digest(file.path) != digest:
+        raise ClusterError(f"{file.path}: has changed during the run, or a worker does not find it under this path")
+    return read_file(file, choices, progress)
+
+
+def content_digest(path: Path) -> str:
+    """Of an image, with the file of voxels that its header may name. Empty if it cannot be read."""
+    with suppress(OSError, FileError):
+        check_readable(path, 2**63)
+        with path.open("rb") as file:
+            names = _DATA_FILE.findall(file.read(_HEADER_BYTES)) if not known_suffix(path, [".gz", ".nii"]) else []
+        beside = (path.parent / name.decode(errors="surrogateescape").strip() for name in names)
+        inside = (part for part in beside if part.is_file() and part.resolve().is_relative_to(path.parent.resolve()))
+        return "".join(map(file_digest, [path, *inside]))
+    return ""
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _read_labels(reading: Reading, choices: Mapping[str, Choice] | None, progress: Progress) -> None:
