@@ -37,7 +37,7 @@ def tucker_method(point_rank: int | None = None) -> Method:
 
 def _subspaces(trainings: Sequence[Training], count: int, progress: Progress, point_rank: int | None) -> list[Subspace]:
     tensors = np.stack([training.reduced().tensor for training in trainings])
-    cores = _mode_three_basis(tensors, min(point_rank or count, tensors.shape[3]), count, progress)
+    cores = _mode_three_basis(tensors, min(point_rank or count, 3 * count, tensors.shape[3]), count, progress)
     return [Subspace(core, training.reduced().axes) for core, training in zip(cores, trainings, strict=True)]
 
 
