@@ -33,6 +33,7 @@ class Driver:
         gc.freeze()
         self.window.show()
         self.longest_stall, self._tick = 0.0, time.perf_counter()
+        self._loop = QEventLoop()
         self._pulse = QTimer(interval=5, timerType=Qt.TimerType.PreciseTimer)
         self._pulse.timeout.connect(self._beat)
         self._pulse.start()
@@ -40,11 +41,8 @@ class Driver:
         self.longest_stall = 0.0
 
     def wait(self) -> Self:
-        loop, self._tick = QEventLoop(), time.perf_counter()
-        poll = QTimer(interval=10)
-        poll.timeout.connect(lambda: loop.quit() if self.window.jobs.idle else None)
-        poll.start()
-        loop.exec()
+        self._tick = time.perf_counter()
+        self._loop.exec()
         if failures := self.window.session.failures:
             raise SystemExit(f"the window reports: {failures}")
         return self
@@ -82,9 +80,13 @@ class Driver:
         return frames / (time.perf_counter() - start)
 
     def _act(self, action: Callable[[], object]) -> Self:
-        QTimer.singleShot(0, action)
+        start = time.perf_counter()
+        action()
+        self.longest_stall = max(self.longest_stall, time.perf_counter() - start)
         return self.wait()
 
     def _beat(self) -> None:
         before, self._tick = self._tick, time.perf_counter()
         self.longest_stall = max(self.longest_stall, self._tick - before)
+        if self.window.jobs.idle:
+            self._loop.quit()

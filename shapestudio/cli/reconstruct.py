@@ -36,13 +36,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, progress: Progress) -> None:
+    from shapestudio.study.any_model import open_model
     from shapestudio.study.cohorts import sources_of
     from shapestudio.study.inputs import load_shapes
-    from shapestudio.study.model_files import load_model
 
     if args.samples and not args.partial:
         raise ShapeStudioError("--samples draws alternative completions, so it needs --partial")
-    model = load_model(args.model)
+    model = open_model(args.model)
     model = model.truncated(args.components) if args.components else model
     loaded = load_shapes(args.shapes, {model.structure: args.label} if args.label else None, progress.part(0.0, 0.2))
     loaded.raise_refusals()

@@ -8,8 +8,8 @@ from shapestudio.core.shapes import Surface
 
 def face_normals(points: Array, faces: Array) -> Array:
     """(F, 3) normals whose length is twice the triangle's area."""
-    first = points[faces[:, 0]]
-    return np.cross(points[faces[:, 1]] - first, points[faces[:, 2]] - first)
+    first, second, third = points.take(faces.T, axis=0)
+    return np.cross(second - first, third - first)
 
 
 def vertex_normals(points: Array, faces: Array) -> Array:

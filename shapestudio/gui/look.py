@@ -47,7 +47,7 @@ class Look(QObject):
         QApplication.setPalette(palette)
         if self.theme is DARK:  # an empty box would not show against the panel
             palette.setColor(QPalette.ColorRole.Base, QColor(self.theme.rule).lighter(125))
-        QApplication.setPalette(palette, "QCheckBox")
+        QApplication.setPalette(palette, "QCheckBox")  # type: ignore[arg-type]
         sheet = Template((RESOURCES / "style.qss").read_text("utf-8")).substitute(asdict(self.theme))
         self.parent().setStyleSheet(sheet)  # type: ignore[union-attr]
         self.changed.emit()

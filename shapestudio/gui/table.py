@@ -29,8 +29,8 @@ class Row:
 
 
 class _Rows(QAbstractTableModel):
-    def __init__(self, ticked: Callable[[Any, bool], object] | None) -> None:
-        super().__init__()
+    def __init__(self, ticked: Callable[[Any, bool], object] | None, parent: QTableView) -> None:
+        super().__init__(parent)
         self.header: Sequence[str] = ()
         self.rows: Sequence[Row] = ()
         self.ticked = ticked
@@ -79,7 +79,7 @@ class Table(QTableView):
         most_rows: int | None = None,
     ) -> None:
         super().__init__()
-        self._rows = _Rows(ticked)
+        self._rows = _Rows(ticked, self)
         self._chosen, self._most_rows = chosen, most_rows
         self._quiet = False
         # Gets the key of a row whose icon is clicked.

@@ -147,7 +147,8 @@ class Slider(QWidget):
         row(self.bar, self._reading, parent=self)
         self.set_range(low, high)
         self.set(0.0)
-        self.bar.valueChanged.connect(lambda _: (self._reading.setText(form.format(self.value)), moved()))
+        self.bar.valueChanged.connect(lambda _: self._reading.setText(form.format(self.value)))
+        self.bar.valueChanged.connect(lambda _: moved())
 
     @property
     def value(self) -> float:

@@ -26,7 +26,7 @@ def test_each_row_is_a_fit_without_that_subject(livers, align, centred):
             found = model.reconstruct(livers.points[row])
             measured = errors.euclidean_sum[row, 1], errors.euclidean_mean[row, 1], errors.hausdorff[row, 1]
             assert measured == pytest.approx((found.errors.sum(), found.errors.mean(), found.hausdorff), rel=1e-5), name
-            assert errors.coefficients[1] == len(found.coefficients)
+            assert errors.coefficients[1] == model.method.coefficient_count(4)
 
 
 def test_the_held_out_shape_cannot_reach_its_folds_model(livers, monkeypatch):

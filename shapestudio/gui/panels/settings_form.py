@@ -38,4 +38,7 @@ class SettingsForm:
 
     def _set(self, name: str, value: object) -> None:
         settings = replace(self._session.study.settings, **{name: value})  # type: ignore[arg-type]
+        before = self._session.study.settings
+        if name == "method" and before.components == METHODS[before.method].usual_components:
+            settings = settings.with_components(METHODS[settings.method].usual_components)
         self._session.change(f"change of {name}", settings=settings)
