@@ -4,29 +4,18 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
-from shapestudio.core.arrays import Array
 from shapestudio.core.errors import FileError, ShapeStudioError
 from shapestudio.core.executor import parallel_map
 from shapestudio.core.progress import SILENT, Progress
-from shapestudio.core.volume import Volume
 from shapestudio.fitting.completion import INTERVAL, Completion, complete
 from shapestudio.formats.atomic import refuse_to_replace
-from shapestudio.formats.discovery import known_suffix
 from shapestudio.formats.tables import write_csv
-from shapestudio.formats.volumes import VOLUME_SUFFIXES, read_label_map
 from shapestudio.geometry.pieces import joined
-from shapestudio.geometry.topology import face_areas
-from shapestudio.geometry.vectors import dots
 from shapestudio.models.shape_model import ShapeModel
 from shapestudio.study.exports import file_name, write_meshes
 from shapestudio.study.mending import mended_pieces
 from shapestudio.study.reconstructing import shapes_for
 from shapestudio.study.shapes import Shape
-
-_EDGE_SLACK = 0.25  # voxels; smoothing can pull a small cap inside the last slice
-_THICK_SLICES = 1.5
 
 
 def complete_shape(
@@ -37,7 +26,7 @@ def complete_shape(
         surface = shape.surface
         if len(surface.faces):
             surface = joined(piece.surface for piece in mended_pieces(surface, progress.quiet()))
-        return complete(model, surface, samples, seed, progress, _cut_directions(shape, progress.quiet()))
+        return complete(model, surface, samples, seed, progress, shape.cut_directions @ shape.adjustment[:3, :3].T)
     except ShapeStudioError as error:
         raise FileError(shape.source, f"cannot be completed: {error}") from None
 
@@ -58,29 +47,6 @@ def complete_cut_off(model: ShapeModel, shape: Shape, progress: Progress = SILEN
     completion = complete_shape(model, shape, progress=progress)
     doubts = tuple(doubt for doubt in shape.doubts if doubt.kind != "cut off")
     return replace(shape, surface=completion.surface, doubts=doubts), completion
-
-
-def _cut_directions(shape: Shape, progress: Progress) -> Array:
-    """(C, 3) outwards through the ends at which a label map stops short, each one slice long.
-
-    Between thick slices a cap comes out domed, and its form alone no longer tells it from anatomy.
-    """
-    if not (known_suffix(shape.source, VOLUME_SUFFIXES) and shape.source.is_file()):
-        return np.empty((0, 3))
-    label_map = read_label_map(shape.source, progress)
-    grid = Volume(label_map.layers[0].values, shape.adjustment @ label_map.layers[0].matrix)
-    # Heights in voxels towards each of the grid's six sides.
-    sides = np.vstack([np.eye(3), -np.eye(3)])
-    heights = grid.to_index(shape.surface.points) @ sides.T
-    tops = heights.max(axis=0)
-    edges = np.append(np.subtract(label_map.shape, label_map.corner) - 1, label_map.corner)
-    cut = (tops > edges - _EDGE_SLACK) & (not label_map.cropped_to_labels)
-    if not cut.any() and grid.spacing.max() > _THICK_SLICES * grid.spacing.min():
-        # The labels stop within the image, and so at the blunter of their two end slices.
-        bluntness = face_areas(shape.surface) @ (heights[shape.surface.faces[:, 0]] > tops - 0.5)
-        cut[np.argmax(bluntness * (np.arange(6) % 3 == grid.spacing.argmax()))] = True
-    slopes = sides[cut] @ np.linalg.inv(grid.matrix[:3, :3])
-    return slopes / dots(slopes, slopes)[:, None]
 
 
 def summary(completion: Completion) -> str:

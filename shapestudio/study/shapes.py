@@ -45,7 +45,7 @@ class Shape:
     """One structure of one subject.
 
     ``adjustment`` (4, 4) takes the file's coordinates to the surface's: the identity, until the shape is mirrored
-    or rescaled.
+    or rescaled. ``cut_directions`` (C, 3), in the file's coordinates, lead out where a label map may stop short.
     """
 
     subject: str
@@ -54,6 +54,7 @@ class Shape:
     source: Path
     doubts: tuple[Doubt, ...] = ()
     adjustment: Array = field(default_factory=lambda: frozen(np.eye(4)))
+    cut_directions: Array = field(default_factory=lambda: frozen(np.empty((0, 3))))
 
     @property
     def mirrored(self) -> bool:
