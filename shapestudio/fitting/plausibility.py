@@ -19,7 +19,7 @@ from shapestudio.models.coupled import CoupledModel
 
 _SIZE_RATIO = 2.5
 _MOST_DEVIATIONS = 6.0  # of any coefficient
-_MOST_SPREADS = 2.8
+_MOST_SPREADS = 3.6  # a real label whose slices have slipped reaches 3
 _COARSE_MESH = 0.05  # radii: a miss that meshing or voxels alone can cause
 _MOST_CLICK_DEVIATIONS = 4.5
 _LEAST_SEEN = 0.5
