@@ -1,6 +1,6 @@
 """Compactness, generalisation and specificity: the three usual measures of a shape model."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +14,7 @@ from shapestudio.geometry.procrustes import Alignment, align_shapes
 from shapestudio.models.fit import fit_each
 from shapestudio.models.registry import METHODS
 from shapestudio.models.shape_model import ShapeModel
+from shapestudio.models.training import room_to_train
 
 SPECIFICITY_SAMPLES = 200
 _SAMPLES_AT_ONCE = 20
@@ -33,7 +34,7 @@ class QualityCurves:
 
 @dataclass(frozen=True, eq=False)
 class ModelQuality:
-    """``curves`` by method name, and the leave-one-out ``evaluation`` that gave their generalisation."""
+    """``curves`` by method name, and the ``evaluation`` that gave their generalisation."""
 
     evaluation: Evaluation
     curves: dict[str, QualityCurves]
@@ -46,9 +47,13 @@ def model_quality(
     align: Alignment = "rigid",
     centred: bool = True,
     progress: Progress = SILENT,
+    folds: int | None = None,
+    people: Mapping[str, str] | None = None,
 ) -> ModelQuality:
-    """The curves of every method, or of those named."""
-    evaluation = evaluate(cohort, methods or METHODS, components, align, centred, progress.part(0.0, 0.8))
+    """The curves of every method, or of those named. ``folds`` and ``people`` are those of ``evaluate``."""
+    evaluation = evaluate(
+        cohort, methods or METHODS, components, align, centred, progress.part(0.0, 0.8), folds, people
+    )
     return quality_from(cohort, evaluation, progress.part(0.8, 1.0))
 
 
@@ -56,6 +61,8 @@ def model_quality(
 def quality_from(cohort: Cohort, evaluation: Evaluation, progress: Progress = SILENT) -> ModelQuality:
     """The curves for the methods and settings of an evaluation of this cohort that is already at hand."""
     cohort = cohort.select(evaluation.subjects)
+    fields = max(sum(errors.coefficients) for errors in evaluation.errors.values())
+    at_once = room_to_train(cohort.points, fields, f"measuring the models of {cohort.structure}", 1)
     aligned = align_shapes(cohort.points, evaluation.alignment)
 
     def run(name: str) -> QualityCurves:
@@ -63,9 +70,12 @@ def quality_from(cohort: Cohort, evaluation: Evaluation, progress: Progress = SI
         models = fit_each(cohort, name, errors.counts, evaluation.alignment, evaluation.centred, progress.quiet())
         gaps = np.stack([_sample_gaps(model, aligned) for model in progress.quiet().track(models)], axis=1)
         compactness = np.array([model.explained_variance.sum() for model in models])
-        return QualityCurves(errors.counts, compactness, *_mean(errors.euclidean_mean), *_mean(gaps))
+        generalisation = _mean(evaluation.by_person(errors.euclidean_mean))
+        return QualityCurves(errors.counts, compactness, *generalisation, *_mean(gaps))
 
-    curves = list(parallel_map(run, evaluation.errors, progress, f"Measuring the models of {cohort.structure}"))
+    curves = list(
+        parallel_map(run, evaluation.errors, progress, f"Measuring the models of {cohort.structure}", at_once)
+    )
     return ModelQuality(evaluation, dict(zip(evaluation.errors, curves, strict=True)))
 
 

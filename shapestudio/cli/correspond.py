@@ -48,6 +48,7 @@ def run(args: argparse.Namespace, progress: Progress) -> None:
 
 
 def _correspond(args: argparse.Namespace, checkpoints: "Checkpoints", progress: Progress) -> None:
+    from shapestudio.correspondence.cohort import check_size
     from shapestudio.study.cohort_folder import QUALITY_TABLE, CohortFolder
     from shapestudio.study.corresponding import correspond_shapes, left_out_by, reasons
     from shapestudio.study.inputs import load_shapes
@@ -60,6 +61,10 @@ def _correspond(args: argparse.Namespace, checkpoints: "Checkpoints", progress: 
     loaded = load_shapes(args.inputs, structures, progress.part(0.0, 0.2))
     loaded.raise_refusals()
     subjects = [*(shape.subject for shape in loaded.shapes), *(item.subject for item in loaded.left_out)]
+    unwanted = set(_flat(args.exclude))
+    wanted = (shape for shape in loaded.shapes if not {shape.subject, shape.structure} & unwanted)
+    if owners := [shape.subject for shape in wanted if len(shape.surface.faces)]:
+        check_size(len(set(owners)), len(owners), args.points)  # before the long check of the shapes
     landmarks, landmark_files = load_landmarks(args.landmarks, dict.fromkeys(subjects))
     requests = Requests(_flat(args.mirror), dict(args.rescale), _flat(args.exclude), args.split)
     shapes, check = prepare(loaded, requests, progress.part(0.2, 0.3))

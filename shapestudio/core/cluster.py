@@ -7,6 +7,7 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import Any
@@ -36,6 +37,8 @@ def use_cluster(address: str | None, patience: float = 10.0) -> Iterator[None]:
     if address is None:
         yield
         return
+    if not address.strip():  # Dask would start a cluster of its own
+        raise ClusterError("the scheduler's address is empty; give it as tcp://HOST:PORT")
     try:
         import dask
         from distributed import Client
@@ -44,12 +47,11 @@ def use_cluster(address: str | None, patience: float = 10.0) -> Iterator[None]:
     with ExitStack() as stack:
         # What all tasks share is one large task on purpose, and failures are reported once, as refusals.
         stack.enter_context(dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}))
-        log = logging.getLogger("distributed")
-        stack.callback(log.setLevel, log.level)
-        log.setLevel(logging.CRITICAL)
+        for log in map(logging.getLogger, ("distributed", "distributed.client")):
+            stack.callback(log.setLevel, log.level)
+            log.setLevel(logging.CRITICAL)
         try:
-            # A blank address would have Dask start a cluster of its own.
-            client = Client(address.strip() or "?", timeout=patience, set_as_default=False)
+            client = Client(address, timeout=patience, set_as_default=False)
         except Exception as error:  # a malformed address and a stranger's answer each raise their own kinds
             raise ClusterError(f"no Dask scheduler answers at '{address}' (an address is tcp://HOST:PORT)") from error
         stack.callback(client.close)
@@ -119,8 +121,6 @@ class _Cluster:
 
     @contextmanager
     def _plain_failures(self) -> Iterator[None]:
-        from concurrent.futures import CancelledError
-
         from distributed import KilledWorker
 
         try:

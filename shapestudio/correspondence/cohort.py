@@ -8,7 +8,8 @@ import numpy as np
 
 from shapestudio.core.arrays import Array
 from shapestudio.core.errors import ShapeStudioError
-from shapestudio.core.executor import parallel_map, serial_blas
+from shapestudio.core.executor import serial_blas
+from shapestudio.core.limits import MOST_TEMPLATE_POINTS, check_cohort_size, room_for
 from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.shapes import Cohort, Surface
 from shapestudio.correspondence.atlas import landmark_pairs
@@ -23,6 +24,7 @@ __all__ = [
     "FEWEST_POINTS",
     "Correspondence",
     "FitQuality",
+    "check_size",
     "correspond",
     "fit_quality",
     "mend",
@@ -33,6 +35,7 @@ __all__ = [
 DEFAULT_POINTS = 2562
 FEWEST_POINTS = 32
 
+_TEMPLATE_BYTES_A_POINT = 10_000
 _DRAFT_POINTS = 500, 1000  # the least and the most
 _DRAFT_SUBJECTS = 10, 24  # in each draft; enough for a mean that owes little to any one of them
 
@@ -68,36 +71,40 @@ def correspond(
     ``on_subject`` is called on the caller's thread with each subject's fits as they finish. Drafts come first, with
     fewer points and for some subjects only; the last call for a subject brings its final fits.
     """
-    if points < FEWEST_POINTS:
-        raise ShapeStudioError(f"a template needs at least {FEWEST_POINTS} points, not {points}")
+    check_size(len(subjects), sum(map(len, subjects.values())), points)
     marks = {subject: _checked(subject, own) for subject, own in (landmarks or {}).items()}
     passes = Passes(subjects, marks, on_subject)
     passes.sample(progress.part(0, 0.05))
-    if not passes.targets:
+    if not passes.traits:
         reasons = "".join(f"; {subject}: {why}" for (subject, _), why in list(passes.failures.items())[:3])
         raise ShapeStudioError(f"there are no surfaces to put in correspondence{reasons}")
 
-    atlas = first_atlas(subjects, passes.targets, marks)
+    atlas = first_atlas(subjects, passes.traits, marks)
     panels = [_draft_subjects(passes, count) for count in _DRAFT_SUBJECTS]
-    drafts_end = 0.05 + 0.85 * len(panels[-1]) / (len(panels[-1]) + 1.5 * len(passes.targets))
+    drafts_end = 0.05 + 0.85 * len(panels[-1]) / (len(panels[-1]) + 1.5 * len(passes.traits))
     for panel, part in progress.part(0.05, drafts_end).split(panels):
         atlas, _ = passes.run(atlas, int(np.clip(points, *_DRAFT_POINTS)), panel, False, part)
-    atlas, fits = passes.run(atlas, points, list(passes.targets), True, progress.part(drafts_end, 0.9))
+    atlas, fits = passes.run(atlas, points, list(passes.traits), True, progress.part(drafts_end, 0.99))
 
-    keys = [(subject, name) for subject, fit in fits.items() for name in fit]
-    qualities = parallel_map(
-        lambda key: fit_quality(fits[key[0]][key[1]], subjects[key[0]][key[1]], progress),
-        keys,
-        progress.part(0.9, 1),
-        "Measuring the fits",
-    )
-    quality = dict(zip(keys, qualities, strict=True))
-    templates = {name: atlas.surfaces[name] for _, name in keys}
+    templates = {name: atlas.surfaces[name] for _, name in passes.quality}
     cohorts = {
         name: _stacked({subject: fit[name].points for subject, fit in fits.items() if name in fit}, template, name)
         for name, template in templates.items()
     }
-    return Correspondence(cohorts, templates, atlas.landmarks, quality, passes.failures)
+    progress.update(1.0)
+    return Correspondence(cohorts, templates, atlas.landmarks, passes.quality, passes.failures)
+
+
+def check_size(subjects: int, shapes: int, points: int) -> None:
+    """Refuse a correspondence of this many subjects, with this many shapes among them, before any of it is done."""
+    if points < FEWEST_POINTS:
+        raise ShapeStudioError(f"a template needs at least {FEWEST_POINTS} points, not {points}")
+    if points > MOST_TEMPLATE_POINTS:
+        raise ShapeStudioError(f"a template can have at most {MOST_TEMPLATE_POINTS:,} points, not {points:,}")
+    check_cohort_size(subjects, points)
+    # The fits and the cohorts; one structure's copies while its mean is found; and the templates.
+    needed = 24 * points * (2 * shapes + 3 * subjects) + _TEMPLATE_BYTES_A_POINT * points * shapes / max(subjects, 1)
+    room_for(needed, f"the correspondence of {subjects:,} subjects with {points:,} points")
 
 
 def mend(
@@ -142,14 +149,14 @@ def _checked(subject: str, landmarks: Mapping[str, Array]) -> dict[str, Array]:
 
 def _draft_subjects(passes: Passes, count: int) -> list[str]:
     """Subjects from all over the cohort, until every structure and landmark has ``count`` of them."""
-    names = sorted(passes.targets)
+    names = sorted(passes.traits)
     seen: Counter[tuple[str, str]] = Counter()
     chosen = set()
     for index in np.random.default_rng(0).permutation(len(names)):
         subject = names[index]
-        brings = [("structure", name) for name in passes.targets[subject]]
+        brings = [("structure", name) for name in passes.traits[subject]]
         brings += [("landmark", name) for name in passes.landmarks.get(subject, ())]
         if any(seen[each] < count for each in brings):
             seen.update(brings)
             chosen.add(subject)
-    return [subject for subject in passes.targets if subject in chosen]
+    return [subject for subject in passes.traits if subject in chosen]

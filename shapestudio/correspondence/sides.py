@@ -1,18 +1,17 @@
 """Subjects from the other side of the body."""
 
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
 from itertools import combinations
 
 import numpy as np
 
-from shapestudio.core.errors import ShapeStudioError
-from shapestudio.core.executor import parallel_map, serial_blas
+from shapestudio.core.executor import always, serial_blas, spread
 from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.shapes import Surface
 from shapestudio.correspondence.pose_search import candidate_poses, degrees_turned
 from shapestudio.correspondence.reference import by_typicality
-from shapestudio.correspondence.target import Target, sampled
+from shapestudio.correspondence.survey import Traits, survey, target_of
+from shapestudio.correspondence.target import Target
 
 _JUDGES = 5
 _STIFFNESS = 3.0  # nearly rigid, since bending can undo a mirroring
@@ -29,46 +28,49 @@ def odd_sided(surfaces: Mapping[str, Surface], progress: Progress = SILENT) -> l
     A mirrored kidney is much like a turned one, so a fit that needs little turning counts as the better one. For such
     shapes the side shows only if the subjects lay alike in the scanner.
     """
-
-    def attempt(name: str) -> Target | None:
-        with suppress(ShapeStudioError):
-            return sampled(surfaces[name])
-        return None
-
-    results = parallel_map(attempt, surfaces, progress.part(0, 0.2), "Comparing left and right")
-    targets = {name: target for name, target in zip(surfaces, results, strict=True) if target}
-    if len(targets) < 3:
+    results = survey(surfaces.values(), progress.part(0, 0.2), "Comparing left and right")
+    traits = {name: result for name, result in zip(surfaces, results, strict=True) if isinstance(result, Traits)}
+    if len(traits) < 3:
         return []
 
     # The judges may be of both sides: those that disagree with most are mirrored, so that all show one side.
-    judges = by_typicality(targets)[:_JUDGES]
-    pairs = list(combinations(judges, 2))
+    judges = by_typicality(traits)[:_JUDGES]
+    pairs = list(combinations([surfaces[name] for name in judges], 2))
     table = np.zeros((len(judges), len(judges)))
     table[np.triu_indices(len(judges), 1)] = list(
-        parallel_map(lambda pair: _agreement(targets[pair[0]], targets[pair[1]]), pairs, progress.part(0.2, 0.3))
+        spread(_pair_agreement, None, pairs, progress.part(0.2, 0.3), keep=always)
     )
     table += table.T
     sides = np.where(np.linalg.eigh(table)[1][:, -1] < 0, -1, 1)
     sides *= np.sign(sides.sum()) or sides[0]
-    models = [targets[name] if side > 0 else targets[name].mirrored() for name, side in zip(judges, sides, strict=True)]
+    models = [target_of(surfaces[name]) for name in judges]
+    models = [model if side > 0 else model.mirrored() for model, side in zip(models, sides, strict=True)]
 
-    def verdict(name: str) -> float:
-        if name in judges:
-            return float(table[judges.index(name)] @ sides / (len(judges) - 1))
-        votes = []
-        for model in models:
-            progress.check()
-            votes.append(_agreement(model, targets[name]))
-            if sum(votes) > _BEYOND_DOUBT:
-                break
-        return float(np.mean(votes))
-
-    scores = np.array(list(parallel_map(verdict, targets, progress.part(0.3, 1))))
+    verdicts = {name: float(row @ sides / (len(judges) - 1)) for name, row in zip(judges, table, strict=True)}
+    others = {name: surfaces[name] for name in traits if name not in verdicts}
+    verdicts.update(
+        zip(others, spread(_verdict, models, others.values(), progress.part(0.3, 1), keep=always), strict=True)
+    )
+    scores = np.array([verdicts[name] for name in traits])
     if (scores < 0).sum() > (scores > 0).sum():
         scores = -scores
     if np.median(np.abs(scores)) < _CLEAR:
         return []
-    return [name for name, score in zip(targets, scores, strict=True) if score < -_CLEAR]
+    return [name for name, score in zip(traits, scores, strict=True) if score < -_CLEAR]
+
+
+def _pair_agreement(_: None, pair: tuple[Surface, ...], progress: Progress) -> float:
+    return float(_agreement(*map(target_of, pair)))
+
+
+def _verdict(models: Sequence[Target], surface: Surface, progress: Progress) -> float:
+    target, votes = target_of(surface), []
+    for model in models:
+        progress.check()
+        votes.append(_agreement(model, target))
+        if sum(votes) > _BEYOND_DOUBT:
+            break
+    return float(np.mean(votes))
 
 
 def _agreement(model: Target, target: Target) -> float:

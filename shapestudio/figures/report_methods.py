@@ -100,11 +100,15 @@ def _comparison_text(quality: ModelQuality, cite: _Citations) -> str:
     tests = ""
     if len(errors) > 1:
         tests = f" Their errors were compared by paired t-tests with Holm's correction {cite('holm')}."
+    scheme = quality.evaluation.scheme
+    opening = f"{scheme} reconstruction" if scheme.startswith("Leave") else f"Reconstruction in {scheme}"
+    together = " The shapes of one person shared a fold." * bool(quality.evaluation.people)
     return (
-        f"Leave-one-out reconstruction {source} was run for {methods} "
+        f"{opening} {source} was run for {methods} "
         f"with up to {counted(max(each.counts[-1] for each in errors), 'component')}. Each fold had its own alignment, "
-        f"mean and basis; the correspondence was that of the whole cohort.{tests} Compactness, generalisation and "
-        f"specificity {cite('styner')} were measured, the last from {SPECIFICITY_SAMPLES} random shapes."
+        f"mean and basis; the correspondence was that of the whole cohort.{together}{tests} "
+        f"Compactness, generalisation and specificity {cite('styner')} were measured, "
+        f"the last from {SPECIFICITY_SAMPLES} random shapes."
     )
 
 

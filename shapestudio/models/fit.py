@@ -13,7 +13,7 @@ from shapestudio.geometry.procrustes import Alignment
 from shapestudio.models.method import USUAL_COMPONENTS, Method, Subspace, solve_gram
 from shapestudio.models.registry import method_named
 from shapestudio.models.shape_model import ShapeModel
-from shapestudio.models.training import Training
+from shapestudio.models.training import Training, room_to_train
 
 __all__ = ["USUAL_COMPONENTS", "fit", "fit_each", "most_components", "usual_components"]
 
@@ -57,6 +57,7 @@ def fit_each(
             raise ShapeStudioError(
                 f"{method.label} supports 1 to {most} components with {len(cohort)} subjects, not {count}"
             )
+    room_to_train(cohort.points, sum(counts) * method.width, f"a model of {cohort.structure}")
     progress.update(0.0, f"Fitting {method.label}")
     training = Training(cohort.points, align, centred or not method.may_be_uncentred)
     subspaces = method.subspaces_by_count([training], counts, progress.part(0.2, 1.0))

@@ -11,26 +11,27 @@ import numpy as np
 from shapestudio.core.arrays import Array, lengths
 from shapestudio.core.progress import Progress
 from shapestudio.models.method import Method, Subspace, solve_gram
-from shapestudio.models.training import Training, principal_axes
+from shapestudio.models.training import Training
 
 _MOST_SWEEPS = 100
 _TOLERANCE = 1e-8
 
 
 def _subspaces(trainings: Sequence[Training], count: int, progress: Progress) -> list[Subspace]:
-    tensors = np.stack([training.reduced().tensor for training in trainings])
-    cores = _rank_one_terms(tensors, count, progress)
+    tensors = np.stack([training.condensed for training in trainings])
+    starts = np.stack([training.subject_axes(count)[0] for training in trainings])
+    cores = _rank_one_terms(tensors, starts, count, progress)
     return [Subspace(core, training.reduced().axes) for core, training in zip(cores, trainings, strict=True)]
 
 
-def _rank_one_terms(tensors: Array, count: int, progress: Progress) -> Array:
+def _rank_one_terms(tensors: Array, starts: Array, count: int, progress: Progress) -> Array:
     """For each of ``tensors`` (F, N, 3, P), the products of direction and pattern (F, count, 3, P), heaviest first."""
     folds, shapes, _, size = tensors.shape
     rows = tensors.reshape(folds, shapes, -1)
     energy = np.maximum(np.einsum("fnk,fnk->f", rows, rows), 1e-300)
     # Factors are (F, count, length). The point mode is already in its principal axes.
     patterns = np.tile(np.eye(count, size), (folds, 1, 1))
-    weights = principal_axes(rows, count)[0].mT
+    weights = starts.mT
     weights = weights / np.maximum(lengths(weights), 1e-300)[..., None]
     pattern_gram, weight_gram = patterns @ patterns.mT, weights @ weights.mT
     result = np.empty((folds, count, 3, size))

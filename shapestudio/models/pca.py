@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from shapestudio.core.progress import Progress
 from shapestudio.models.method import Method, Subspace
 from shapestudio.models.training import Training, principal_axes
@@ -10,7 +12,7 @@ from shapestudio.models.training import Training, principal_axes
 def _subspaces(trainings: Sequence[Training], count: int, progress: Progress) -> list[Subspace]:
     found = []
     for training in progress.track(trainings):
-        _, axes = principal_axes(training.offsets.reshape(len(training.offsets), -1), count)
+        _, axes = principal_axes(training.rows, count, np.linalg.eigh(training.gram))
         found.append(Subspace(axes.reshape(count, 3, -1)))
     return found
 

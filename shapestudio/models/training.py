@@ -4,12 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shapestudio.core.arrays import Array
+from shapestudio.core.arrays import Array, lengths
+from shapestudio.core.limits import check_cohort_size, room_for
 from shapestudio.geometry.procrustes import Alignment, align_shapes
 
 # Below this share of the largest eigenvalue, a Gram matrix holds only rounding error.
 NEGLIGIBLE_VARIANCE = 1e-13
 _SPAN_RIDGE = 1e-10
+_ROWS_AT_ONCE = 1024
+
+Spectrum = tuple[Array, Array]
 
 
 class Reduced(NamedTuple):
@@ -34,6 +38,22 @@ class Training:
         self.origin = self.mean if centred else uncentred_origin(self.mean, alignment)
         self.offsets = np.subtract(aligned.mT, self.origin.T, order="C")
         self._reduced: dict[int, Reduced] = {}
+        # Not by cached_property, whose one lock in Python 3.11 would have the folds wait for each other.
+        self._spectra: dict[bool, Spectrum] = {}
+        self._gram: Array | None = None
+        self._condensed: Array | None = None
+        self._novelty: float | None = None
+
+    @property
+    def rows(self) -> Array:
+        """(N, 3M)."""
+        return self.offsets.reshape(len(self.offsets), -1)
+
+    @property
+    def gram(self) -> Array:
+        if self._gram is None:
+            self._gram = smaller_gram(self.rows)
+        return self._gram
 
     def reduced(self, phases: int = 1) -> Reduced:
         """If each shape joins several ``phases``, they share the axes, and the tensor is (N, 3 × phases, P)."""
@@ -43,17 +63,61 @@ class Training:
             self._reduced[phases] = Reduced(scores.reshape(len(self.offsets), 3 * phases, -1), axes)
         return self._reduced[phases]
 
+    @property
+    def condensed(self) -> Array:
+        """``reduced().tensor`` with at most 3P subjects: blends of the real ones, with the same sums of products."""
+        tensor = self.reduced().tensor
+        if len(tensor) <= tensor[0].size:
+            return tensor
+        if self._condensed is None:
+            values, vectors = np.linalg.eigh(smaller_gram(tensor.reshape(len(tensor), -1)))
+            self._condensed = np.ascontiguousarray((vectors * np.sqrt(values.clip(0))).T).reshape(-1, *tensor.shape[1:])
+        return self._condensed
+
+    def subject_axes(self, count: int, transposed: bool = False) -> tuple[Array, Array]:
+        """``principal_axes`` of the ``condensed`` subjects as rows, or as columns. All counts share the work."""
+        rows = self.condensed.reshape(len(self.condensed), -1)
+        rows = rows.T if transposed else rows
+        by_subject = (len(rows) <= rows.shape[1]) != transposed
+        if by_subject not in self._spectra:
+            self._spectra[by_subject] = np.linalg.eigh(smaller_gram(rows))
+        return principal_axes(rows, count, self._spectra[by_subject])
+
     def novelty(self) -> float:
         """The share, from 0 to 1, of a left-out shape's squared offset that no blend of the other shapes explains."""
-        rows = self.offsets.reshape(len(self.offsets), -1)
-        centring = np.eye(len(rows)) - 1 / len(rows)
-        gram = centring @ (rows @ rows.T) @ centring
-        total = np.trace(gram)
+        if self._novelty is None:
+            self._novelty = self._unexplained_share()
+        return self._novelty
+
+    def _unexplained_share(self) -> float:
+        rows = self.rows if self.centred else self.rows - self.rows.mean(axis=0)
+        gram = self.gram if self.centred else smaller_gram(rows)
+        total, count = np.trace(gram), len(rows)
         if not total > 0:
             return 0.0
+        ridged = gram / total
+        np.einsum("ii->i", ridged)[...] += _SPAN_RIDGE
         # A shape's squared distance from the affine span of the others is one over its diagonal of the pseudo-inverse.
-        inverse = centring @ np.linalg.inv(gram / total + _SPAN_RIDGE * np.eye(len(rows)) + 1 / len(rows)) @ centring
-        return min(float((1 / np.diag(inverse)).sum() * (1 - 1 / len(rows)) ** 2), 1.0)
+        if len(gram) == count:
+            ridged += 1 / count
+            inverse = np.linalg.inv(ridged)
+            diagonal = np.diag(inverse) - inverse.mean(axis=0) - inverse.mean(axis=1) + inverse.mean()
+        else:  # the same by Woodbury's identity, without a matrix of subjects by subjects
+            whitening = np.linalg.inv(np.linalg.cholesky(ridged)).T
+            blocks = np.array_split(rows, 1 + count // _ROWS_AT_ONCE)
+            leverages = np.concatenate([lengths(block @ whitening) ** 2 for block in blocks]) / total
+            diagonal = np.maximum((1 - 1 / count - leverages) / _SPAN_RIDGE, 1 - 1 / count)
+        return min(float((1 / diagonal).sum() * (1 - 1 / count) ** 2), 1.0)
+
+
+def room_to_train(shapes: Array, fields: int, job: str, more_copies: int = 0) -> int:
+    """How many models of ``shapes`` (N, M, 3), with so many ``fields``, can be fitted at once. Refuses if none can."""
+    count, points, _ = shapes.shape
+    check_cohort_size(count, points)
+    side = max(min(count, 3 * points), min(3 * count, points))
+    # Copies of the shapes; a Gram matrix with its eigenvectors and their workspace; and copies of the basis.
+    needed = (4 + more_copies) * shapes.nbytes + 6 * 8 * side**2 + 6 * 24 * fields * points
+    return room_for(needed, f"{job} with {count:,} subjects of {points:,} points")
 
 
 def uncentred_origin(mean: Array, alignment: Alignment) -> Array:
@@ -61,13 +125,18 @@ def uncentred_origin(mean: Array, alignment: Alignment) -> Array:
     return np.broadcast_to(0.0 if alignment == "none" else mean.mean(axis=0), mean.shape)
 
 
-def principal_axes(rows: Array, count: int) -> tuple[Array, Array]:
+def smaller_gram(rows: Array) -> Array:
+    return rows @ rows.mT if rows.shape[-2] <= rows.shape[-1] else rows.mT @ rows
+
+
+def principal_axes(rows: Array, count: int, spectrum: Spectrum | None = None) -> tuple[Array, Array]:
     """The leading singular directions of ``rows`` (..., R, D), found from the smaller Gram matrix.
 
-    Returns scores (..., R, count) and unit axes (..., count, D). Both are zero past the rank of the data.
+    Returns scores (..., R, count) and unit axes (..., count, D). Both are zero past the rank of the data. ``spectrum``
+    is that matrix's ``eigh``, if it is at hand.
     """
     wide = rows.shape[-2] <= rows.shape[-1]
-    values, vectors = np.linalg.eigh(rows @ rows.mT if wide else rows.mT @ rows)
+    values, vectors = spectrum or np.linalg.eigh(smaller_gram(rows))
     values, vectors = values[..., None, ::-1][..., :count], vectors[..., ::-1][..., :count]
     real = values > NEGLIGIBLE_VARIANCE * values[..., :1]
     vectors = vectors * real

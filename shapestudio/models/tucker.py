@@ -36,17 +36,17 @@ def tucker_method(point_rank: int | None = None) -> Method:
 
 
 def _subspaces(trainings: Sequence[Training], count: int, progress: Progress, point_rank: int | None) -> list[Subspace]:
-    tensors = np.stack([training.reduced().tensor for training in trainings])
-    cores = _mode_three_basis(tensors, min(point_rank or count, 3 * count, tensors.shape[3]), count, progress)
+    tensors = np.stack([training.condensed for training in trainings])
+    starts = np.stack([training.subject_axes(count, transposed=True)[1] for training in trainings])
+    cores = _mode_three_basis(tensors, starts, min(point_rank or count, 3 * count, tensors.shape[3]), count, progress)
     return [Subspace(core, training.reduced().axes) for core, training in zip(cores, trainings, strict=True)]
 
 
-def _mode_three_basis(tensors: Array, point_rank: int, count: int, progress: Progress) -> Array:
+def _mode_three_basis(tensors: Array, subjects: Array, point_rank: int, count: int, progress: Progress) -> Array:
     """For each of ``tensors`` (F, N, 3, P), the core times the point factor (F, count, 3, P)."""
     folds, shapes, _, size = tensors.shape
     rows = tensors.reshape(folds, shapes, -1)
     energy = np.maximum(np.einsum("fnk,fnk->f", rows, rows), 1e-300)
-    subjects = principal_axes(rows.mT, count)[1]
     result = np.empty((folds, count, 3, size))
     active, error = np.arange(folds), np.full(folds, np.inf)
     for sweep in range(1, _MOST_SWEEPS + 1):

@@ -45,8 +45,10 @@ class Checkpoints:
         # A mistyped option must not cost an earlier run's work.
         self.outlive_refusal = self._found_earlier = self.folder.is_dir()
         self._new_folders = list(takewhile(lambda folder: not folder.exists(), [output, *output.parents]))
-        self._records = Records(_CLASSES, self.folder)
-        self._program = _program()
+        # Paths are stored from the root, so that the output folder may move between runs.
+        root = output.absolute().anchor
+        self._records = Records(_CLASSES, Path(root))
+        self._program = [root, _program()]
 
     @property
     def resumed(self) -> bool:
