@@ -10,7 +10,7 @@ from shapestudio.analysis.permutation import PointTests, global_test, has_uneven
 from shapestudio.analysis.question import Question
 from shapestudio.analysis.sample import Cohorts, Sample, sample_for
 from shapestudio.analysis.significance import SIGNIFICANCE, holm
-from shapestudio.core.arrays import Array, lengths
+from shapestudio.core.arrays import Array
 from shapestudio.core.covariates import Covariates
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.executor import serial_blas
@@ -19,6 +19,7 @@ from shapestudio.core.shapes import Surface
 from shapestudio.geometry.mesh import vertex_normals
 from shapestudio.geometry.procrustes import align_shapes
 from shapestudio.geometry.topology import is_closed, volume
+from shapestudio.geometry.vectors import unit
 from shapestudio.models.combined import Part
 from shapestudio.models.training import principal_axes
 
@@ -194,8 +195,7 @@ def _outward_directions(surface: Surface) -> Array:
     """The normals; a point set has none, so there it is the direction from its centre."""
     if len(surface.faces):
         return vertex_normals(surface.points, surface.faces) * (-1 if volume(surface) < 0 else 1)
-    arms = surface.points - surface.points.mean(axis=0)
-    return arms / np.maximum(lengths(arms), 1e-300)[:, None]
+    return unit(surface.points - surface.points.mean(axis=0))
 
 
 def _millilitres(sample: Sample, part: Part) -> Array:

@@ -16,7 +16,8 @@ from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.executor import parallel_map, serial_blas
 from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.shapes import Cohort
-from shapestudio.models.fit import USUAL_COMPONENTS, fit
+from shapestudio.models.fit import fit
+from shapestudio.models.method import USUAL_COMPONENTS
 from shapestudio.models.registry import method_named
 
 USUAL_FOLDS = 10

@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from shapestudio.cli import options
-from shapestudio.cli.correspond import _structure
+from shapestudio.cli.raw_options import add_points_and_structures
 from shapestudio.cli.terminal import say, show
-from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.progress import Progress
-from shapestudio.core.words import counted, listed
+from shapestudio.core.words import counted
 from shapestudio.geometry.procrustes import ALIGNMENTS
 from shapestudio.models.phase_cohort import PhaseCohort
 from shapestudio.models.phase_methods import PHASE_METHODS
+from shapestudio.study.choices import chosen_structures
 
 if TYPE_CHECKING:
     from shapestudio.study.phases import PhaseShapes
@@ -24,10 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "phases", type=Path, nargs="+", metavar="PHASE", help="folders of meshes or label maps, in order of time"
     )
     options.add_output(parser, "DIR", "where to write <structure>.ssm4 and, if the shapes are raw, cohort/<phase>/")
-    parser.add_argument(
-        "--structure", action="append", default=[], type=_structure, metavar="NAME=LABELS", help="as for correspond"
-    )
-    parser.add_argument("--points", type=options.positive, default=2562, metavar="N", help="(default: 2562)")
+    add_points_and_structures(parser)
     parser.add_argument("--method", type=str.lower, choices=PHASE_METHODS, default="tucker", help="(default: tucker)")
     parser.add_argument("--components", type=options.positive, metavar="L", help="(default: 15, or as many as fit)")
     parser.add_argument("--align", choices=ALIGNMENTS, default="rigid", help="of each subject (default: rigid)")
@@ -39,11 +36,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace, progress: Progress) -> None:
     from shapestudio.study.cohorts import sources_of
-    from shapestudio.study.phases import as_phase_cohorts, read_phases
+    from shapestudio.study.phases import as_phase_cohorts, left_out_notes, read_phases
 
-    if len(dict(args.structure)) < len(args.structure):
-        raise ShapeStudioError("two structures have the same name")
-    loaded = read_phases(args.phases, dict(args.structure), progress.part(0.0, 0.15))
+    loaded = read_phases(args.phases, chosen_structures(args.structure), progress.part(0.0, 0.15))
     for phase, each in loaded.items():
         for line in (*each.notes, *each.left_out):
             say(f"{phase}: {line}")
@@ -51,10 +46,8 @@ def run(args: argparse.Namespace, progress: Progress) -> None:
     shapes = [shape for own in phases.values() for shape in own]
     inputs = sources_of(shapes)
     cohorts = as_phase_cohorts(phases) or _correspond(args, phases, inputs, progress.part(0.15, 0.7))
-    for name in dict.fromkeys(shape.structure for shape in shapes):
-        kept = cohorts[name].subjects if name in cohorts else ()
-        if dropped := dict.fromkeys(s.subject for s in shapes if s.structure == name and s.subject not in kept):
-            say(f"{name}: left out for lack of a usable shape in every phase: {listed(dropped)}")
+    for note in left_out_notes(shapes, cohorts):
+        say(note)
     for cohort, part in progress.part(0.7, 1.0).split(cohorts.values()):
         _model(args, cohort, inputs, part.part(0.0, 0.1))
         if args.evaluate or args.counts:

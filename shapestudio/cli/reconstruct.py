@@ -45,9 +45,7 @@ def run(args: argparse.Namespace, progress: Progress) -> None:
     model = open_model(args.model)
     model = model.truncated(args.components) if args.components else model
     loaded = load_shapes(args.shapes, {model.structure: args.label} if args.label else None, progress.part(0.0, 0.2))
-    loaded.raise_refusals()
-    if not loaded.shapes:
-        raise ShapeStudioError("; ".join(map(str, loaded.left_out)) or "no shapes were given")
+    loaded.require_shapes()
     inputs = [args.model, *sources_of(loaded.shapes)]
     (_complete if args.partial else _reconstruct)(args, model, loaded.shapes, inputs, progress.part(0.2, 1.0))
     given = {shape.subject for shape in loaded.shapes}

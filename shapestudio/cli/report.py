@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from shapestudio.cli import options
-from shapestudio.cli.statistics import add_question, questions_of, read_study
+from shapestudio.cli.question_options import add_question, check_question, questions_of, read_study
 from shapestudio.cli.terminal import say, show
 from shapestudio.core.errors import FileError, ShapeStudioError
 from shapestudio.core.progress import Progress
@@ -49,8 +49,7 @@ def project_report(args: argparse.Namespace) -> tuple[Report, list[Path]]:
         raise ShapeStudioError(
             "a project brings its own subjects, structures and model settings; change them in the window"
         )
-    if args.adjust and not args.compare:
-        raise ShapeStudioError("--adjust needs a variable; add --compare COLUMN")
+    check_question(args)
     study = load_project(args.cohort)
     if args.covariates:
         study = replace(study, covariates=read_covariates(args.covariates, study.subjects))

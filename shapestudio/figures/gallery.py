@@ -10,6 +10,7 @@ from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.shapes import Surface
 from shapestudio.figures.scene import Cell, Layer
 from shapestudio.geometry.mesh import face_normals, finite_part
+from shapestudio.geometry.vectors import radius_of, sums_by
 
 # About what software OpenGL draws in a fluid frame.
 _TRIANGLE_BUDGET = 160_000
@@ -20,7 +21,7 @@ def matching_colours(points: Array) -> Array:
     centred = points - points.mean(axis=0)
     along = centred @ np.linalg.eigh(centred.T @ centred)[1]
     position = (along - along.min(axis=0)) / np.maximum(np.ptp(along, axis=0), 1e-300)
-    waves = np.sin(along * 5.0 / max(np.sqrt(centred.var(axis=0).sum()), 1e-300)).prod(axis=1, keepdims=True)
+    waves = np.sin(along * 5.0 / max(radius_of(centred), 1e-300)).prod(axis=1, keepdims=True)
     return (255 * (0.25 + 0.75 * position) * (0.86 + 0.14 * np.tanh(8 * waves))).astype(np.uint8)
 
 
@@ -42,7 +43,7 @@ def _light(layer: Layer, most_faces: int) -> Layer:
     box = np.sqrt(1.4 * lengths(face_normals(surface.points, surface.faces)).sum() / most_faces) or 1.0
     boxes = ((surface.points - surface.points.min(axis=0)) / box).astype(np.int64)
     _, first, merged = np.unique(boxes @ (2**42, 2**21, 1), return_index=True, return_inverse=True)
-    points = np.stack([np.bincount(merged, axis) for axis in surface.points.T], axis=1) / np.bincount(merged)[:, None]
+    points = sums_by(merged, surface.points, len(first)) / np.bincount(merged)[:, None]
     faces = merged[surface.faces]
     faces = faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)]
     return replace(layer, surface=Surface(points, faces), values=None if layer.values is None else layer.values[first])

@@ -13,6 +13,7 @@ from shapestudio.core.arrays import Array, lengths
 from shapestudio.core.shapes import Surface
 from shapestudio.figures.scene import VIEWS, Cell, ColourScale, Layer
 from shapestudio.geometry.mesh import vertex_normals
+from shapestudio.geometry.vectors import radius_of
 
 _SUPERSAMPLING = 2
 _MOST_ARROWS = 300
@@ -121,7 +122,7 @@ def _as_spheres(layer: Layer) -> Layer:
     import pyvista as pv
 
     ball, points = pv.Icosphere(nsub=2 if len(layer.surface.points) < 500 else 1), layer.surface.points
-    radius = np.sqrt(points.var(axis=0).sum()) * min(0.07, 1 / np.sqrt(len(points)))
+    radius = radius_of(points) * min(0.07, 1 / np.sqrt(len(points)))
     values = None if layer.values is None else layer.values.repeat(ball.n_points, axis=0)
     spheres = _copies(points[:, None] + radius * np.asarray(ball.points), ball.regular_faces)
     return replace(layer, surface=spheres, values=values)

@@ -29,13 +29,14 @@ def report_html(report: Report, progress: Progress = SILENT) -> str:
     # The questions come first, so that a misspelt column is refused before the long steps.
     answers = report_answers(report, progress.part(0.0, 0.2))
     structures = report_structures(report, progress.part(0.2, 0.7))
-    everyone = dict.fromkeys(subject for cohort in report.cohorts.values() for subject in cohort.subjects)
+    names = dict.fromkeys(subject for cohort in report.cohorts.values() for subject in cohort.subjects)
+    everyone = {subject: row for row, subject in enumerate(names)}
     table = report.covariates.join(everyone) if report.covariates else None
 
     def colouring(cohort: Cohort) -> Column | None:
         if not (table and report.questions):
             return None
-        return table.column(report.questions[0].variable).take([table.subjects.index(name) for name in cohort.subjects])
+        return table.column(report.questions[0].variable).take([everyone[name] for name in cohort.subjects])
 
     models = progress.part(0.7, 0.8).split(structures)
     registered = any(row.get("surface_mean") not in (None, "") for row in quality_rows(report, structures))

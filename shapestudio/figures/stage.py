@@ -12,11 +12,12 @@ from vtkmodules.vtkFiltersCore import vtkGlyph3D
 from vtkmodules.vtkFiltersSources import vtkArrowSource
 from vtkmodules.vtkRenderingCore import vtkActor, vtkCellPicker, vtkLight, vtkPolyDataMapper
 
-from shapestudio.core.arrays import Array, lengths
+from shapestudio.core.arrays import Array
 from shapestudio.core.shapes import Surface
 from shapestudio.figures.scene import VIEWS, Cell, ColourScale, Layer, Scene
 from shapestudio.geometry.mesh import vertex_normals
 from shapestudio.geometry.polydata import to_polydata
+from shapestudio.geometry.sampling import spread_order
 
 _MOST_ARROWS = 350
 # Kept clear for the caption and the colour scale.
@@ -235,13 +236,8 @@ class _Arrows:
 
 
 def _spread_out(points: Array) -> Array:
-    """Each choice is the point farthest from those before it."""
-    candidates = np.arange(0, len(points), max(1, len(points) // (8 * _MOST_ARROWS)))
-    pool, chosen, gaps = points[candidates], [0], np.full(len(candidates), np.inf)
-    for _ in range(min(_MOST_ARROWS, len(pool)) - 1):
-        gaps = np.minimum(gaps, lengths(pool - pool[chosen[-1]]))
-        chosen.append(int(gaps.argmax()))
-    return candidates[chosen]
+    step = max(1, len(points) // (8 * _MOST_ARROWS))
+    return step * spread_order(points[::step], _MOST_ARROWS)
 
 
 def _vtk_array(values: Array) -> Any:

@@ -20,8 +20,8 @@ from shapestudio.fitting.fragment_prior import Prior, prior_of
 from shapestudio.geometry.closest import distances_to, point_tree
 from shapestudio.geometry.mesh import vertex_normals
 from shapestudio.geometry.topology import area
-from shapestudio.geometry.vectors import dots, unit
-from shapestudio.models.localised_covariance import pose_fields, radius_of
+from shapestudio.geometry.vectors import dots, radius_of, unit
+from shapestudio.models.localised_covariance import pose_fields
 from shapestudio.models.shape_model import ShapeModel
 
 INTERVAL = 0.9

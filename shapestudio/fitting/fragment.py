@@ -13,7 +13,7 @@ from shapestudio.fitting.fragment_caps import cap_faces
 from shapestudio.geometry.mesh import welded
 from shapestudio.geometry.sampling import spread_order
 from shapestudio.geometry.topology import area, volume
-from shapestudio.models.localised_covariance import radius_of
+from shapestudio.geometry.vectors import radius_of
 
 LEAST_POINTS = 4
 _MOST_POINTS = 512

@@ -8,8 +8,7 @@ from shapestudio.core.shapes import Surface
 from shapestudio.geometry.mesh import face_normals
 from shapestudio.geometry.sampling import surface_samples
 from shapestudio.geometry.topology import face_areas, is_closed
-from shapestudio.geometry.vectors import unit
-from shapestudio.models.localised_covariance import radius_of
+from shapestudio.geometry.vectors import radius_of, unit
 
 _SAMPLES, _DIRECTIONS = 3000, 500
 # Depths below a plane, in radii: of a cap that was cut exactly, and of one that was smoothed or stitched to a rim.

@@ -8,14 +8,15 @@ from shapestudio.core.arrays import Array
 from shapestudio.core.pose import Pose
 from shapestudio.core.shapes import Surface
 from shapestudio.geometry.sampling import spread_order
-from shapestudio.models.localised_covariance import localised_fields, pose_fields, radius_of, without_motions
+from shapestudio.geometry.vectors import radius_of
+from shapestudio.models.localised_covariance import localised_fields, pose_fields, without_motions
 from shapestudio.models.posterior import covariance_root
 from shapestudio.models.shape_model import ShapeModel
 
 MODES = 240
 MOST_SITES = 1024
 # The fit treats its matches as known, and they are not. This many times the cohort's variance makes up for that: it is
-# the one empirical constant of the intervals, and docs/completion.md gives the coverage that it leads to.
+# the one empirical constant of the intervals, and docs/methods/completion.md gives the coverage that it leads to.
 _WIDENING = 3.0
 # A model aligned by similarity has forgotten how sizes vary, so it gets this generous standard deviation.
 _GROWTH = 0.25

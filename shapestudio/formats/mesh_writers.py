@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from shapestudio.core.arrays import Array, lengths
+from shapestudio.core.arrays import Array
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.shapes import Surface
 from shapestudio.formats.frames import LPS_MARKER
 from shapestudio.geometry.mesh import face_normals
+from shapestudio.geometry.vectors import unit
 
 _TITLE = f"ShapeStudio output. {LPS_MARKER}"
 
@@ -32,7 +33,7 @@ def stl_bytes(surface: Surface) -> bytes:
     _need_faces(surface, "STL")
     normals = face_normals(surface.points, surface.faces)
     triangles = np.zeros(len(normals), [("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
-    triangles["normal"] = normals / np.maximum(lengths(normals), 1e-300)[:, None]
+    triangles["normal"] = unit(normals)
     triangles["corners"] = surface.points[surface.faces]
     return _TITLE.encode().ljust(80) + len(triangles).to_bytes(4, "little") + triangles.tobytes()
 

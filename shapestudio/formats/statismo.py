@@ -17,7 +17,7 @@ from shapestudio.formats.isolation import read_isolated
 from shapestudio.formats.mesh_readers import read_vtk
 from shapestudio.formats.readable import check_readable
 
-STATISMO_SUFFIXES = (".h5", ".hdf5")
+STATISMO_SUFFIX = ".h5"
 MOST_STATISMO_BYTES = 2**31
 _DETAILS = "modelinfo/shapestudio"
 

@@ -19,6 +19,11 @@ def sums_by(groups: Array, vectors: Array, count: int) -> Array:
     return np.stack([np.bincount(groups, axis, count) for axis in vectors.T], axis=1)
 
 
+def radius_of(points: Array) -> float:
+    """The root mean square distance of ``points`` (M, 3) from their centre."""
+    return float(np.sqrt(points.var(axis=0).sum()))
+
+
 def principal_axes(points: Array) -> Array:
     """A rotation whose columns are the points' axes, shortest first. Skew picks their signs, so it turns with them."""
     centred = points - points.mean(axis=0)

@@ -7,6 +7,7 @@ import numpy as np
 from shapestudio.core.arrays import Array
 from shapestudio.core.shapes import Cohort
 from shapestudio.geometry.procrustes import nearest_rotation
+from shapestudio.geometry.vectors import radius_of
 
 _BUMPS = 14
 
@@ -74,7 +75,7 @@ def _spleen(directions: Array, traits: Array) -> Array:
 
 
 def _bumps(points: Array, rng: np.random.Generator) -> Array:
-    radius = np.sqrt(points.var(axis=0).sum())
+    radius = radius_of(points)
     centres = points[rng.choice(len(points), _BUMPS)]
     weights = np.exp(-((points[:, None] - centres) ** 2).sum(axis=2) / (0.55 * radius) ** 2)
     return weights @ rng.normal(0, 0.035 * radius, (_BUMPS, 3))

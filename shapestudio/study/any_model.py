@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
+from shapestudio.formats.statismo import STATISMO_SUFFIX
 from shapestudio.models.shape_model import ShapeModel
 from shapestudio.study.exchange import load_statismo, save_statismo
 from shapestudio.study.model_files import MODEL_SUFFIX, load_model, save_model
 
-STATISMO_SUFFIX = ".h5"
 MODEL_KINDS = {MODEL_SUFFIX[1:]: "ShapeStudio model", STATISMO_SUFFIX[1:]: "Statismo model, for Scalismo"}
 
 

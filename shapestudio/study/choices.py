@@ -40,6 +40,21 @@ class Choice:
         return found, [term.strip() for term, matched in terms.items() if not matched]
 
 
+def named_labels(text: str) -> tuple[str, str]:
+    """``liver=1`` as its name and its labels."""
+    name, _, labels = (part.strip() for part in text.partition("="))
+    if not (name and labels):
+        raise ShapeStudioError(f"'{text.strip()}' is not NAME=LABELS, such as liver=1")
+    return name, labels
+
+
+def chosen_structures(pairs: Sequence[tuple[str, str]]) -> dict[str, str]:
+    """A repeated name is refused, or its first labels would be dropped unseen."""
+    if len(dict(pairs)) < len(pairs):
+        raise ShapeStudioError("two structures have the same name")
+    return dict(pairs)
+
+
 def same_name(first: str, second: str) -> bool:
     return first.strip().casefold() == second.strip().casefold()
 

@@ -27,9 +27,7 @@ def read_shapes(
         loaded, _ = load_shapeworks_project(given[0], progress)
     else:
         loaded = load_shapes(given, structures, progress)
-    loaded.raise_refusals()
-    if not loaded.shapes:
-        raise ShapeStudioError("; ".join(map(str, loaded.left_out)) or "no shapes were given")
+    loaded.require_shapes()
     return loaded.shapes
 
 

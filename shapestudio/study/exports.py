@@ -16,6 +16,17 @@ from shapestudio.models.shape_model import Reconstruction, ShapeModel
 
 MODE_DEVIATIONS = 2
 EVALUATION_TABLES = ("errors.csv", "tests.csv")
+# The fields of a ``Comparison``, in order.
+TEST_COLUMNS = (
+    "metric",
+    "components",
+    "method_a",
+    "method_b",
+    "mean_difference",
+    "p_two_sample",
+    "p_paired",
+    "p_paired_holm",
+)
 
 
 def file_name(name: str) -> str:
@@ -80,18 +91,7 @@ def write_evaluations(folder: str | Path, evaluations: Sequence[Evaluation], inp
         errors_path, tests_path = (folders[evaluation.structure] / name for name in EVALUATION_TABLES)
         write_csv(errors_path, ["subject", "method", "components", "coefficients", *METRICS], _error_rows(evaluation))
         write_csv(
-            tests_path,
-            [
-                "metric",
-                "components",
-                "method_a",
-                "method_b",
-                "mean_difference",
-                "p_two_sample",
-                "p_paired",
-                "p_paired_holm",
-            ],
-            (astuple(test) for metric in METRICS for test in compare(evaluation, metric)),
+            tests_path, TEST_COLUMNS, (astuple(test) for metric in METRICS for test in compare(evaluation, metric))
         )
 
 

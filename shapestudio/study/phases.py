@@ -11,9 +11,11 @@ from shapestudio.core.errors import NotCorrespondedError, ShapeStudioError
 from shapestudio.core.executor import parallel_map
 from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.shapes import Cohort, Surface
-from shapestudio.correspondence.cohort import DEFAULT_POINTS, Correspondence, FitQuality, fit_quality
+from shapestudio.core.words import listed
+from shapestudio.correspondence.cohort import DEFAULT_POINTS, Correspondence
+from shapestudio.correspondence.quality import FitQuality, fit_quality
 from shapestudio.correspondence.single import register
-from shapestudio.models.localised_covariance import radius_of
+from shapestudio.geometry.vectors import radius_of
 from shapestudio.models.phase_cohort import PhaseCohort, phase_cohort
 from shapestudio.study.checks import check_shapes
 from shapestudio.study.cohorts import cohort_of
@@ -77,6 +79,16 @@ def correspond_phases(
 
 def phase_cohorts(results: Mapping[str, Corresponded]) -> dict[str, PhaseCohort]:
     return _joined({phase: result.correspondence.cohorts for phase, result in results.items()})
+
+
+def left_out_notes(shapes: Iterable[Shape], cohorts: Mapping[str, PhaseCohort]) -> list[str]:
+    """Who, among the shapes of all phases, is missing from each structure's cohort."""
+    notes = []
+    for name, group in by_structure(shapes).items():
+        kept = set(cohorts[name].subjects if name in cohorts else ())
+        if dropped := dict.fromkeys(shape.subject for shape in group if shape.subject not in kept):
+            notes.append(f"{name}: left out for lack of a usable shape in every phase: {listed(dropped)}")
+    return notes
 
 
 def load_phases(

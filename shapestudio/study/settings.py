@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.shapes import Cohort
 from shapestudio.geometry.procrustes import Alignment
-from shapestudio.models.fit import USUAL_COMPONENTS, fit, most_components
+from shapestudio.models.fit import fit, most_components
+from shapestudio.models.method import USUAL_COMPONENTS
 from shapestudio.models.registry import COMPARED_BY_DEFAULT
 from shapestudio.models.shape_model import ShapeModel
 

@@ -97,6 +97,12 @@ class Loaded:
                 f"{len(self.refused)} files are refused: {shown}{'; ...' * (len(self.refused) > _REFUSALS_SHOWN)}"
             )
 
+    def require_shapes(self) -> None:
+        """``raise_refusals``, and a refusal if nothing is left to work on."""
+        self.raise_refusals()
+        if not self.shapes:
+            raise ShapeStudioError("; ".join(map(str, self.left_out)) or "no shapes were given")
+
 
 def by_structure(shapes: Iterable[Shape]) -> dict[str, list[Shape]]:
     groups: dict[str, list[Shape]] = {}

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from shapestudio.analysis.association import Association
 from shapestudio.analysis.classification import Classification
-from shapestudio.analysis.likeness import Outliers
+from shapestudio.analysis.likeness import OUTLIER_SCORE, Outliers
 from shapestudio.analysis.model_quality import ModelQuality
 from shapestudio.core.arrays import Array
 from shapestudio.formats.atomic import refuse_to_replace, write_bytes
@@ -70,7 +70,7 @@ def write_model_quality(path: str | Path, quality: ModelQuality) -> None:
 
 
 def write_outliers(path: str | Path, found: Outliers) -> None:
-    flagged = [int(subject in found.flagged) for subject in found.subjects]
+    flagged = (found.scores > OUTLIER_SCORE).astype(int).tolist()
     columns = found.subjects, found.distance.tolist(), found.residual.tolist(), found.scores.tolist(), flagged
     write_csv(path, ["subject", "distance", "residual", "score", "outlier"], zip(*columns, strict=True))
 

@@ -1,0 +1,30 @@
+"""Options of the commands that put raw shapes in correspondence."""
+
+import argparse
+
+from shapestudio.cli import options
+from shapestudio.core.errors import ShapeStudioError
+from shapestudio.study.choices import named_labels
+from shapestudio.study.settings import USUAL_POINTS
+
+
+def add_points_and_structures(parser: argparse.ArgumentParser) -> None:
+    """``args.structure`` is for ``chosen_structures``."""
+    parser.add_argument(
+        "--points", type=options.positive, default=USUAL_POINTS, metavar="N", help="(default: %(default)s)"
+    )
+    parser.add_argument(
+        "--structure",
+        action="append",
+        default=[],
+        type=_structure,
+        metavar="NAME=LABELS",
+        help="3, 2+3, a segment's name, 1:left, 1:right or 1:largest",
+    )
+
+
+def _structure(text: str) -> tuple[str, str]:
+    try:
+        return named_labels(text)
+    except ShapeStudioError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
