@@ -43,10 +43,12 @@ def compare(evaluation: Evaluation, metric: str = "euclidean_mean", by_coefficie
 
 
 def errors_by_count(evaluation: Evaluation, metric: str, by_coefficients: bool) -> dict[int, dict[str, Array]]:
-    """count -> method -> the subjects' errors, by rising count."""
+    """count -> method -> the subjects' errors, by rising count. Where people are known, each counts once."""
     table: dict[int, dict[str, Array]] = {}
     for name, errors in evaluation.errors.items():
-        for count, column in zip(errors.along(by_coefficients), errors.metric(metric).T, strict=True):
+        for count, column in zip(
+            errors.along(by_coefficients), evaluation.by_person(errors.metric(metric)).T, strict=True
+        ):
             table.setdefault(count, {})[name] = column
     return dict(sorted(table.items()))
 

@@ -41,7 +41,7 @@ def error_chart(
     # One structure's panels lie side by side. Several get a column each, and wrap into bands.
     across = len(metrics) if len(evaluations) == 1 else min(len(evaluations), _MOST_COLUMNS)
     down = 1 if len(evaluations) == 1 else len(metrics) * -(-len(evaluations) // across)
-    sizes = {len(evaluation.subjects) for evaluation in evaluations}
+    sizes = set(map(_size, evaluations))
 
     def draw(figure: Figure, theme: Theme) -> list[Target]:
         grid, targets = figure.add_gridspec(down, across), []
@@ -52,7 +52,7 @@ def error_chart(
             axes = figure.add_subplot(grid[row, column])
             targets += _draw_curves(axes, evaluation, metric, by_coefficients)
             if down == 1 or not step:
-                axes.set_title(evaluation.structure + f" (n = {len(evaluation.subjects)})" * (len(sizes) > 1))
+                axes.set_title(evaluation.structure + f" (n = {_size(evaluation)})" * (len(sizes) > 1))
             if down == 1 or step == len(metrics) - 1:
                 axes.set_xlabel("Coefficients per shape" if by_coefficients else "Components L")
             if len(evaluations) == 1 or not column:
@@ -67,10 +67,14 @@ def error_chart(
     return Chart("errors", draw, (max(5.0, 3.6 * across), 0.7 + 2.8 * down))
 
 
+def _size(evaluation: Evaluation) -> int:
+    return len(set(evaluation.people or evaluation.subjects))
+
+
 def _draw_curves(axes: Axes, evaluation: Evaluation, metric: str, by_coefficients: bool) -> list[Target]:
     targets = []
     for name, errors in evaluation.errors.items():
-        values, counts = errors.metric(metric), errors.along(by_coefficients)
+        values, counts = evaluation.by_person(errors.metric(metric)), errors.along(by_coefficients)
         means, spreads = values.mean(axis=0), values.std(axis=0, ddof=1) / np.sqrt(len(values))
         style = method_style(name)
         axes.vlines(counts, means - spreads, means + spreads, style["color"], linewidth=0.9, alpha=0.55)

@@ -100,8 +100,16 @@ def _results(report: Report, name: str, progress: Progress) -> StructureResults:
     model = report.models.get(name) or settings.fit(cohort, progress.part(0.0, 0.05))
     quality, outliers = report.model_qualities.get(name), report.outliers.get(name)
     unrelated = _one_shape_each(report, cohort)
+    evaluation = quality.evaluation if quality else report.evaluations.get(name)
+    if (
+        evaluation
+        and len(unrelated) < len(cohort)
+        and not evaluation.people
+        and evaluation.subjects != unrelated.subjects
+    ):
+        quality = evaluation = None  # its folds took no account of people
     if not quality and len(unrelated) > 2:
-        evaluation = report.evaluations.get(name) or _evaluation(report, unrelated, progress.part(0.05, 0.8))
+        evaluation = evaluation or _evaluation(report, unrelated, progress.part(0.05, 0.8))
         if evaluation.subjects == unrelated.subjects != cohort.subjects:
             note = f"The comparison uses one shape from each of {len(unrelated)} people."
             evaluation = replace(evaluation, notes=(*evaluation.notes, note))

@@ -5,6 +5,7 @@ from html.parser import HTMLParser
 import pytest
 
 from shapestudio.analysis.association import associate
+from shapestudio.analysis.model_quality import model_quality
 from shapestudio.analysis.question import Question
 from shapestudio.core.covariates import Column, Covariates
 from shapestudio.core.shapes import Cohort
@@ -89,6 +90,11 @@ def test_a_paired_study_is_cross_validated_on_one_shape_of_each_person(livers):
     (found,) = report_structures(paired)
     assert found.quality.evaluation.subjects == tuple(livers.subjects[n] for n in (0, 3, 4, 7, 8))
     assert found.model.training_size == 10
+
+    leaky = model_quality(livers, ["pca"], 2)
+    for at_hand in ({"evaluations": {"liver": leaky.evaluation}}, {"model_qualities": {"liver": leaky}}):
+        (again,) = report_structures(replace(paired, **at_hand))
+        assert again.quality.evaluation.subjects == found.quality.evaluation.subjects
 
 
 def test_two_point_sets_still_give_a_report(livers):
