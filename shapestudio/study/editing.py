@@ -127,6 +127,17 @@ def renamed(study: Study, subjects: Mapping[str, str] = {}, structures: Mapping[
     def keys(values: Mapping[str, T], new: Mapping[str, str]) -> dict[str, T]:
         return {new.get(key, key): value for key, value in values.items()}
 
+    def structure_names(old: Sequence[str]) -> tuple[str, ...]:
+        return tuple(structures.get(name, name) for name in old)
+
+    def with_remedy(finding: Finding) -> Finding:
+        if not (remedy := finding.remedy):
+            return finding
+        return replace(
+            finding, remedy=replace(remedy, subject=finding.subject, structures=structure_names(remedy.structures))
+        )
+
+    observed, *hidden = structure_names([study.pairing.observed, *study.pairing.hidden])
     corresponded = study.corresponded
     if corresponded:
         made = corresponded.correspondence
@@ -142,7 +153,7 @@ def renamed(study: Study, subjects: Mapping[str, str] = {}, structures: Mapping[
             quality={pair(*key): value for key, value in made.quality.items()},
             failures={pair(*key): value for key, value in made.failures.items()},
         )
-        check = replace(corresponded.check, findings=items(corresponded.check.findings))
+        check = replace(corresponded.check, findings=tuple(map(with_remedy, items(corresponded.check.findings))))
         corresponded = Corresponded(made, items(corresponded.shapes), check)
     return replace(
         study,
@@ -155,6 +166,7 @@ def renamed(study: Study, subjects: Mapping[str, str] = {}, structures: Mapping[
             name: each for name, each in study.combinations.items() if set(structures).isdisjoint(each.structures)
         },
         corresponded=corresponded,
+        pairing=replace(study.pairing, observed=observed, hidden=tuple(hidden)),
     )
 
 
