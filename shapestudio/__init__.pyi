@@ -2,6 +2,7 @@ from .analysis.association import associate as associate
 from .analysis.classification import classify as classify
 from .analysis.coupling import coupled_case as coupled_case
 from .analysis.coupling import evaluate_coupled as evaluate_coupled
+from .analysis.coupling_significance import compare_coupled as compare_coupled
 from .analysis.evaluation import Evaluation as Evaluation
 from .analysis.evaluation import evaluate as evaluate
 from .analysis.likeness import find_outliers as find_outliers
@@ -11,6 +12,7 @@ from .analysis.phase_evaluation import evaluate_phases as evaluate_phases
 from .analysis.question import Question as Question
 from .analysis.significance import compare as compare
 from .analysis.verdict import verdict as verdict
+from .core.cluster import use_cluster as use_cluster
 from .core.covariates import Covariates as Covariates
 from .core.errors import Cancelled as Cancelled
 from .core.errors import FileError as FileError
@@ -51,6 +53,8 @@ from .study.cohorts import load_cohort as load_cohort
 from .study.cohorts import load_cohorts as load_cohorts
 from .study.cohorts import read_shapes as read_shapes
 from .study.corresponding import correspond_shapes as correspond_shapes
+from .study.corresponding import mend_subject as mend_subject
+from .study.coupling import read_observed as read_observed
 from .study.coupling_files import load_coupled_model as load_coupled_model
 from .study.coupling_files import save_coupled_model as save_coupled_model
 from .study.coupling_files import write_coupled_evaluation as write_coupled_evaluation
@@ -60,6 +64,8 @@ from .study.exports import write_evaluations as write_evaluations
 from .study.exports import write_scores as write_scores
 from .study.model_files import load_model as load_model
 from .study.model_files import save_model as save_model
+from .study.phase_files import load_phase_model as load_phase_model
+from .study.phase_files import save_phase_model as save_phase_model
 from .study.phases import load_phases as load_phases
 from .study.project import load_project as load_project
 from .study.project import save_project as save_project

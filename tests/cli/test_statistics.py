@@ -97,3 +97,9 @@ def test_quality_and_outliers_are_written_in_full(livers, tmp_path):
     write_outliers(tmp_path / "o.csv", outliers)
     assert [float(row["specificity"]) for row in rows(tmp_path / "q.csv")] == quality.curves["pca"].specificity.tolist()
     assert [float(row["score"]) for row in rows(tmp_path / "o.csv")] == outliers.scores.tolist()
+
+
+def test_the_report_of_a_project_refuses_an_option_that_it_would_ignore(command, tmp_path):
+    status, _, error = command("report", tmp_path / "a.ssp", "-o", tmp_path / "a.html", "--pair-by", "person")
+    assert status == 1
+    assert "--pair-by needs a variable" in error
