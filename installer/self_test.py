@@ -13,7 +13,7 @@ import shapestudio
 from shapestudio.core.errors import FileError
 from shapestudio.formats.isolation import read_isolated
 from shapestudio.formats.meshes import read_mesh
-from shapestudio.gui.application import open_when_ready, show_window
+from shapestudio.gui.application import show_window
 from shapestudio.samples.organs import synthetic_organs
 from shapestudio.study.exports import write_meshes
 
@@ -76,7 +76,7 @@ def _visit_panels(cohort: Path, folder: Path) -> None:
             if time.monotonic() > deadline:
                 raise SystemExit("the window's jobs did not end")
 
-    open_when_ready(window, [cohort])
+    window.open_paths([cohort])
     settle()
     for title in MODULES:
         window.go_to(title)

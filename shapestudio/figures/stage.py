@@ -21,7 +21,7 @@ from shapestudio.geometry.sampling import spread_order
 
 _MOST_ARROWS = 350
 # Kept clear for the caption and the colour scale.
-_HEADER_PIXELS, _FOOTER_PIXELS = 14, 52
+_HEADER_PIXELS, _FOOTER_PIXELS = 26, 48
 # Few shapes fill their bounding sphere, so the cells of a grid can stand closer than it is wide.
 _CELL_WIDTH, _CELL_HEIGHT = 1.95, 1.9
 # (position relative to the camera, intensity): a key light and a fill.

@@ -32,14 +32,22 @@ class Annotations(QWidget):
                 room = self.rect().adjusted(40, 0, -40, 0)
                 painter.drawText(room, _Align.AlignCenter | Qt.TextFlag.TextWordWrap, scene.caption)
                 return
-            self._draw_labels(painter)
+            if len(scene.cells) > 1:
+                self._draw_labels(painter)
+            else:  # under a lone shape there is no room
+                room = self.rect().adjusted(
+                    _MARGIN, _MARGIN - 3 + painter.fontMetrics().height() * bool(scene.caption), 0, 0
+                )
+                painter.drawText(room, _Align.AlignLeft, scene.cells[0].label)
             if scene.scale:
                 self._draw_scale(painter, scene.scale)
             font = painter.font()
             font.setBold(True)
             painter.setFont(font)
             room = self.rect().adjusted(_MARGIN, _MARGIN - 3, -_MARGIN, 0)
-            painter.drawText(room, _Align.AlignLeft | Qt.TextFlag.TextWordWrap, scene.caption)
+            painter.drawText(
+                room, painter.fontMetrics().elidedText(scene.caption, Qt.TextElideMode.ElideRight, room.width())
+            )
             self._draw_marker(painter)
 
     def _draw_labels(self, painter: QPainter) -> None:

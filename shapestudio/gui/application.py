@@ -5,7 +5,6 @@ import os
 import signal
 import sys
 from collections.abc import Callable, Sequence
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,13 +18,12 @@ if TYPE_CHECKING:  # Qt is loaded only once the machine is known to have its lib
 
 # How long a worker may keep the interpreter from the window. A frame needs it many times, and the default is 5 ms.
 SWITCH_SECONDS = 0.0005
-_POLL_MILLISECONDS = 20
 
 
 def run_window(paths: Sequence[str]) -> int:
     application, window = show_window()
     if paths:
-        open_when_ready(window, [Path(path) for path in paths])
+        window.open_paths([Path(path) for path in paths])
     return application.exec()
 
 
@@ -52,19 +50,9 @@ def show_window() -> tuple["QApplication", "MainWindow"]:
     gc.freeze()
     gc.enable()
     if sys.platform == "darwin":
-        receive_files(application, partial(open_when_ready, window))
+        receive_files(application, window.open_paths)
     window.show()
     return application, window
-
-
-def open_when_ready(window: "MainWindow", paths: list[Path]) -> None:
-    """Waits for the window's background imports: two threads that import SciPy at once can fail with a deadlock."""
-    from PySide6.QtCore import QTimer
-
-    def attempt() -> None:
-        open_when_ready(window, paths) if window.jobs.running("imports") else window.open_paths(paths)
-
-    QTimer.singleShot(_POLL_MILLISECONDS, window, attempt)
 
 
 def receive_files(application: "QApplication", open_paths: Callable[[list[Path]], object]) -> "QObject":

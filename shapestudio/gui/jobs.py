@@ -13,6 +13,7 @@ from shapestudio.core.progress import Progress
 
 T = TypeVar("T")
 CANCELLED = "Cancelled."
+PREPARING = "preparing"
 
 
 @dataclass(eq=False)
@@ -44,6 +45,8 @@ class Jobs(QObject):
         self._current: dict[Hashable, Job] = {}
         self._threads: list[threading.Thread] = []
         self._closed = False
+        self._prepared = threading.Event()
+        self._prepared.set()
         self._arrived.connect(self._call, Qt.ConnectionType.QueuedConnection)
 
     def start(
@@ -66,8 +69,11 @@ class Jobs(QObject):
                 outcome(value)
                 self.changed.emit()
 
+        prepared = self._prepared
+
         def run() -> None:
             try:
+                prepared.wait()
                 value: object = work(job.progress)
                 outcome: Callable[[Any], object] = done
             except Exception as error:
@@ -78,6 +84,20 @@ class Jobs(QObject):
         self._threads.append(threading.Thread(target=run, name=f"job {title or slot}"))
         self._threads[-1].start()
         self.changed.emit()
+
+    def prepare(self, work: Callable[[Progress], object]) -> None:
+        """A job that all later ones wait for. Two threads that import SciPy at once can end in a deadlock."""
+        finished = threading.Event()
+
+        def run(progress: Progress) -> None:
+            try:
+                work(progress)
+            finally:
+                finished.set()
+
+        self.start(PREPARING, "", run, lambda _: None)
+        if self.running(PREPARING):
+            self._prepared = finished
 
     def relay(self, progress: Progress, receiver: Callable[..., object]) -> Callable[..., None]:
         """Lets a worker hand partial results to the window's thread, until it is cancelled."""

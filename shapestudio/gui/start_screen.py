@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel, QPushButton, QVBoxLay
 from shapestudio.gui.look import icon
 from shapestudio.gui.widgets import Action, Text, button, column, row
 
+_INVITATION = "Drop a folder of meshes or segmentations here"
 _CENTRE = Qt.AlignmentFlag.AlignCenter
 # A card's text -> its icon's name, and what it does.
 Cards = Mapping[str, tuple[str, Action]]
@@ -52,7 +53,8 @@ class StartScreen(QWidget):
         inside = QVBoxLayout(zone)
         inside.setContentsMargins(30, 26, 30, 26)
         inside.addWidget(QLabel(pixmap=icon("tray-arrow-down").pixmap(44, 44)), alignment=_CENTRE)
-        inside.addWidget(_label("Drop a folder of meshes or segmentations here", "invitation"), alignment=_CENTRE)
+        self._invitation = _label(_INVITATION, "invitation")
+        inside.addWidget(self._invitation, alignment=_CENTRE)
         inside.addWidget(
             _label("PLY, STL, OBJ, VTK, VTP, VTU, NIfTI, NRRD, MetaImage, point sets", "note"), alignment=_CENTRE
         )
@@ -68,6 +70,9 @@ class StartScreen(QWidget):
         for widget in (heading, zone, lists):
             rows.addWidget(widget)
         QHBoxLayout(self).addWidget(page, alignment=_CENTRE)
+
+    def show_busy(self, busy: bool) -> None:
+        self._invitation.setText("Opening…" if busy else _INVITATION)
 
 
 def _label(text: str, style: str) -> QLabel:

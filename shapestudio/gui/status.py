@@ -1,6 +1,6 @@
 """The status bar and the notices."""
 
-from PySide6.QtCore import QTimer
+from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel, QPlainTextEdit, QProgressBar, QStatusBar
 
 from shapestudio.gui.jobs import Jobs
@@ -24,6 +24,8 @@ class StatusBar(QStatusBar):
         self.bar = QProgressBar(maximum=1000, textVisible=False)
         self.bar.setFixedSize(170, 8)
         self.cancel = button("Cancel", jobs.cancel)
+        self.cancel.setFixedSize(self.cancel.sizeHint())
+        self._doing.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self._busy = row(self._doing, self.bar, self.cancel)
         self.setMinimumHeight(self.cancel.sizeHint().height() + 8)
         self.addWidget(self.probe)

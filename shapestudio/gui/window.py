@@ -1,9 +1,10 @@
 """The main window, which joins the parts."""
 
+import importlib
 from pathlib import Path
 
 from PySide6.QtCore import QByteArray, QSettings, Qt, QTimer
-from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QIcon
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QIcon, QShowEvent
 from PySide6.QtWidgets import QMainWindow, QStackedWidget
 
 from shapestudio.core.progress import Progress
@@ -12,7 +13,7 @@ from shapestudio.gui.dialogs import Dialogs
 from shapestudio.gui.document import Document
 from shapestudio.gui.exporter import Exporter
 from shapestudio.gui.intake import Intake
-from shapestudio.gui.jobs import Jobs
+from shapestudio.gui.jobs import PREPARING, Jobs
 from shapestudio.gui.look import RESOURCES, Look
 from shapestudio.gui.panels.base import Context
 from shapestudio.gui.panels.registry import MODULES, panel_class
@@ -62,16 +63,22 @@ class MainWindow(QMainWindow):
         self.document.changed.connect(self._retitle)
         self.document.ending.connect(self._clear)
         self.jobs.failed.connect(lambda message: self.notices.add([sentence(message)]))
+        self.jobs.changed.connect(lambda: self.start.show_busy(bool(self.jobs.shown())))
         self.viewport.probed.connect(self.status.probe.say)
         exporter.exported.connect(lambda path: self.status.showMessage(f"Exported {path}", _MESSAGE_MILLISECONDS))
         self._restore_layout()
         self._clear()
         self._refresh()
         self._retitle()
-        QTimer.singleShot(0, self, lambda: self.jobs.start("imports", "", _import_panels, lambda _: None))
+
+    def showEvent(self, event: QShowEvent) -> None:
+        if not event.spontaneous():
+            self.jobs.prepare(_import_the_rest)
 
     def go_to(self, title: str) -> None:
-        if not self.session.study.empty or MODULES[title].starts_a_study:
+        if self.jobs.running(PREPARING):
+            self.jobs.start("going", "", lambda _: title, self.go_to)
+        elif not self.session.study.empty or MODULES[title].starts_a_study:
             self._pages.setCurrentWidget(self.workspace)
             self.workspace.open(title)
         self.commands.refresh()
@@ -158,7 +165,8 @@ def _accept_as_copy(event: QDropEvent) -> None:
     event.accept()
 
 
-def _import_panels(progress: Progress) -> None:
+def _import_the_rest(progress: Progress) -> None:
     """Done on a worker once the window is up, so that neither the start nor a first click waits for it."""
     for title in progress.track(MODULES):
         panel_class(title)
+    importlib.import_module("shapestudio.study.stored_classes")

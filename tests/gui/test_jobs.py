@@ -45,3 +45,14 @@ def test_closing_during_a_job_waits_for_it(user, livers):
     user.window.jobs.start("slot", "Long", until_cancelled, print)
     user.close()
     assert not [thread for thread in threading.enumerate() if thread.name.startswith("job")]
+
+
+def test_later_jobs_wait_for_the_preparation(qtbot):
+    jobs, order, release = Jobs(), [], threading.Event()
+    jobs.prepare(lambda _: release.wait() and order.append("prepared"))
+    jobs.start("slot", "Later", lambda _: order.append("later"), lambda _: None)
+    qtbot.wait(20)
+    release.set()
+    qtbot.waitUntil(lambda: jobs.idle)
+    jobs.close()
+    assert order == ["prepared", "later"]

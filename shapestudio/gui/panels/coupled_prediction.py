@@ -34,7 +34,9 @@ class CoupledPrediction(Section):
         self._found: Prediction | None = None
         self.label = Entry("Of a label map, such as 3 or 2+3", lambda: None)
         self.toward = Entry("Optional: x, y, z in LPS mm", changed)
-        self.toward.setToolTip("A point inside the first hidden structure, which settles the rotation of a round organ")
+        self.toward.setToolTip(
+            "Near the middle of the first hidden structure. It settles the rotation of a round organ."
+        )
         self.browse = button("Open its observed structure…", lambda: context.open_paths(context.dialogs.files("Open")))
         self.add(("Label", self.label), self.browse, ("Point", self.toward))
 

@@ -79,6 +79,7 @@ class EvaluatePanel(Panel):
         allow(self.run, self._why_not())
         result = session.latest(RESULT)
         self._results.setVisible(result is not None)
+        self.show_below(result is not None)
         stale = result is not None and result.inputs != self._inputs()
         self.status.say(sentence(session.failure(RESULT)) or STALE * (stale and not self.jobs.running(RESULT)))
         self.pages.refresh(() if stale or not result else result.value)

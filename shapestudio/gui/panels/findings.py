@@ -63,8 +63,11 @@ class Findings(Section):
         chosen: Finding | None = self.table.key
         remedy = chosen.remedy if chosen else None
         self._buttons.setVisible(any(each.remedy for each in self._check.findings))
-        self.remedy.setText(remedy.label if remedy else "Remedy")
+        self.remedy.setText(
+            f"{remedy.label} {remedy.subject}".replace("&", "&&") if remedy else "Choose a row for its remedy"
+        )
         self.remedy_all.setText(f"{remedy.action.capitalize()} all {len(self._alike())}" if remedy else "All alike")
+        self.remedy_all.setVisible(len(self._alike()) > 1)
         self.complete.setVisible(bool(chosen and chosen.doubt.kind == "cut off"))
         allow(self.complete, "" if self._context.session.study.corresponded else "Make the correspondence first")
         for each in (self.remedy, self.remedy_all):

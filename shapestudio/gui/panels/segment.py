@@ -25,6 +25,7 @@ from shapestudio.study.scans import is_volume, open_scan, scan_dice, segmentatio
 from shapestudio.study.segmenting import write_label_map, write_segmentation
 
 RESULT = "segmentation"
+_ADVICE = "Click near each structure's middle; a point at its edge misleads the fit. Check the contours afterwards."
 _CONTROLS = "Wheel: scroll. Ctrl + wheel: zoom. Right drag: window and level."
 
 
@@ -58,7 +59,9 @@ class SegmentPanel(Panel):
             Section("Scan").add(
                 self._scan_name, row(button("Open a file…", self._browse), button("DICOM folder…", self._browse_folder))
             ),
-            Section("Fit").add(("A click places", self.placing), self._forget, self.refine, self.run, self.status),
+            Section("Fit").add(
+                ("A click places", self.placing), Text(_ADVICE), self._forget, self.refine, self.run, self.status
+            ),
             Section("Result").add(self.uncertainty, self.dice, self._reference),
         )
 
