@@ -21,7 +21,7 @@ from shapestudio.models.coupled_training import (
     CoupledTraining,
     paired_cohorts,
     unpaired_subjects,
-    usual_components,
+    usual_coupled_components,
 )
 
 COUPLED_METRICS = {"surface_distance": "Surface distance (mm)", "dice": "Dice"}
@@ -171,7 +171,7 @@ def _training(paired: Mapping[str, Cohort], held_out: Sequence[str]) -> CoupledT
 
 def _counts(components: int | Iterable[int] | None, training_size: int) -> tuple[tuple[int, ...], tuple[str, ...]]:
     if components is None:
-        usual = usual_components(training_size)
+        usual = usual_coupled_components(training_size)
         return (*(count for count in _USUAL_COUNTS if count < usual), usual), ()
     wanted = sorted(set(components if isinstance(components, Iterable) else [components]))
     counts = tuple(int(count) for count in wanted if 1 <= count < training_size)

@@ -1,5 +1,6 @@
 """Whether one method's errors differ from another's."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -30,16 +31,29 @@ class Comparison:
 
 def compare(evaluation: Evaluation, metric: str = "euclidean_mean", by_coefficients: bool = False) -> list[Comparison]:
     """Two-sided t-tests for each pair of methods at each count. Holm's correction spans the pairs at one count."""
-    comparisons = []
-    for count, errors in errors_by_count(evaluation, metric, by_coefficients).items():
-        pairs = list(combinations(errors, 2))
-        paired = [paired_p(errors[a], errors[b]) for a, b in pairs]
-        for (a, b), p_paired, p_holm in zip(pairs, paired, holm(np.array(paired)).tolist(), strict=True):
-            difference = float(np.mean(errors[a] - errors[b]))
-            comparisons.append(
-                Comparison(metric, count, a, b, difference, two_sample_p(errors[a], errors[b]), p_paired, p_holm)
-            )
-    return comparisons
+    by_count = errors_by_count(evaluation, metric, by_coefficients)
+    return [test for count, errors in by_count.items() for test in compare_pairs(metric, count, errors)]
+
+
+def compare_pairs(metric: str, count: int, errors: Mapping[str, Array]) -> list[Comparison]:
+    """``errors`` has the same subjects for each method."""
+    pairs = list(combinations(errors, 2))
+    paired = [paired_p(errors[a], errors[b]) for a, b in pairs]
+    return [
+        Comparison(
+            metric, count, a, b, float(np.mean(errors[a] - errors[b])), two_sample_p(errors[a], errors[b]), p, corrected
+        )
+        for (a, b), p, corrected in zip(pairs, paired, holm(np.array(paired)).tolist(), strict=True)
+    ]
+
+
+def p_against(method: str, count: int, tests: Iterable[Comparison]) -> dict[str, float]:
+    """The corrected p-value of each other method against this one."""
+    return {
+        test.method_b if test.method_a == method else test.method_a: test.p_paired_holm
+        for test in tests
+        if test.count == count and method in (test.method_a, test.method_b)
+    }
 
 
 def errors_by_count(evaluation: Evaluation, metric: str, by_coefficients: bool) -> dict[int, dict[str, Array]]:

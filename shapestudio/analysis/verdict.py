@@ -1,7 +1,7 @@
 """A comparison's outcome in plain words."""
 
 from shapestudio.analysis.evaluation import Evaluation
-from shapestudio.analysis.significance import SIGNIFICANCE, compare, errors_by_count, p_text
+from shapestudio.analysis.significance import SIGNIFICANCE, compare, errors_by_count, p_against, p_text
 from shapestudio.core.words import counted, listed
 from shapestudio.models.method import MIXING_COEFFICIENTS
 
@@ -34,11 +34,7 @@ def _outcome(evaluation: Evaluation, metric: str, by_coefficients: bool) -> str:
     error = f"{means[winner]:,.0f} mm" if means[winner] >= 1000 else f"{means[winner]:.3g} mm"
     if len(means) == 1:
         return "" if by_coefficients else f"{opening} has an error of {error}."
-    p_values = {
-        test.method_b if test.method_a == winner else test.method_a: test.p_paired_holm
-        for test in compare(evaluation, metric, by_coefficients)
-        if test.count == count and winner in (test.method_a, test.method_b)
-    }
+    p_values = p_against(winner, count, compare(evaluation, metric, by_coefficients))
     beaten = [name for name, p in p_values.items() if p < SIGNIFICANCE]
     level = [name for name in p_values if name not in beaten]
     clauses = []

@@ -1,56 +1,16 @@
 """Predict hidden structures from a mesh, label map or silhouette of the observed one."""
 
 import argparse
-import math
-import re
-from pathlib import Path
-from typing import TYPE_CHECKING
 
-from shapestudio.cli import options
-from shapestudio.cli.terminal import say, show
+from shapestudio.cli.prediction_options import add_shared, summarise, write_baseline
 from shapestudio.core.errors import FileError, ShapeStudioError
 from shapestudio.core.progress import Progress
-
-if TYPE_CHECKING:
-    from shapestudio.fitting.inversion import Prediction
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_shared(parser, "INPUT", "the observed structure: a mesh, a label map, or a silhouette for a flat one")
     parser.add_argument("--label", metavar="LABELS", help="3, 2+3, 1:left or a segment's name, if there are several")
     parser.add_argument("--pixel-size", type=float, metavar="MM", help="the scale of a silhouette in a PNG or the like")
-
-
-def add_shared(parser: argparse.ArgumentParser, metavar: str, help_text: str) -> None:
-    """What ``predict`` and ``segment`` have in common."""
-    # Otherwise argparse takes the point in `--toward -12.5,40,7` for an option.
-    parser._negative_number_matcher = re.compile(r"-\.?\d")
-    parser.add_argument("model", type=Path, metavar="MODEL", help="a file written by couple")
-    parser.add_argument("input", type=Path, metavar=metavar, help=help_text)
-    options.add_output(parser, "DIR", "where to write each structure, and uncertainty.csv")
-    parser.add_argument(
-        "--toward", type=point, metavar="X,Y,Z", help="near the middle of the first hidden structure, in LPS mm"
-    )
-    parser.add_argument(
-        "--baseline", type=Path, metavar="DIR", help="also write the hidden mean shapes, in the same pose"
-    )
-    parser.add_argument(
-        "--refine",
-        action=argparse.BooleanOptionalAction,
-        default=True,
-        help="after the model's fit, move the structures on toward the data (default: yes)",
-    )
-    options.add_mesh_format(parser)
-
-
-def point(text: str) -> tuple[float, ...]:
-    try:
-        values = tuple(map(float, text.split(",")))
-    except ValueError:
-        values = ()
-    if len(values) != 3 or not all(map(math.isfinite, values)):
-        raise argparse.ArgumentTypeError(f"'{text}' is not a point such as -12.5,40,7")
-    return values
 
 
 def run(args: argparse.Namespace, progress: Progress) -> None:
@@ -67,22 +27,3 @@ def run(args: argparse.Namespace, progress: Progress) -> None:
     write_baseline(args, prediction)
     write_prediction(args.output, prediction, args.format, [args.model, args.input])
     summarise(args, prediction)
-
-
-def write_baseline(args: argparse.Namespace, prediction: "Prediction") -> None:
-    from shapestudio.study.exports import write_meshes
-
-    if args.baseline:
-        if args.baseline.resolve() == args.output.resolve():
-            raise FileError(args.baseline, "will hold the prediction; choose another folder for the baseline")
-        write_meshes(args.baseline, prediction.baseline, args.format, [args.model, args.input])
-
-
-def summarise(args: argparse.Namespace, prediction: "Prediction") -> None:
-    from shapestudio.analysis.coupling import unused_click_note
-
-    observed, clicked, *_ = prediction.surfaces
-    if args.toward and not prediction.used_toward:
-        say(unused_click_note(observed, clicked))
-    spreads = ", ".join(f"{name} {values.mean():.1f} mm" for name, values in prediction.uncertainty.items())
-    show(f"Mean uncertainty{f', with the click in {clicked}' * prediction.used_toward}: {spreads}: {args.output}")

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from shapestudio.cli.predict import add_shared, point, summarise, write_baseline
+from shapestudio.cli.prediction_options import add_shared, point, summarise, write_baseline
 from shapestudio.core.errors import FileError, ShapeStudioError
 from shapestudio.core.progress import Progress
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from shapestudio.core.arrays import Array
-from shapestudio.fitting.inversion import radius_of
+from shapestudio.geometry.topology import surface_radius
 from shapestudio.geometry.vectors import dots
 from shapestudio.models.coupled import CoupledModel
 
@@ -19,7 +19,7 @@ def carried(model: CoupledModel, sites: Array, normals: Array, misses: Array, ga
     ``misses`` (K, P, 3) are the residual modes at the sites. A hidden structure follows by the share by which it
     did in the cross-validation, and an uncoupled one not at all.
     """
-    radius = radius_of(model.observed.mean)
+    radius = surface_radius(model.observed.mean)
     fields = np.vstack([gaps[None], dots(misses, normals)])[..., None] * normals
     columns = fields.transpose(1, 0, 2).reshape(len(sites), -1)
     moves = {}

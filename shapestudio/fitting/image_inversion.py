@@ -24,10 +24,9 @@ from shapestudio.fitting.inversion import (
     interior_points,
     placed,
     prediction_at,
-    radius_of,
 )
 from shapestudio.fitting.plausibility import check_image_fit, check_in_image, check_toward
-from shapestudio.geometry.topology import is_closed
+from shapestudio.geometry.topology import is_closed, surface_radius
 from shapestudio.models.coupled import CoupledModel
 
 OnStep = Callable[[Mapping[str, Surface]], None]
@@ -91,7 +90,7 @@ class _Fit:
 class _ImageInversion:
     def __init__(self, model: CoupledModel, image: Volume, seed: Array, prior: Prior, on_step: OnStep | None) -> None:
         self.prior, self._model, self._seed, self._on_step = prior, model, seed, on_step
-        self._radius = radius_of(model.observed.mean)
+        self._radius = surface_radius(model.observed.mean)
         farthest = max(lengths(part.mean.points - prior.origin).max() for part in model.parts)
         self._scan = evidence.Scan(image, seed, self._radius, 1.3 * farthest + 1.5 * self._radius)
         part = model.observed

@@ -5,9 +5,10 @@ import numpy as np
 from shapestudio.core.arrays import Array
 from shapestudio.core.volume import Volume
 from shapestudio.fitting import image_evidence as evidence
-from shapestudio.fitting.inversion import Deformable, Probes, State, interior_points, radius_of, spread_triangles
+from shapestudio.fitting.inversion import Deformable, Probes, State, interior_points, spread_triangles
 from shapestudio.geometry.sampling import spread_order
 from shapestudio.geometry.slicing import values_at
+from shapestudio.geometry.topology import surface_radius
 from shapestudio.geometry.voxelise import grid_around, voxelise
 from shapestudio.models.coupled import Part
 
@@ -23,7 +24,7 @@ class Region:
 
     def __init__(self, part: Part, shape: Deformable, clicked: float | None) -> None:
         self.mean, self.shape, self.clicked = part.mean, shape, clicked
-        self.radius = radius_of(part.mean)
+        self.radius = surface_radius(part.mean)
         self.probes = Probes(shape, spread_triangles(part.mean, _PROBES))
         self.neighbours = evidence.neighbourliness(self.probes.middles.points, self.radius)
 

@@ -13,7 +13,7 @@ from shapestudio.core.pose import Pose
 from shapestudio.core.shapes import Surface
 from shapestudio.geometry.mesh import face_normals
 from shapestudio.geometry.sampling import spread_order
-from shapestudio.geometry.topology import centroid, face_areas, is_closed
+from shapestudio.geometry.topology import centroid, is_closed
 from shapestudio.geometry.vectors import dots, unit
 from shapestudio.geometry.voxelise import grid_around, voxelise
 from shapestudio.models.coupled import CoupledModel
@@ -89,12 +89,6 @@ class Probes:
 def spread_triangles(surface: Surface, count: int) -> Array:
     """Up to ``count`` triangles, of which every prefix covers the surface evenly."""
     return surface.faces[spread_order(surface.points[surface.faces].mean(axis=1), count)]
-
-
-def radius_of(surface: Surface) -> float:
-    """The root mean square distance of the surface from its centre."""
-    arms = surface.points[surface.faces].mean(axis=1) - centroid(surface)
-    return float(np.sqrt(np.average((arms**2).sum(axis=1), weights=face_areas(surface))))
 
 
 def interior_points(surface: Surface) -> Array:

@@ -8,11 +8,11 @@ from shapestudio.core.shapes import Surface
 from shapestudio.core.volume import Volume
 from shapestudio.fitting.flat import plane_normal
 from shapestudio.fitting.image_evidence import Boundary
-from shapestudio.fitting.inversion import Prediction, interior_points, radius_of
+from shapestudio.fitting.inversion import Prediction, interior_points
 from shapestudio.fitting.overlap import Reference
 from shapestudio.geometry.mesh import vertex_normals
 from shapestudio.geometry.slicing import values_at
-from shapestudio.geometry.topology import centroid, is_closed
+from shapestudio.geometry.topology import centroid, is_closed, surface_radius
 from shapestudio.geometry.vectors import dots
 from shapestudio.geometry.voxelise import encloses
 from shapestudio.models.coupled import CoupledModel
@@ -38,7 +38,7 @@ def check_in_image(image: Volume, point: Array, role: str) -> None:
 
 
 def check_size(model: CoupledModel, surface: Surface) -> None:
-    ratio = radius_of(surface) / radius_of(model.observed.mean)
+    ratio = surface_radius(surface) / surface_radius(model.observed.mean)
     if not 1 / _SIZE_RATIO < ratio < _SIZE_RATIO:
         raise ShapeStudioError(
             f"the shape is {ratio:.3g} times the size of the model's {model.observed.name}; "
@@ -53,7 +53,7 @@ def check_surface_fit(model: CoupledModel, prediction: Prediction, surface: Surf
     if plane_normal(part.mean) is None:
         normal_misses = dots(part.residual_modes, vertex_normals(part.mean.points, part.mean.faces))
         across = float(np.linalg.norm(normal_misses) / (np.linalg.norm(part.residual_modes) + 1e-12))
-    allowed = max(_MOST_SPREADS * across * part.spread.mean(), _COARSE_MESH * radius_of(part.mean))
+    allowed = max(_MOST_SPREADS * across * part.spread.mean(), _COARSE_MESH * surface_radius(part.mean))
     if distance > allowed:
         raise ShapeStudioError(
             f"the shape is not like the model's {part.name}: the best fit misses it by {distance:.3g} mm on average, "

@@ -7,6 +7,7 @@ from scipy.sparse.csgraph import connected_components
 from shapestudio.core.arrays import Array, lengths
 from shapestudio.core.shapes import Surface
 from shapestudio.geometry.mesh import face_normals
+from shapestudio.geometry.vectors import radius_of
 
 
 def half_edges(faces: Array) -> Array:
@@ -79,6 +80,15 @@ def centroid(surface: Surface) -> Array:
     if not areas.sum():
         return surface.points.mean(axis=0)
     return np.average(surface.points[surface.faces].mean(axis=1), axis=0, weights=areas)
+
+
+def surface_radius(surface: Surface) -> float:
+    """The root mean square distance of the surface's area from its ``centroid``; or of a point set."""
+    areas = face_areas(surface)
+    if not areas.sum():
+        return radius_of(surface.points)
+    arms = surface.points[surface.faces].mean(axis=1) - centroid(surface)
+    return float(np.sqrt(np.average((arms**2).sum(axis=1), weights=areas)))
 
 
 def volume(surface: Surface) -> float:

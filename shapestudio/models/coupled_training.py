@@ -44,10 +44,10 @@ def couple(
     progress.update(0.0, f"Fitting {coupled_method_named(method).label}")
     training = CoupledTraining(paired_cohorts(cohorts, observed, hidden))
     progress.update(0.5)
-    return training.model(method, usual_components(len(training)) if components is None else components)
+    return training.model(method, usual_coupled_components(len(training)) if components is None else components)
 
 
-def usual_components(subjects: int) -> int:
+def usual_coupled_components(subjects: int) -> int:
     return max(1, min(int(np.clip(subjects // 3, *_USUAL_COMPONENTS)), subjects - 2))
 
 

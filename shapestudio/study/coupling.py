@@ -11,8 +11,9 @@ from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.shapes import Surface
 from shapestudio.core.volume import Volume
 from shapestudio.core.words import listed
-from shapestudio.fitting.flat import plane_normal, silhouette_surface
+from shapestudio.fitting.flat import plane_normal
 from shapestudio.fitting.inversion import Prediction
+from shapestudio.fitting.silhouette import silhouette_surface
 from shapestudio.formats.atomic import refuse_to_replace
 from shapestudio.formats.discovery import known_suffix
 from shapestudio.formats.readable import check_readable

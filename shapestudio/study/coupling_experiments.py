@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from shapestudio.analysis.coupling import ScoredPrediction, scored
 from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.shapes import Cohort
-from shapestudio.fitting.flat import silhouette_surface
 from shapestudio.fitting.image_inversion import segment
+from shapestudio.fitting.silhouette import silhouette_surface
 from shapestudio.fitting.surface_inversion import predict
 from shapestudio.models.coupled import CoupledModel
 from shapestudio.models.coupled_registry import COUPLED_METHODS

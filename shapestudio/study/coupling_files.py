@@ -1,7 +1,7 @@
 """A coupled model as one versioned file, and a comparison as tables."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, astuple, fields
+from dataclasses import asdict, astuple
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +9,12 @@ import numpy as np
 
 from shapestudio.analysis.coupling import COUPLED_METRICS, CoupledEvaluation
 from shapestudio.analysis.coupling_significance import compare_coupled
-from shapestudio.analysis.significance import Comparison
 from shapestudio.core.shapes import Surface
 from shapestudio.formats.archive import read_archive, write_archive
 from shapestudio.formats.atomic import refuse_to_replace
 from shapestudio.formats.tables import write_csv
 from shapestudio.models.coupled import CoupledModel, Part
-from shapestudio.study.exports import EVALUATION_TABLES
+from shapestudio.study.exports import EVALUATION_TABLES, TEST_COLUMNS
 
 COUPLED_SUFFIX = ".scm"
 _KIND, _VERSION = "coupled model", 1
@@ -51,11 +50,10 @@ def write_coupled_evaluation(folder: str | Path, evaluation: CoupledEvaluation, 
         )
     )
     write_csv(errors_path, ["subject", "method", "components", "structure", "click", *COUPLED_METRICS], rows)
-    columns = ["components" if field.name == "count" else field.name for field in fields(Comparison)]
     tests = (
         [structure, click, *astuple(test)]
         for structure in evaluation.hidden
         for metric in COUPLED_METRICS
         for test in compare_coupled(evaluation, structure, metric)
     )
-    write_csv(tests_path, ["structure", "click", *columns], tests)
+    write_csv(tests_path, ["structure", "click", *TEST_COLUMNS], tests)

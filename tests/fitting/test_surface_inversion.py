@@ -7,9 +7,9 @@ from shapestudio.analysis.coupling import scored
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.shapes import Surface
 from shapestudio.core.volume import Volume
-from shapestudio.fitting.flat import silhouette_surface
 from shapestudio.fitting.inversion import Prior, State, interior_points
 from shapestudio.fitting.overlap import Reference
+from shapestudio.fitting.silhouette import silhouette_surface
 from shapestudio.fitting.surface_inversion import predict
 from shapestudio.geometry.polydata import to_polydata
 from shapestudio.geometry.topology import area, centroid, volume
