@@ -1,4 +1,4 @@
-"""The figures of docs/localised-model.md, docs/completion.md and docs/phases.md.
+"""The figures of the localised model, completion and phases, in docs/methods/ and docs/performance.md.
 
     python benchmarks/beyond_pca.py localised|multilinear|completion|capped|landmarks|dragging [COHORT...]
     python benchmarks/beyond_pca.py phases [ED ES]

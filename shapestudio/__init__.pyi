@@ -47,6 +47,7 @@ from .models.shape_model import ShapeModel as ShapeModel
 from .models.tucker import tucker_method as tucker_method
 from .samples.covariates import synthetic_study as synthetic_study
 from .samples.organs import synthetic_organs as synthetic_organs
+from .study.checkpoints import resumable as resumable
 from .study.checks import check_shapes as check_shapes
 from .study.cohort_folder import CohortFolder as CohortFolder
 from .study.cohorts import load_cohort as load_cohort
