@@ -141,7 +141,7 @@ def evaluate_parts(
     held_out = np.split(np.argsort(fold_of, kind="stable"), np.cumsum(np.bincount(fold_of))[:-1])
     plan, notes = _plan(cohort, len(cohort) - max(map(len, held_out)), methods, components)
     stacks = _stacks(held_out, cohort.points.nbytes)
-    most_fields = max(counts[-1] * method.width for method, counts in plan)
+    most_fields = max(method.width * (counts[-1] if method.nested else sum(counts)) for method, counts in plan)
     # A fold copies its shapes, and an uncentred method needs a training of its own.
     at_once = room_to_train(cohort.points, most_fields, f"evaluating {cohort.structure}", 1 if centred else 3)
 

@@ -102,7 +102,9 @@ def _comparison_text(quality: ModelQuality, cite: _Citations) -> str:
         tests = f" Their errors were compared by paired t-tests with Holm's correction {cite('holm')}."
     scheme = quality.evaluation.scheme
     opening = f"{scheme} reconstruction" if scheme.startswith("Leave") else f"Reconstruction in {scheme}"
-    together = " The shapes of one person shared a fold." * bool(quality.evaluation.people)
+    together = " The shapes of one person shared a fold, and their errors were averaged." * bool(
+        quality.evaluation.people
+    )
     return (
         f"{opening} {source} was run for {methods} "
         f"with up to {counted(max(each.counts[-1] for each in errors), 'component')}. Each fold had its own alignment, "

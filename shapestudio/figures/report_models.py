@@ -87,7 +87,7 @@ def _comparison_table(quality: ModelQuality) -> Table:
     for name, errors in quality.evaluation.errors.items():
         if count in errors.counts:
             at, curves = errors.counts.index(count), quality.curves[name]
-            distances = (errors.euclidean_mean[:, at], errors.hausdorff[:, at])
+            distances = map(quality.evaluation.by_person, (errors.euclidean_mean[:, at], errors.hausdorff[:, at]))
             rows.append(
                 [
                     errors.method.label,
@@ -98,4 +98,5 @@ def _comparison_table(quality: ModelQuality) -> Table:
                 ]
             )
     header = ["Method", "Coefficients", "Compactness", "Mean distance (mm)", "Hausdorff (mm)", "Specificity (mm)"]
-    return Table(f"With {counted(count, 'component')}. Errors are of held-out subjects, mean ± SD.", header, rows)
+    whom = "people" if quality.evaluation.people else "subjects"
+    return Table(f"With {counted(count, 'component')}. Errors are of held-out {whom}, mean ± SD.", header, rows)

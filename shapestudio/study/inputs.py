@@ -158,7 +158,9 @@ def _within_memory(readings: Generator[Reading, None, None], count: int) -> list
             kept.append(reading)
             # Until the average can be trusted, only the next file must fit.
             ahead = count - done if done % _FILES_BETWEEN_MEMORY_CHECKS == 0 else min(count - done, 1)
-            room_for(held / done * ahead, f"reading {counted(count - done, 'more file')}", "use fewer or smaller files")
+            # Whatever comes next, a cohort or a check, takes one more copy of all.
+            needed = held / done * (done + 2 * ahead)
+            room_for(needed, f"loading {counted(count, 'file')}", "use fewer or smaller files")
     return kept
 
 

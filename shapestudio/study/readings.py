@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from shapestudio.formats.point_sets import POINT_SUFFIXES, read_point_sets
 from shapestudio.formats.readable import check_readable
 from shapestudio.formats.specimen import Specimen
 from shapestudio.formats.volumes import VOLUME_SUFFIXES, read_label_map
+from shapestudio.formats.voxels import MOST_VOXEL_BYTES
 from shapestudio.study.choices import Choice
 from shapestudio.study.shapes import Doubt, Shape
 
@@ -70,7 +71,7 @@ def read_unchanged(
 def content_digest(path: Path) -> str:
     """Of an image, with the file of voxels that its header may name. Empty if it cannot be read."""
     with suppress(OSError, FileError):
-        check_readable(path, 2**63)
+        check_readable(path, 2 * MOST_VOXEL_BYTES)
         with path.open("rb") as file:
             names = _DATA_FILE.findall(file.read(_HEADER_BYTES)) if not known_suffix(path, [".gz", ".nii"]) else []
         beside = (path.parent / name.decode(errors="surrogateescape").strip() for name in names)
@@ -95,7 +96,7 @@ def _read_labels(reading: Reading, choices: Mapping[str, Choice] | None, progres
     if not choices:
         return
     # These bring scipy, which loading meshes does without.
-    from shapestudio.study.label_shapes import all_pieces, label_pieces
+    from shapestudio.study.label_shapes import all_pieces, cut_directions, label_pieces
     from shapestudio.study.mending import chosen_piece
 
     pieces_of = cache(partial(label_pieces, label_map, progress=progress))
@@ -107,7 +108,8 @@ def _read_labels(reading: Reading, choices: Mapping[str, Choice] | None, progres
             reading.reasons[name] = str(error)
             continue
         lacks = (Doubt("missing label", f"has no label {listed(missing, 'or')} of {choice.labels}"),) if missing else ()
-        reading.shapes[name] = Shape(file.subject, name, piece.surface, file.path, piece.doubts + lacks)
+        shape = Shape(file.subject, name, piece.surface, file.path, piece.doubts + lacks)
+        reading.shapes[name] = replace(shape, cut_directions=cut_directions(piece.surface, label_map))
         reading.colours[name] = segments[0].colour
 
 

@@ -56,7 +56,7 @@ def test_loading_shares_faces_and_stops_early_when_the_rest_cannot_fit(write_coh
     read, original = [], readings.read_mesh
     monkeypatch.setattr(readings, "read_mesh", lambda path: read.append(path) or original(path))
     free(20 * shape.points.nbytes)
-    with pytest.raises(ShapeStudioError, match="more files needs about"):
+    with pytest.raises(ShapeStudioError, match="loading 100 files needs about"):
         read_shapes(folder)
     assert len(read) < 50
 
