@@ -16,6 +16,9 @@ from PySide6.QtWidgets import QApplication
 from shapestudio.gui import autosave
 from shapestudio.gui.application import SWITCH_SECONDS
 
+# About as long as a person takes to find a folder. The window uses it to start OpenGL.
+_SETTLING_MILLISECONDS = 1500
+
 
 class Driver:
     def __init__(self) -> None:
@@ -36,6 +39,8 @@ class Driver:
         self._loop = QEventLoop()
         self._pulse = QTimer(interval=5, timerType=Qt.TimerType.PreciseTimer)
         self._pulse.timeout.connect(self._beat)
+        QTimer.singleShot(_SETTLING_MILLISECONDS, self._loop.quit)
+        self._loop.exec()
         self._pulse.start()
         self.wait()
         self.longest_stall = 0.0

@@ -5,15 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from shapestudio.core.arrays import Array, lengths
+from shapestudio.core.arrays import Array
 from shapestudio.core.progress import SILENT, Progress
-from shapestudio.core.shapes import Surface
+from shapestudio.figures.coarsening import Coarsening
 from shapestudio.figures.scene import Cell, Layer
-from shapestudio.geometry.mesh import face_normals, finite_part
-from shapestudio.geometry.vectors import radius_of, sums_by
+from shapestudio.geometry.mesh import finite_part
+from shapestudio.geometry.vectors import radius_of
 
 # About what software OpenGL draws in a fluid frame.
-_TRIANGLE_BUDGET = 160_000
+_TRIANGLE_BUDGET = 120_000
 
 
 def matching_colours(points: Array) -> Array:
@@ -36,14 +36,5 @@ def light_cells(cells: Sequence[Cell], progress: Progress = SILENT) -> tuple[Cel
 
 
 def _light(layer: Layer, most_faces: int) -> Layer:
-    surface = finite_part(layer.surface)
-    if len(surface.faces) <= most_faces:
-        return replace(layer, surface=surface)
-    # Points that share a box of a grid merge. Each box that the surface crosses leaves about two triangles.
-    box = np.sqrt(1.4 * lengths(face_normals(surface.points, surface.faces)).sum() / most_faces) or 1.0
-    boxes = ((surface.points - surface.points.min(axis=0)) / box).astype(np.int64)
-    _, first, merged = np.unique(boxes @ (2**42, 2**21, 1), return_index=True, return_inverse=True)
-    points = sums_by(merged, surface.points, len(first)) / np.bincount(merged)[:, None]
-    faces = merged[surface.faces]
-    faces = faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)]
-    return replace(layer, surface=Surface(points, faces), values=None if layer.values is None else layer.values[first])
+    layer = replace(layer, surface=finite_part(layer.surface))
+    return Coarsening(layer.surface, most_faces).of(layer)

@@ -56,7 +56,7 @@ class Cell:
         if self.centre is not None:
             return self.centre
         points = np.concatenate([layer.surface.points for layer in self.layers])
-        return (points.min(axis=0) + points.max(axis=0)) / 2
+        return np.array([(axis.min() + axis.max()) / 2 for axis in points.T])
 
     def reach(self) -> float:
         pivot = self.pivot()

@@ -4,22 +4,18 @@ from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
-from matplotlib.colors import to_rgb
 from vtkmodules.util.numpy_support import numpy_to_vtk
-from vtkmodules.vtkCommonCore import vtkLookupTable, vtkPoints
-from vtkmodules.vtkCommonDataModel import vtkPolyData
-from vtkmodules.vtkFiltersCore import vtkGlyph3D
-from vtkmodules.vtkFiltersSources import vtkArrowSource
-from vtkmodules.vtkRenderingCore import vtkActor, vtkCellPicker, vtkLight, vtkPolyDataMapper
+from vtkmodules.vtkCommonCore import vtkLookupTable
+from vtkmodules.vtkRenderingCore import vtkCellPicker, vtkLight
 
 from shapestudio.core.arrays import Array
-from shapestudio.core.shapes import Surface
-from shapestudio.figures.scene import VIEWS, Cell, ColourScale, Layer, Scene
-from shapestudio.geometry.mesh import vertex_normals
-from shapestudio.geometry.polydata import to_polydata
-from shapestudio.geometry.sampling import spread_order
+from shapestudio.figures.props import Prop
+from shapestudio.figures.scene import VIEWS, Cell, ColourScale, Scene
 
-_MOST_ARROWS = 350
+# What software OpenGL draws fluidly, and about one triangle for each pixel that the shapes cover.
+_MOST_FACES, _FEWEST_FACES_A_LAYER = 60_000, 8000
+# A new mesh costs several milliseconds in VTK, so a gallery fills over a few frames.
+_NEW_MESHES_A_FRAME = 4
 # Kept clear for the caption and the colour scale.
 _HEADER_PIXELS, _FOOTER_PIXELS = 26, 48
 # Few shapes fill their bounding sphere, so the cells of a grid can stand closer than it is wide.
@@ -34,7 +30,8 @@ class Stage:
     def __init__(self, renderer: Any) -> None:
         self.renderer = renderer
         self.scene = Scene()
-        self._props: list[_Prop] = []
+        self.complete = True
+        self._props: list[Prop] = []
         self._cell_of_prop: list[int] = []
         self._pivots = np.empty((0, 3))
         self._places = np.empty((0, 2))
@@ -60,17 +57,24 @@ class Stage:
         before, self.scene = self.scene, scene
         if scene.scale and scene.scale != before.scale:
             self._set_scale(scene.scale)
-        layers = [(index, layer) for index, cell in enumerate(scene.cells) for layer in cell.layers]
-        self._props += [_Prop(self.renderer, self._table) for _ in range(len(layers) - len(self._props))]
-        for prop, (_, layer) in zip(self._props, layers, strict=False):
-            prop.show(layer)
-        for prop in self._props[len(layers) :]:
+        self._cell_of_prop = [index for index, cell in enumerate(scene.cells) for _ in cell.layers]
+        self._props += [Prop(self.renderer, self._table) for _ in range(len(self._cell_of_prop) - len(self._props))]
+        for prop in self._props[len(self._cell_of_prop) :]:
             prop.hide()
-        self._cell_of_prop = [index for index, _ in layers]
+        self.fill()
         self._pivots = np.reshape([cell.pivot() for cell in scene.cells], (-1, 3))
         if scene.framing is None or scene.framing != before.framing or len(scene.cells) != len(before.cells):
             self._radius = scene.radius or max((cell.reach() for cell in scene.cells), default=0.0) or 1.0
             self.fit_to_view()
+
+    def fill(self) -> None:
+        """Take up more of the scene's layers, until it is ``complete``."""
+        layers = [layer for cell in self.scene.cells for layer in cell.layers]
+        most_faces, new_meshes = max(_MOST_FACES // max(len(layers), 1), _FEWEST_FACES_A_LAYER), 0
+        for prop, layer in zip(self._props, layers, strict=False):
+            new_meshes += (is_new := not prop.holds_mesh_of(layer))
+            prop.hide() if is_new and new_meshes > _NEW_MESHES_A_FRAME else prop.show(layer, most_faces)
+        self.complete = new_meshes <= _NEW_MESHES_A_FRAME
 
     def resize(self, width: int, height: int) -> None:
         self._room = max(1 - (_HEADER_PIXELS + _FOOTER_PIXELS) / height, 0.5)
@@ -138,113 +142,3 @@ class Stage:
         colours = colormaps[scale.colour_map](np.linspace(0, 1, 256), bytes=True)
         self._table.SetTable(numpy_to_vtk(colours, deep=True))
         self._table.SetTableRange(scale.low, max(scale.high, np.nextafter(scale.low, np.inf)))
-
-
-class _Prop:
-    """The actors of one layer."""
-
-    def __init__(self, renderer: Any, table: Any) -> None:
-        self.faces = np.empty((0, 3), np.int32)
-        self._layer: Layer | None = None
-        self._renderer = renderer
-        self._mesh = vtkPolyData()
-        self._mapper = vtkPolyDataMapper()
-        self._mapper.SetInputData(self._mesh)
-        self._mapper.SetLookupTable(table)
-        self._mapper.UseLookupTableScalarRangeOn()
-        self.actor = self._new_actor(self._mapper)
-        self._arrows: _Arrows | None = None
-
-    def show(self, layer: Layer) -> None:
-        if layer is self._layer:
-            return
-        self._layer, surface = layer, layer.surface
-        if len(surface.points) != self._mesh.GetNumberOfPoints() or not np.array_equal(surface.faces, self.faces):
-            self.faces = surface.faces
-            self._mesh.DeepCopy(to_polydata(surface))
-        self._mesh.SetPoints(_vtk_points(surface.points))
-        normals = vertex_normals(surface.points, surface.faces)
-        data = self._mesh.GetPointData()
-        data.SetNormals(_vtk_array(normals) if len(surface.faces) else None)
-        data.SetScalars(None if layer.values is None else _vtk_array(layer.values))
-        self._mapper.SetScalarVisibility(layer.values is not None)
-        look = self.actor.GetProperty()
-        look.SetColor(to_rgb(layer.colour))
-        look.SetOpacity(layer.opacity)
-        look.SetBackfaceCulling(layer.opacity < 1)
-        look.SetRenderPointsAsSpheres(not len(surface.faces))
-        look.SetPointSize(np.clip(200 / np.sqrt(len(surface.points)), 4, 13))
-        self.actor.SetPickable(layer.opacity > 0.5 or layer.values is not None)
-        self.actor.VisibilityOn()
-        if layer.arrows is not None:
-            self._arrows = self._arrows or _Arrows(self._new_actor(vtkPolyDataMapper()))
-            self._arrows.show(surface, normals, layer.arrows)
-        elif self._arrows:
-            self._arrows.actor.VisibilityOff()
-
-    def hide(self) -> None:
-        self._layer = None
-        for actor in self._actors():
-            actor.VisibilityOff()
-
-    def move_to(self, position: Array) -> None:
-        for actor in self._actors():
-            actor.SetPosition(position)
-
-    def _actors(self) -> list[Any]:
-        return [self.actor, self._arrows.actor] if self._arrows else [self.actor]
-
-    def _new_actor(self, mapper: Any) -> Any:
-        actor = vtkActor()
-        actor.SetMapper(mapper)
-        look = actor.GetProperty()
-        look.SetAmbient(0.3)
-        look.SetDiffuse(0.8)
-        look.SetSpecular(0.16)
-        look.SetSpecularPower(28)
-        self._renderer.AddActor(actor)
-        return actor
-
-
-class _Arrows:
-    def __init__(self, actor: Any) -> None:
-        self.actor = actor
-        self._tails = vtkPolyData()
-        self._chosen = np.empty(0, int)
-        self._point_count = 0
-        self._shape = vtkArrowSource()
-        self._shape.SetShaftRadius(0.035)
-        self._shape.SetTipRadius(0.11)
-        self._glyphs = vtkGlyph3D()
-        self._glyphs.SetInputData(self._tails)
-        self._glyphs.SetSourceConnection(self._shape.GetOutputPort())
-        self._glyphs.SetScaleModeToScaleByVector()
-        actor.GetMapper().SetInputConnection(self._glyphs.GetOutputPort())
-        actor.GetMapper().ScalarVisibilityOff()
-        actor.GetProperty().SetColor(to_rgb("#1f78c8"))
-        actor.PickableOff()
-
-    def show(self, surface: Surface, normals: Array, vectors: Array) -> None:
-        if self._point_count != len(vectors):
-            self._point_count, self._chosen = len(vectors), _spread_out(surface.points)
-        points, normals, vectors = (array[self._chosen] for array in (surface.points, normals, vectors))
-        # An arrow that points inward ends on the surface; starting there would hide it.
-        inward = (normals * vectors).sum(axis=1, keepdims=True) < 0
-        self._tails.SetPoints(_vtk_points(points - inward * vectors))
-        self._tails.GetPointData().SetVectors(_vtk_array(vectors))
-        self.actor.VisibilityOn()
-
-
-def _spread_out(points: Array) -> Array:
-    step = max(1, len(points) // (8 * _MOST_ARROWS))
-    return step * spread_order(points[::step], _MOST_ARROWS)
-
-
-def _vtk_array(values: Array) -> Any:
-    return numpy_to_vtk(np.ascontiguousarray(values, np.uint8 if values.dtype == np.uint8 else np.float32), deep=True)
-
-
-def _vtk_points(points: Array) -> Any:
-    result = vtkPoints()
-    result.SetData(_vtk_array(points))
-    return result

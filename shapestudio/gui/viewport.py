@@ -9,7 +9,8 @@ from PySide6.QtGui import QImage, QKeyEvent, QMouseEvent, QResizeEvent
 from pyvistaqt import QtInteractor
 
 from shapestudio.core.arrays import Array
-from shapestudio.figures.scene import Cell, Scene
+from shapestudio.core.shapes import Surface
+from shapestudio.figures.scene import Cell, Layer, Scene
 from shapestudio.figures.stage import Stage
 from shapestudio.gui.annotations import Annotations
 from shapestudio.gui.look import Look
@@ -51,6 +52,7 @@ class Viewport(QtInteractor):
         self._seized: Array | None = None
         self._probe_timer = QTimer(self, singleShot=True, interval=_PROBE_MILLISECONDS)
         self._probe_timer.timeout.connect(self._probe)
+        self.frameSwapped.connect(self._fill, Qt.ConnectionType.QueuedConnection)
         look.changed.connect(self._paint_sky)
         self._paint_sky()
 
@@ -75,8 +77,26 @@ class Viewport(QtInteractor):
 
     def pixels(self) -> Array:
         """(height, width, 3) bytes of the view, with its words."""
+        while not self.stage.complete:
+            self.stage.fill()
         image = self.grab().toImage().convertToFormat(QImage.Format.Format_RGBA8888)
         return np.frombuffer(image.constBits(), np.uint8).reshape(image.height(), image.width(), 4)[..., :3].copy()
+
+    def warm_up(self) -> None:
+        """Start OpenGL and compile its shaders while the start screen shows, a step for each turn of the event loop."""
+        triangle = Surface(np.eye(3), np.array([[0, 1, 2]]))
+        plain, mapped = Layer(triangle), Layer(triangle, values=np.zeros(3))
+        steps = [(), (plain,), (mapped,), (mapped, Layer(triangle, opacity=0.5))]
+
+        def step() -> None:
+            if steps and not self.isVisible() and self.window().isVisible():
+                layers = steps.pop(0)
+                self.stage.show(Scene((Cell(layers),) if layers else ()))
+                self.grabFramebuffer()
+                self.stage.show(Scene())
+                QTimer.singleShot(10, self, step)
+
+        QTimer.singleShot(50, self, step)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
@@ -118,6 +138,11 @@ class Viewport(QtInteractor):
         still = (event.position() - self._pressed_at).manhattanLength() <= _CLICK_PIXELS
         if still and event.button() == Qt.MouseButton.LeftButton and (hit := self._pick(event.position())):
             self.clicked.emit(hit[0].key, hit[1])
+
+    def _fill(self) -> None:
+        if not self.stage.complete:
+            self.stage.fill()
+            self.update()
 
     def _pick(self, position: QPointF) -> tuple[Cell, Array] | None:
         ratio = self.devicePixelRatioF()

@@ -1,12 +1,15 @@
 """The main window, which joins the parts."""
 
+import gc
 import importlib
+from contextlib import ExitStack
 from pathlib import Path
 
 from PySide6.QtCore import QByteArray, QSettings, Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QIcon, QShowEvent
 from PySide6.QtWidgets import QMainWindow, QStackedWidget
 
+from shapestudio.core.executor import serial_blas
 from shapestudio.core.progress import Progress
 from shapestudio.gui.commands import Commands
 from shapestudio.gui.dialogs import Dialogs
@@ -32,6 +35,7 @@ class MainWindow(QMainWindow):
     def __init__(self) -> None:
         super().__init__()
         self._may_close = False
+        self._held = ExitStack()
         self.look, self.jobs, self.dialogs = Look(self), Jobs(self), Dialogs(self)
         self.session = Session(self.jobs, self)
         self.document = Document(self.session, self.jobs, self.dialogs)
@@ -73,7 +77,8 @@ class MainWindow(QMainWindow):
 
     def showEvent(self, event: QShowEvent) -> None:
         if not event.spontaneous():
-            self.jobs.prepare(_import_the_rest)
+            self.jobs.prepare(self._prepare)
+            self.viewport.warm_up()
 
     def go_to(self, title: str) -> None:
         if self.jobs.running(PREPARING):
@@ -116,9 +121,19 @@ class MainWindow(QMainWindow):
         self.workspace.leave()
         self.hide()
         self.jobs.close()
+        self._held.close()
         self.document.autosave.close()
         self.viewport.close()
         event.accept()
+
+    def _prepare(self, progress: Progress) -> None:
+        """Done on a worker once the window is up, so that neither the start nor a first click waits for it."""
+        for title in progress.track(MODULES):
+            panel_class(title)
+        importlib.import_module("shapestudio.study.stored_classes")
+        # BLAS's own threads make small solves slow, and numpy holds the interpreter lock during those.
+        self._held.enter_context(serial_blas)
+        gc.freeze()  # or each full collection would scan all these modules, for a tenth of a second
 
     def _allow_closing(self) -> None:
         self._may_close = True
@@ -163,10 +178,3 @@ def _accept_as_copy(event: QDropEvent) -> None:
     """Accepting a move would tell the file manager to delete the user's files."""
     event.setDropAction(Qt.DropAction.CopyAction)
     event.accept()
-
-
-def _import_the_rest(progress: Progress) -> None:
-    """Done on a worker once the window is up, so that neither the start nor a first click waits for it."""
-    for title in progress.track(MODULES):
-        panel_class(title)
-    importlib.import_module("shapestudio.study.stored_classes")
