@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from shapestudio.cli import options
+from shapestudio.cli.raw_options import add_points_and_structures
 from shapestudio.cli.terminal import say, show
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.progress import Progress
 from shapestudio.core.words import counted, listed
 from shapestudio.formats.meshes import MESH_FORMATS
+from shapestudio.study.choices import chosen_structures
 
 if TYPE_CHECKING:
     from shapestudio.study.checkpoints import Checkpoints
@@ -25,8 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     parser.add_argument("inputs", type=Path, nargs="+", metavar="INPUT", help="meshes or label maps; files or folders")
     options.add_output(parser, "DIR", "where to write the cohort and quality.csv")
-    parser.add_argument("--points", type=options.positive, default=2562, metavar="N", help="(default: 2562)")
-    repeatable("--structure", "NAME=LABELS", "3, 2+3, a segment's name, 1:left, 1:right or 1:largest", _structure)
+    add_points_and_structures(parser)
     repeatable("--landmarks", "PATH", "landmark files named after the subjects, or a folder of them", Path)
     repeatable("--mirror", "WHO", "subjects, a structure, 'all', or 'odd' for those on the odd side", options.names)
     repeatable("--rescale", "WHO=FACTOR", "such as s07=10 or all=1000; or 'odd' for those in a wrong unit", _rescaling)
@@ -55,9 +56,7 @@ def _correspond(args: argparse.Namespace, checkpoints: "Checkpoints", progress: 
     from shapestudio.study.point_shapes import load_landmarks
     from shapestudio.study.preparing import Requests, prepare
 
-    structures = dict(args.structure)
-    if len(structures) < len(args.structure):
-        raise ShapeStudioError("two structures have the same name")
+    structures = chosen_structures(args.structure)
     loaded = load_shapes(args.inputs, structures, progress.part(0.0, 0.2))
     loaded.raise_refusals()
     subjects = [*(shape.subject for shape in loaded.shapes), *(item.subject for item in loaded.left_out)]
@@ -95,13 +94,6 @@ def _correspond(args: argparse.Namespace, checkpoints: "Checkpoints", progress: 
         say(f"{args.output} holds other meshes, which would be taken for the cohort: {listed(map(str, strangers))}")
     for name, cohort in result.correspondence.cohorts.items():
         show(f"{name}: {counted(len(cohort), 'subject')} of {counted(cohort.points.shape[1], 'point')}: {args.output}")
-
-
-def _structure(text: str) -> tuple[str, str]:
-    name, _, labels = (part.strip() for part in text.partition("="))
-    if not (name and labels):
-        raise argparse.ArgumentTypeError(f"'{text}' is not NAME=LABELS, such as liver=1")
-    return name, labels
 
 
 def _rescaling(text: str) -> tuple[str, float]:

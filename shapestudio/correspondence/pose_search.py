@@ -14,7 +14,7 @@ from shapestudio.core.arrays import Array
 from shapestudio.core.pose import Pose
 from shapestudio.correspondence.target import Target
 from shapestudio.geometry.procrustes import nearest_rotation
-from shapestudio.geometry.vectors import dots, principal_axes, unit
+from shapestudio.geometry.vectors import dots, principal_frame, unit
 
 NO_PAIRS = np.empty((0, 2, 3))
 
@@ -54,7 +54,7 @@ def candidate_poses(
         return source, _Cloud.of(fixed, fixed_to_unit, counts, marks[1]), counts
 
     source, sink, _ = clouds(_ROUNDS[-1][0])
-    turns = principal_axes(sink.points) @ _STARTS @ principal_axes(source.points).T
+    turns = principal_frame(sink.points) @ _STARTS @ principal_frame(source.points).T
     state = turns, np.zeros((len(turns), 3)), np.zeros((len(turns), 9, 3))
     for count, iterations, kept in _ROUNDS:
         state, costs = _improved(*clouds(count), shares, state, iterations, stiffness)

@@ -10,6 +10,7 @@ from shapestudio.core.pose import Pose
 from shapestudio.core.shapes import Surface
 from shapestudio.geometry.sampling import spread_order, stratified_choice, surface_samples
 from shapestudio.geometry.topology import area, boundary_edges
+from shapestudio.geometry.vectors import radius_of
 
 _SAMPLES = 4096
 _SPREAD = 512
@@ -66,7 +67,7 @@ def sampled(surface: Surface) -> Target:
     points, normals = surface_samples(surface, _SAMPLES)
     spread = spread_order(points[: 4 * _SPREAD], _SPREAD)
     order = np.concatenate([spread, np.delete(np.arange(_SAMPLES), spread)])
-    radius = float(np.sqrt(points.var(axis=0).sum()))
+    radius = radius_of(points)
     rim = boundary_edges(surface.faces)
     euler = np.count_nonzero(np.bincount(surface.faces.ravel())) - (len(surface.faces) + len(rim)) // 2
     on_rim = _segment_samples(*surface.points[rim.T])

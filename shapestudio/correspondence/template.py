@@ -14,7 +14,7 @@ from shapestudio.geometry.closest import SurfaceLocator
 from shapestudio.geometry.sampling import spread_order
 from shapestudio.geometry.topology import boundary_edges, edges
 from shapestudio.geometry.triangles import hinges
-from shapestudio.geometry.vectors import principal_axes, unit
+from shapestudio.geometry.vectors import principal_frame, unit
 
 _KERNEL = ((2.0, 0.2), (0.9, 0.12), (0.45, 0.02))  # the width and amplitude of each Gaussian, in radii
 _KERNEL_NODES = 256
@@ -31,7 +31,7 @@ class Template:
         self.surface = surface
         self.target = sampled(surface)
         # On its own axes, approximate searches give the same matches in whatever pose the template came.
-        self.to_unit = Pose(principal_axes(self.target.points), self.target.centre, self.target.radius).inverse()
+        self.to_unit = Pose(principal_frame(self.target.points), self.target.centre, self.target.radius).inverse()
         self.points = self.to_unit.apply(surface.points)
         self.faces = surface.faces.astype(np.intp)
         self.across = _faces_across(self.faces)

@@ -24,7 +24,7 @@ def radius_of(points: Array) -> float:
     return float(np.sqrt(points.var(axis=0).sum()))
 
 
-def principal_axes(points: Array) -> Array:
+def principal_frame(points: Array) -> Array:
     """A rotation whose columns are the points' axes, shortest first. Skew picks their signs, so it turns with them."""
     centred = points - points.mean(axis=0)
     axes = np.linalg.eigh(centred.T @ centred)[1]

@@ -10,12 +10,10 @@ from shapestudio.core.executor import serial_blas
 from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.shapes import Cohort, Surface
 from shapestudio.geometry.procrustes import Alignment
-from shapestudio.models.method import USUAL_COMPONENTS, Method, Subspace, solve_gram
+from shapestudio.models.method import Method, Subspace, solve_gram
 from shapestudio.models.registry import method_named
 from shapestudio.models.shape_model import ShapeModel
 from shapestudio.models.training import Training, room_to_train
-
-__all__ = ["USUAL_COMPONENTS", "fit", "fit_each", "most_components", "usual_components"]
 
 # Mesh files hold 32-bit coordinates: variation below this share of their size is rounding, not shape.
 _COORDINATE_PRECISION = 2e-7

@@ -5,6 +5,7 @@ import numpy as np
 from shapestudio.core.arrays import Array
 from shapestudio.geometry.procrustes import Alignment
 from shapestudio.geometry.sampling import spread_order
+from shapestudio.geometry.vectors import radius_of
 from shapestudio.models.training import NEGLIGIBLE_VARIANCE
 
 _ANCHORS = 200
@@ -52,10 +53,6 @@ def localised_fields(
     blocks = (slice(start, start + _POINTS_AT_ONCE) for start in range(0, len(mean), _POINTS_AT_ONCE))
     fields = np.concatenate([covariance_with_anchors(rows) @ vectors for rows in blocks]).T
     return without_motions(fields.reshape(len(fields), -1, 3), motions)
-
-
-def radius_of(points: Array) -> float:
-    return float(np.sqrt(points.var(axis=0).sum()))
 
 
 def pose_fields(places: Array, alignment: Alignment) -> Array:

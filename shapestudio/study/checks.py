@@ -14,8 +14,9 @@ from shapestudio.core.limits import room_for
 from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.shapes import Surface
 from shapestudio.core.words import counted, listed
-from shapestudio.correspondence.cohort import FitQuality, odd_sided
-from shapestudio.geometry.topology import boundary_loop_count, face_areas, genus
+from shapestudio.correspondence.quality import FitQuality
+from shapestudio.correspondence.sides import odd_sided
+from shapestudio.geometry.topology import boundary_loop_count, genus, surface_radius
 from shapestudio.study.mending import mended_pieces, usable_surface
 from shapestudio.study.remedies import Remedy
 from shapestudio.study.shapes import Doubt, DoubtKind, LeftOut, Shape, by_structure
@@ -149,12 +150,7 @@ def _examine(shape: Shape, progress: Progress) -> _Examined:
 
 
 def _size(surface: Surface) -> float:
-    """The root mean square distance from the centre, which open surfaces and point sets have too."""
-    points, weights = surface.points, None
-    if len(surface.faces):
-        points, weights = points[surface.faces.T].mean(axis=0), face_areas(surface)
-    offsets = points - np.average(points, axis=0, weights=weights)
-    return max(float(np.sqrt(np.average((offsets**2).sum(axis=1), weights=weights))), 1e-300)
+    return max(surface_radius(surface), 1e-300)
 
 
 def _odd_sizes(members: Sequence[_Examined]) -> Iterator[Finding]:

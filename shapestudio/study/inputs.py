@@ -24,8 +24,6 @@ from shapestudio.study.point_shapes import point_shapes
 from shapestudio.study.readings import Reading, content_digest, read_file, read_unchanged
 from shapestudio.study.shapes import LeftOut, Loaded, Shape
 
-__all__ = ["SHAPE_SUFFIXES", "Loaded", "Offer", "Shape", "labels_on_offer", "load_shapes"]
-
 SHAPE_SUFFIXES = (*MESH_SUFFIXES, *VOLUME_SUFFIXES, *POINT_SUFFIXES)
 # Memory then depends on the largest volume, not on the cores.
 _MOST_FILES_AT_ONCE = 4

@@ -2,14 +2,13 @@
 
 from pathlib import Path
 
-from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.progress import Progress
-from shapestudio.core.words import listed
 from shapestudio.gui.panels.base import Context
 from shapestudio.gui.table import Row, Table
 from shapestudio.gui.widgets import Entry, Section, allow, button, row
 from shapestudio.models.phase_cohort import PhaseCohort
-from shapestudio.study.phases import as_phase_cohorts, correspond_phases, phase_cohorts, read_phases
+from shapestudio.study.choices import chosen_structures, named_labels
+from shapestudio.study.phases import as_phase_cohorts, correspond_phases, left_out_notes, phase_cohorts, read_phases
 from shapestudio.study.shapes import Shape
 
 _JOB = "phases"
@@ -69,13 +68,7 @@ class PhaseFolders(Section):
 
         def done(found: tuple[dict[str, PhaseCohort], list[Shape]]) -> None:
             cohorts, shapes = found
-            for name, cohort in cohorts.items():
-                dropped = dict.fromkeys(
-                    each.subject for each in shapes if each.structure == name and each.subject not in cohort.subjects
-                )
-                self._context.notify(
-                    [f"{name}: left out for lack of a usable shape in every phase: {listed(dropped)}"] * bool(dropped)
-                )
+            self._context.notify(left_out_notes(shapes, cohorts))
             self.unfold(False)
             sources = tuple(dict.fromkeys([*session.study.other_sources, *(shape.source for shape in shapes)]))
             session.change("reading the phases", phases=cohorts, other_sources=sources)
@@ -85,7 +78,4 @@ class PhaseFolders(Section):
 
 
 def _parsed(text: str) -> dict[str, str]:
-    pairs = [[side.strip() for side in part.split("=")] for part in text.split(",") if part.strip()]
-    if any(len(pair) != 2 or not all(pair) for pair in pairs):
-        raise ShapeStudioError(f"the structures '{text}' are not NAME=LABELS, such as lv=3, epi=2+3")
-    return dict(pairs)
+    return chosen_structures([named_labels(part) for part in text.split(",") if part.strip()])
