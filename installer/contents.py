@@ -12,6 +12,8 @@ UNWANTED_MODULES = (
     "_gdbm",
     # Libraries import these for features that ShapeStudio does not use.
     "PyInstaller",
+    "dask",
+    "distributed",
     "PySide6.QtNetwork",
     "curses",
     "pip",

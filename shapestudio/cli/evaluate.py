@@ -71,4 +71,4 @@ def _people(table: Path, column: str, cohorts: Sequence[Cohort]) -> dict[str, st
     from shapestudio.formats.covariates import read_covariates
 
     subjects = dict.fromkeys(subject for cohort in cohorts for subject in cohort.subjects)
-    return dict(zip(subjects, read_covariates(table, subjects).join(subjects).column(column).texts, strict=True))
+    return read_covariates(table, subjects).join(subjects).people(column)

@@ -4,14 +4,14 @@ import argparse
 
 from shapestudio.cli import options
 from shapestudio.core.errors import ShapeStudioError
+from shapestudio.core.shapes import DEFAULT_POINTS
 from shapestudio.study.choices import named_labels
-from shapestudio.study.settings import USUAL_POINTS
 
 
 def add_points_and_structures(parser: argparse.ArgumentParser) -> None:
     """``args.structure`` is for ``chosen_structures``."""
     parser.add_argument(
-        "--points", type=options.positive, default=USUAL_POINTS, metavar="N", help="(default: %(default)s)"
+        "--points", type=options.positive, default=DEFAULT_POINTS, metavar="N", help="(default: %(default)s)"
     )
     parser.add_argument(
         "--structure",

@@ -110,6 +110,10 @@ class Joined:
         names = listed((column.name for column in self.columns), most=20) or "nothing else"
         raise ShapeStudioError(f"the table has no covariate named '{name}'; besides {self.key} it has {names}")
 
+    def people(self, name: str) -> dict[str, str]:
+        """Each subject's person, by the column of that name."""
+        return dict(zip(self.subjects, self.column(name).texts, strict=True))
+
     def where(self, *conditions: str) -> tuple[str, ...]:
         """The subjects that meet all conditions, such as ``age >= 40`` or ``group = normal|dilated``.
 

@@ -9,6 +9,9 @@ import numpy as np
 from shapestudio.core.arrays import Array, frozen
 from shapestudio.core.errors import ShapeStudioError
 
+# Of a corresponded surface, unless the user asks for another number.
+DEFAULT_POINTS = 2562
+
 
 def no_faces() -> Array:
     return np.empty((0, 3), np.int32)

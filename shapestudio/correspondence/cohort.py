@@ -11,7 +11,7 @@ from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.executor import serial_blas
 from shapestudio.core.limits import MOST_TEMPLATE_POINTS, check_cohort_size, room_for
 from shapestudio.core.progress import SILENT, Progress
-from shapestudio.core.shapes import Cohort, Surface
+from shapestudio.core.shapes import DEFAULT_POINTS, Cohort, Surface
 from shapestudio.correspondence.atlas import landmark_pairs
 from shapestudio.correspondence.passes import OnSubject, Passes
 from shapestudio.correspondence.quality import FitQuality, fit_quality, point_distances
@@ -32,7 +32,6 @@ __all__ = [
     "point_distances",
 ]
 
-DEFAULT_POINTS = 2562
 FEWEST_POINTS = 32
 
 _TEMPLATE_BYTES_A_POINT = 10_000

@@ -1,7 +1,8 @@
 """The open study's part of the window: a panel on the left, and the 3D view among that panel's charts."""
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QLabel, QSplitter, QStackedWidget, QWidget
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtGui import QResizeEvent
+from PySide6.QtWidgets import QLabel, QSizePolicy, QSplitter, QStackedWidget, QWidget
 
 from shapestudio.figures.scene import VIEWS
 from shapestudio.gui.panels.base import Context, Panel
@@ -9,6 +10,7 @@ from shapestudio.gui.panels.registry import panel_class
 from shapestudio.gui.widgets import Choice, column, icon_button, row, text_button
 
 _PANEL_WIDTH = 330
+_SETTLING_MILLISECONDS = 15
 
 
 class Workspace(QSplitter):
@@ -24,7 +26,7 @@ class Workspace(QSplitter):
         self._chooser.setContentsMargins(12, 8, 12, 2)
         self._chooser.layout().setStretch(1, 1)  # type: ignore[union-attr]
         self._across = _splitter(
-            Qt.Orientation.Horizontal, self._beside, column(self._view_buttons(), context.viewport)
+            Qt.Orientation.Horizontal, self._beside, column(self._view_buttons(), _ViewFrame(context.viewport))
         )
         self._down = _splitter(Qt.Orientation.Vertical, self._across, self._below)
         left = column(self._chooser, self._controls)
@@ -105,6 +107,21 @@ class Workspace(QSplitter):
         bar.layout().addStretch(1)  # type: ignore[union-attr]
         bar.setFixedHeight(buttons[0].sizeHint().height())
         return bar
+
+
+class _ViewFrame(QWidget):
+    """Resizes the 3D view once the layout has settled, since each resize costs it several frames' time."""
+
+    def __init__(self, view: QWidget) -> None:
+        super().__init__()
+        view.setParent(self)
+        self.setMinimumSize(view.minimumSize())
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
+        self._timer = QTimer(self, singleShot=True, interval=_SETTLING_MILLISECONDS)
+        self._timer.timeout.connect(lambda: view.resize(self.size()))
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._timer.start()
 
 
 def _splitter(orientation: Qt.Orientation, *widgets: QWidget) -> QSplitter:

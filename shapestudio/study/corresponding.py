@@ -8,8 +8,8 @@ import numpy as np
 from shapestudio.core.arrays import Array, lengths
 from shapestudio.core.errors import FileError, ShapeStudioError
 from shapestudio.core.progress import SILENT, Progress
-from shapestudio.core.shapes import Surface
-from shapestudio.correspondence.cohort import DEFAULT_POINTS, Correspondence, correspond, mend
+from shapestudio.core.shapes import DEFAULT_POINTS, Surface
+from shapestudio.correspondence.cohort import Correspondence, correspond, mend
 from shapestudio.correspondence.single import Pairs, register
 from shapestudio.geometry.mend import transformed
 from shapestudio.geometry.numbering import cohort_from, points_numbered_like

@@ -10,9 +10,9 @@ import numpy as np
 from shapestudio.core.errors import NotCorrespondedError, ShapeStudioError
 from shapestudio.core.executor import parallel_map
 from shapestudio.core.progress import SILENT, Progress
-from shapestudio.core.shapes import Cohort, Surface
+from shapestudio.core.shapes import DEFAULT_POINTS, Cohort, Surface
 from shapestudio.core.words import listed
-from shapestudio.correspondence.cohort import DEFAULT_POINTS, Correspondence
+from shapestudio.correspondence.cohort import Correspondence
 from shapestudio.correspondence.quality import FitQuality, fit_quality
 from shapestudio.correspondence.single import register
 from shapestudio.geometry.vectors import radius_of

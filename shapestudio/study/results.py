@@ -16,15 +16,14 @@ ANSWER_RESULT, QUALITY_RESULT = "answer/", "quality/"
 
 
 def evaluation_inputs(study: Study, standing: Standing) -> object:
-    return standing.of(study.structures).fingerprints, study.contest, study.settings.alignment, study.settings.centred
+    cohorts, settings = standing.of(study.structures).fingerprints, study.settings
+    return cohorts, study.contest, settings.alignment, settings.centred, *[_table(study)] * bool(study.contest.pair_by)
 
 
 def answer_inputs(study: Study, standing: Standing, question: "Question") -> object:
-    columns = study.covariates.columns if study.covariates else ()
-    table = fingerprint(*(np.array([column.name, *column.texts]) for column in columns))
     return (
         standing.of(question.structures).fingerprints,
-        table,
+        _table(study),
         question,
         study.settings.alignment,
         study.settings.method,
@@ -49,3 +48,8 @@ def current_answers(study: Study, standing: Standing) -> tuple[Any, ...]:
 def coupling_inputs(study: Study, standing: Standing) -> object:
     pairing = study.pairing.among(list(standing.of(study.structures).cohorts))
     return standing.of([pairing.observed, *pairing.hidden]).fingerprints, pairing.observed, pairing.hidden
+
+
+def _table(study: Study) -> str:
+    columns = study.covariates.columns if study.covariates else ()
+    return fingerprint(*(np.array([column.name, *column.texts]) for column in columns))

@@ -51,10 +51,14 @@ def _steps(study: Study, standing: Standing) -> Iterator[str]:
         )
     if evaluations := current_evaluations(study, standing):
         contest, names = study.contest, [each.structure for each in evaluations]
+        people = {
+            name: person for each in evaluations for name, person in zip(each.subjects, each.people, strict=False)
+        } or None
         counts = range(1, contest.most_components + 1)
         yield (
+            f"people = {people!r}\n"
             "evaluations = [\n"
-            f"    ss.evaluate(cohorts[name], {contest.methods!r}, {counts!r}, {shared})\n"
+            f"    ss.evaluate(cohorts[name], {contest.methods!r}, {counts!r}, {shared}, people=people)\n"
             f"    for name in {names!r}\n]\n"
             'ss.write_evaluations(out / "evaluation", evaluations)\n'
             'ss.save_chart(out / "evaluation" / "errors.png", ss.error_chart(evaluations))\n'

@@ -11,8 +11,6 @@ from shapestudio.models.method import USUAL_COMPONENTS
 from shapestudio.models.registry import COMPARED_BY_DEFAULT
 from shapestudio.models.shape_model import ShapeModel
 
-USUAL_POINTS = 2562
-
 
 @dataclass(frozen=True)
 class Settings:
@@ -33,10 +31,14 @@ class Settings:
 
 @dataclass(frozen=True)
 class Contest:
-    """What the leave-one-out comparison covers: these methods, from 1 to ``most_components``."""
+    """What the leave-one-out comparison covers: these methods, from 1 to ``most_components``.
+
+    ``pair_by`` is the covariate that names the person, whose shapes are then held out together.
+    """
 
     methods: tuple[str, ...] = COMPARED_BY_DEFAULT
     most_components: int = USUAL_COMPONENTS
+    pair_by: str = ""
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from shapestudio.core.arrays import Array
 from shapestudio.core.covariates import Covariates
+from shapestudio.core.shapes import DEFAULT_POINTS
 from shapestudio.formats.discovery import in_natural_order
 from shapestudio.models.shape_model import ShapeModel
-from shapestudio.study.settings import USUAL_POINTS, Combination, Contest, Pairing, Settings
+from shapestudio.study.settings import Combination, Contest, Pairing, Settings
 from shapestudio.study.shapes import LeftOut, Loaded, Shape
 
 if TYPE_CHECKING:
@@ -45,7 +46,7 @@ class Study:
     guests: tuple[Shape, ...] = ()
     models: Mapping[str, ShapeModel] = field(default_factory=dict)
     other_sources: tuple[Path, ...] = ()
-    points: int = USUAL_POINTS
+    points: int = DEFAULT_POINTS
     landmarks: Mapping[str, Mapping[str, Array]] = field(default_factory=dict)
     corresponded: "Corresponded | None" = None
     combinations: Mapping[str, Combination] = field(default_factory=dict)

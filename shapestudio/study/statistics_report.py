@@ -121,7 +121,7 @@ def _results(report: Report, name: str, progress: Progress) -> StructureResults:
 
 def _one_shape_each(report: Report, cohort: Cohort) -> Cohort:
     """Left out alone, a shape would be reconstructed by a model that has seen the same person."""
-    pair_by = next((question.pair_by for question in report.questions if question.pair_by), "")
+    pair_by = next((question.pair_by for question in report.questions if question.pair_by), report.contest.pair_by)
     if not (pair_by and report.covariates):
         return cohort
     shapes: dict[str, list[str]] = {}

@@ -50,7 +50,7 @@ class User:
 
     def wait(self):
         for _ in range(2):
-            self.qtbot.wait(1)
+            self.qtbot.wait(20)
             self.qtbot.waitUntil(lambda: self.window.jobs.idle, timeout=WAIT_MILLISECONDS)
 
     def begin(self, cohorts):

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 from PySide6.QtCore import QPoint, Qt
 
-from shapestudio import evaluate, fit, load_model, read_mesh, write_mesh
+from shapestudio import Covariates, evaluate, fit, load_model, read_mesh, synthetic_organs, write_mesh
 from shapestudio.figures.error_charts import Result
 from shapestudio.geometry.mesh import welded
 from shapestudio.geometry.polydata import to_polydata
@@ -158,3 +158,27 @@ def test_structures_modelled_together(user, organs):
     user.answers.waiting = ["With their relative pose"]
     user.click(user.go("Data").combine)
     assert (user.window.workspace.title, len(drawn(user))) == ("Model", 3 * 162)
+
+
+def test_one_persons_shapes_are_held_out_together_in_the_case_shown(user, livers):
+    table = Covariates.of(subject=livers.subjects, person=[f"p{n // 2}" for n in range(10)])
+    user.begin({"liver": livers})
+    user.session.change("table", covariates=table)
+    panel = user.go("Evaluate")
+    panel.pair_by.setCurrentIndex(1)
+    user.wait()
+    user.click(panel.run)
+    user.click_chart(panel.chart, lambda result: result == Result("liver", "2dpca", 10))
+    number = livers.subjects.index(panel.subjects.key)
+    others = livers.without(livers.subjects[number], livers.subjects[number ^ 1])
+    np.testing.assert_allclose(drawn(user), fit(others, "2dpca", 10).reconstruct(livers.points[number]).surface.points)
+    assert panel.verdict.text().startswith("Leave-one-person-out")
+
+
+def test_a_very_fine_mesh_is_drawn_with_fewer_triangles_but_exported_whole(user, tmp_path):
+    user.begin({"liver": synthetic_organs(3, 6)["liver"]})
+    (actor,) = (each for each in user.window.viewport.renderer.GetActors() if each.GetVisibility())
+    assert actor.GetMapper().GetInput().GetNumberOfCells() < 70_000
+    assert organ_share(user.window.viewport.pixels()) > 0.04
+    user.export("Shape at", tmp_path / "mean.ply")
+    assert len(read_mesh(tmp_path / "mean.ply").faces) == 81_920

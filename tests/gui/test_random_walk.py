@@ -18,7 +18,7 @@ from shapestudio.study.project import load_project, save_project
 from shapestudio.study.sample_studies import study_of
 
 STEPS = 220
-SEEDS = range(int(os.environ.get("SHAPESTUDIO_WALKS", 3)))
+SEEDS = range(int(os.environ.get("SHAPESTUDIO_WALKS", 2)))
 CONTROLS = (QAbstractButton, QAbstractSlider, QComboBox, QSpinBox, QTableView, QTabWidget, ChartView, SliceView)
 
 

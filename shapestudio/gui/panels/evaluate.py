@@ -20,7 +20,6 @@ from shapestudio.gui.table import Row, Table
 from shapestudio.gui.widgets import Action, Choice, Number, Section, Text, Tick, allow, button, sentence
 from shapestudio.models.registry import METHODS
 from shapestudio.study.exports import write_evaluations
-from shapestudio.study.ladders import reconstruct_cohort
 from shapestudio.study.results import EVALUATION_RESULT as RESULT
 from shapestudio.study.results import evaluation_inputs
 from shapestudio.study.settings import Contest, Settings
@@ -39,6 +38,8 @@ class EvaluatePanel(Panel):
         self.form = SettingsForm(self.session)
         self._methods = {name: Tick(method.label, self._change_contest) for name, method in METHODS.items()}
         self._most = Number(self._change_contest, 1, 200, 1)
+        self.pair_by = Choice(self._change_contest)
+        self.pair_by.setToolTip("The column that names the person, whose shapes are then held out together")
         self.run = button("Compare the methods", self._run, primary=True)
         self.status, self.verdict = Text(kind="warning"), Text(kind="finding")
         self.axis, self._euclidean = Choice(self.refresh, _AXES), Choice(self.refresh, _EUCLIDEAN)
@@ -56,11 +57,13 @@ class EvaluatePanel(Panel):
         self._results = Section("Result").add(
             self.verdict, ("Against", self.axis), ("Euclidean", self._euclidean), self._times
         )
+        self._form = form = Section("Cross-validation")
         self.stack(
-            Section("Leave-one-out").add(
+            form.add(
                 ticks,
                 ("L up to", self._most),
                 ("Alignment", self.form.alignment),
+                ("Same person", self.pair_by),
                 self.form.uncentred,
                 self.run,
                 self.status,
@@ -74,6 +77,11 @@ class EvaluatePanel(Panel):
         for name, tick in self._methods.items():
             tick.set(name in contest.methods)
         self._most.set(contest.most_components)
+        joined = session.joined()
+        columns = [contest.pair_by, *(column.name for column in (joined.columns if joined else ()))]
+        self.pair_by.offer({"": "Each subject is one"} | {name: name for name in columns if name})
+        self.pair_by.select(contest.pair_by)
+        self._form.form.setRowVisible(self.pair_by, self.pair_by.count() > 1)
         if session.standing is None:
             return
         allow(self.run, self._why_not())
@@ -119,17 +127,24 @@ class EvaluatePanel(Panel):
 
     def _change_contest(self) -> None:
         methods = tuple(name for name, tick in self._methods.items() if tick.isChecked())
-        self.session.change("change of the comparison", contest=Contest(methods, self._most.value()))
+        self.session.change(
+            "change of the comparison", contest=Contest(methods, self._most.value(), self.pair_by.value)
+        )
 
     def _run(self) -> None:
         standing, settings, contest = self.session.singles, self.session.study.settings, self.session.study.contest
+        table, subjects = (
+            self.session.study.covariates,
+            list(dict.fromkeys(each.subject for each in self.session.study.included)),
+        )
         if not standing.cohorts:
             return
 
         def work(progress: Progress) -> tuple[Evaluation, ...]:
             counts = range(1, contest.most_components + 1)
+            people = table.join(subjects).people(contest.pair_by) if table and contest.pair_by else None
             return tuple(
-                evaluate(cohort, contest.methods, counts, settings.alignment, settings.centred, part)
+                evaluate(cohort, contest.methods, counts, settings.alignment, settings.centred, part, people=people)
                 for cohort, part in progress.split(standing.cohorts.values())
             )
 
@@ -161,13 +176,14 @@ class EvaluatePanel(Panel):
             lambda _: (verdict(evaluation, metric), _test_rows(evaluation, metric, by_coefficients)),
         )
         if words:
-            self.verdict.say(" ".join([f"{evaluation.structure}:", words[0], *evaluation.notes]))
+            self.verdict.say(" ".join([f"{evaluation.scheme}, {evaluation.structure}:", words[0], *evaluation.notes]))
             self.tests.fill([_AXES[by_coefficients].split()[0], *TEST_HEADER], words[1])
         subject = self._list_subjects(evaluation, shown)
         if stale or evaluation.structure != self.session.structure:
             self.show_mean()
         else:
-            self._show_case(subject, Settings(shown.method, shown.components, evaluation.alignment, evaluation.centred))
+            settings = Settings(shown.method, shown.components, evaluation.alignment, evaluation.centred)
+            self._show_case(subject, evaluation.held_out_with(subject), settings)
 
     def _list_subjects(self, evaluation: Evaluation, shown: Result) -> str:
         """Fills the table, worst first, and returns the subject to show: the chosen one, or else the median."""
@@ -184,13 +200,13 @@ class EvaluatePanel(Panel):
         self.subjects.select(subject)
         return subject
 
-    def _show_case(self, subject: str, settings: Settings) -> None:
+    def _show_case(self, subject: str, held_out: Sequence[str], settings: Settings) -> None:
         cohort = self.session.cohort
         found = cohort and self.session.need(
             "case",
-            (self.session.fingerprint, subject, settings),
+            (self.session.fingerprint, subject, held_out, settings),
             "Reconstructing",
-            lambda progress: reconstruct_cohort(cohort, [subject], settings, True, progress)[subject],
+            lambda progress: settings.fit(cohort.without(*held_out), progress).reconstruct(cohort.surface(subject)),
         )
         if not found:
             self.wait_for("case", "Reconstructing…")
