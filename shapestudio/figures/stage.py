@@ -19,7 +19,7 @@ _NEW_MESHES_A_FRAME = 4
 # Kept clear for the caption and the colour scale.
 _HEADER_PIXELS, _FOOTER_PIXELS = 26, 48
 # Few shapes fill their bounding sphere, so the cells of a grid can stand closer than it is wide.
-_CELL_WIDTH, _CELL_HEIGHT = 1.95, 1.9
+_CELL_WIDTH, _CELL_HEIGHT = 1.95, 2.0
 # (position relative to the camera, intensity): a key light and a fill.
 _LIGHTS = (((0.35, 0.5, 1.0), 0.72), ((-0.8, -0.35, 0.6), 0.36))
 
@@ -115,7 +115,7 @@ class Stage:
 
     def label_places(self) -> Array:
         """(cells, 2) just under each cell, right and up from the view's centre, in view heights."""
-        below = self._places - (0, 0.44 * _CELL_HEIGHT * self._radius)
+        below = self._places - (0, 0.47 * _CELL_HEIGHT * self._radius)
         return (below - self.axes()[:2] @ self.camera.GetFocalPoint()) * self.view_per_mm()
 
     def label_width(self) -> float:

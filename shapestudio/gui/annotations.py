@@ -21,7 +21,20 @@ class Annotations(QWidget):
     def __init__(self, parent: QWidget, stage: Stage, look: Look) -> None:
         super().__init__(parent)
         self._stage, self._look = stage, look
+        self._shown: tuple[object, object] = (None, None)
         self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
+
+    def follow(self) -> None:
+        """Repaint what has changed. While a slider moves, that is only the caption."""
+        stage, scene = self._stage, self._stage.scene
+        labels = [cell.label for cell in scene.cells]
+        heading = scene.caption, labels[:1]
+        rest = labels[1:], scene.scale, stage.axes().tolist(), stage.label_places().tolist(), stage.label_width()
+        if rest != self._shown[1] or (heading != self._shown[0] and len(labels) != 1):
+            self.update()
+        elif heading != self._shown[0]:
+            self.update(0, 0, self.width(), _MARGIN + 2 * self.fontMetrics().height())
+        self._shown = heading, rest
 
     def paintEvent(self, event: QPaintEvent) -> None:
         scene = self._stage.scene

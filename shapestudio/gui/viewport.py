@@ -53,12 +53,15 @@ class Viewport(QtInteractor):
         self._probe_timer = QTimer(self, singleShot=True, interval=_PROBE_MILLISECONDS)
         self._probe_timer.timeout.connect(self._probe)
         self.frameSwapped.connect(self._fill, Qt.ConnectionType.QueuedConnection)
+        # Qt does not repaint a widget that lies over an OpenGL one when only that one changes.
+        self.stage.camera.AddObserver("ModifiedEvent", lambda *_: self._annotations.follow())
         look.changed.connect(self._paint_sky)
         self._paint_sky()
 
     def show_scene(self, scene: Scene) -> None:
         if scene is not self.stage.scene:
             self.stage.show(scene)
+            self._annotations.follow()
             self.update()
 
     def say(self, message: str) -> None:

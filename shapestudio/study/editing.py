@@ -92,7 +92,7 @@ def with_completed(study: Study, cut_off: Sequence[Finding], progress: Progress 
     for finding, part in progress.split(cut_off):
         key, cohort = (finding.subject, finding.structure), standing.cohorts[finding.structure]
         unsure = {
-            name for name in cohort.subjects if name.endswith(ESTIMATED) or _is_cut(shapes[name, cohort.structure])
+            name for name in cohort.subjects if name.endswith(ESTIMATED) or shapes[name, cohort.structure].cut_off
         }
         model = fit(cohort.without(*unsure), "localised", progress=part.part(0.0, 0.3))
         estimates[key], completion = complete_cut_off(model, shapes[key], part.part(0.3, 1.0))
@@ -168,7 +168,3 @@ def renamed(study: Study, subjects: Mapping[str, str] = {}, structures: Mapping[
         corresponded=corresponded,
         pairing=replace(study.pairing, observed=observed, hidden=tuple(hidden)),
     )
-
-
-def _is_cut(shape: Shape) -> bool:
-    return any(doubt.kind == "cut off" for doubt in shape.doubts)

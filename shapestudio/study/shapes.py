@@ -57,6 +57,10 @@ class Shape:
     cut_directions: Array = field(default_factory=lambda: frozen(np.empty((0, 3))))
 
     @property
+    def cut_off(self) -> bool:
+        return any(doubt.kind == "cut off" for doubt in self.doubts)
+
+    @property
     def mirrored(self) -> bool:
         return bool(self.adjustment[0, 0] < 0)
 

@@ -67,8 +67,8 @@ class CorrespondPanel(Panel):
         self._tabs.addTab(self.findings.table, "Check")
         self._tabs.addTab(self.quality, "Quality of the fits")
         self.stack(
-            self.findings,
             Section("Correspondence").add(self.labels, ("Points", self._points), self.run, self._state, self._onward),
+            self.findings,
             Section("Gallery").add(self.display, self._pager, self._back),
             self.landmarks,
         )

@@ -1,5 +1,6 @@
 """Picks one of the cohort's subjects, or a shape from outside it."""
 
+from collections import Counter
 from pathlib import Path
 
 from PySide6.QtWidgets import QWidget
@@ -41,9 +42,12 @@ class ShapeChooser(QWidget):
                 options[shape] = f"{shape.subject} ({shape.structure})"
             elif shape.structure == cohort.structure and shape.subject not in trained:
                 options[shape] = f"{shape.subject} (excluded)"
-            elif shape.structure == cohort.structure and not self._with_subjects:
-                options[shape] = shape.subject
-        self.choice.offer(options | {shape: f"{shape.subject} (new, {shape.structure})" for shape in study.guests})
+            elif shape.structure == cohort.structure and not self._with_subjects and shape.cut_off:
+                options[shape] = f"{shape.subject} (cut off)"
+        namesakes = Counter(shape.subject for shape in study.guests)
+        for shape in study.guests:
+            options[shape] = f"{shape.subject} (new{f', {shape.structure}' * (namesakes[shape.subject] > 1)})"
+        self.choice.offer(options)
 
     def take(self, paths: list[Path]) -> bool:
         """Files become new shapes to choose from. A folder is a cohort, and is left to the study."""
