@@ -1,7 +1,6 @@
 """Works the real window, and measures how long its event loop stands still."""
 
 import gc
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -14,7 +13,6 @@ from PySide6.QtCore import QEventLoop, QSettings, Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
 from shapestudio.gui import autosave
-from shapestudio.gui.application import SWITCH_SECONDS
 
 # About as long as a person takes to find a folder. The window uses it to start OpenGL.
 _SETTLING_MILLISECONDS = 1500
@@ -28,7 +26,6 @@ class Driver:
         QSettings.setDefaultFormat(QSettings.Format.IniFormat)
         QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, self._scratch.name)
         autosave.recovery_folder = lambda: Path(self._scratch.name)
-        sys.setswitchinterval(SWITCH_SECONDS)
         from shapestudio.gui.window import MainWindow
 
         window: Any = MainWindow()

@@ -16,9 +16,6 @@ if TYPE_CHECKING:  # Qt is loaded only once the machine is known to have its lib
 
     from shapestudio.gui.window import MainWindow
 
-# How long a worker may keep the interpreter from the window. A frame needs it many times, and the default is 5 ms.
-SWITCH_SECONDS = 0.0005
-
 
 def run_window(paths: Sequence[str]) -> int:
     application, window = show_window()
@@ -40,7 +37,6 @@ def show_window() -> tuple["QApplication", "MainWindow"]:
     application.setOrganizationName("ShapeStudio")
     application.setApplicationName("ShapeStudio")
     application.setDesktopFileName("shapestudio")
-    sys.setswitchinterval(SWITCH_SECONDS)
     signal.signal(signal.SIGINT, signal.SIG_DFL)
 
     gc.disable()  # nothing imported is garbage, and scanning it slows the start and later stalls a frame

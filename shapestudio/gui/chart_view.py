@@ -1,5 +1,6 @@
 """Shows a chart that is drawn on a worker."""
 
+import time
 from collections.abc import Callable, Hashable
 from typing import Any
 
@@ -8,12 +9,15 @@ from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QR
 from PySide6.QtWidgets import QToolTip, QWidget
 
 from shapestudio.core.arrays import lengths
+from shapestudio.core.progress import Progress
 from shapestudio.figures.canvas import Chart, Picture, render_chart
 from shapestudio.gui.jobs import Jobs
 from shapestudio.gui.look import Look
 from shapestudio.gui.widgets import tip
 
 _REACH_PIXELS = 14
+# matplotlib competes with the window for the interpreter, so it lets the rest of the panel be painted first.
+_COURTESY_SECONDS = 0.06
 
 
 class ChartView(QWidget):
@@ -84,7 +88,13 @@ class ChartView(QWidget):
         if self.chart and self.isVisible() and not self._jobs.running(self):
             self._outdated = False
             request = (self.chart, self.width(), self.height(), self.devicePixelRatioF(), self._look.theme)
-            self._jobs.start(self, "", lambda _: render_chart(*request), self._drawn)
+
+            def draw(progress: Progress) -> Picture:
+                time.sleep(_COURTESY_SECONDS)
+                progress.check()
+                return render_chart(*request)
+
+            self._jobs.start(self, "", draw, self._drawn)
 
     def _drawn(self, picture: Picture) -> None:
         self.picture = picture

@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import sys
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -27,6 +28,8 @@ from shapestudio.gui.viewport import Viewport
 from shapestudio.gui.widgets import column, sentence
 from shapestudio.gui.workspace import Workspace
 
+# How long a worker may keep the interpreter from the window. A frame needs it hundreds of times; the default is 5 ms.
+_SWITCH_SECONDS = 0.0001
 _SIZE = (1340, 720)
 _MESSAGE_MILLISECONDS = 8000
 
@@ -36,6 +39,8 @@ class MainWindow(QMainWindow):
         super().__init__()
         self._may_close = False
         self._held = ExitStack()
+        self._held.callback(sys.setswitchinterval, sys.getswitchinterval())
+        sys.setswitchinterval(_SWITCH_SECONDS)
         self.look, self.jobs, self.dialogs = Look(self), Jobs(self), Dialogs(self)
         self.session = Session(self.jobs, self)
         self.document = Document(self.session, self.jobs, self.dialogs)
@@ -134,6 +139,7 @@ class MainWindow(QMainWindow):
         # BLAS's own threads make small solves slow, and numpy holds the interpreter lock during those.
         self._held.enter_context(serial_blas)
         gc.freeze()  # or each full collection would scan all these modules, for a tenth of a second
+        self._held.callback(gc.unfreeze)
 
     def _allow_closing(self) -> None:
         self._may_close = True
