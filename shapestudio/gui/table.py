@@ -14,6 +14,10 @@ from shapestudio.gui.widgets import tip
 Index = QModelIndex | QPersistentModelIndex
 _ROOT = QModelIndex()
 _Role = Qt.ItemDataRole
+# Qt asks for every role of every cell that it paints, so the enums are looked up once.
+_TEXT, _TIP, _FONT = int(_Role.DisplayRole), int(_Role.ToolTipRole), int(_Role.FontRole)
+_ICON, _TICK = int(_Role.DecorationRole), int(_Role.CheckStateRole)
+_FLAGS = Qt.ItemFlag.ItemIsEnabled | Qt.ItemFlag.ItemIsSelectable | Qt.ItemFlag.ItemIsUserCheckable
 _MARK_PIXELS = 22
 
 
@@ -44,27 +48,27 @@ class _Rows(QAbstractTableModel):
         return 0 if parent.isValid() else len(self.header)
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = _Role.DisplayRole) -> Any:
-        return self.header[section] if role == _Role.DisplayRole and orientation == Qt.Orientation.Horizontal else None
+        return self.header[section] if role == _TEXT and orientation == Qt.Orientation.Horizontal else None
 
     def data(self, index: Index, role: int = _Role.DisplayRole) -> Any:
         row = self.rows[index.row()]
-        if role == _Role.DisplayRole:
+        if role == _TEXT:
             return row.cells[index.column()]
-        if role == _Role.ToolTipRole:
+        if role == _TIP:
             return tip(row.cells[index.column()])
-        if role == _Role.FontRole and row.bold:
+        if role == _FONT and row.bold:
             return self._bold
-        if role == _Role.DecorationRole and not index.column():
+        if role == _ICON and not index.column():
             return row.icon
-        if role == _Role.CheckStateRole and not index.column() and row.ticked is not None:
+        if role == _TICK and not index.column() and row.ticked is not None:
             return Qt.CheckState.Checked if row.ticked else Qt.CheckState.Unchecked
         return None
 
     def flags(self, index: Index) -> Qt.ItemFlag:
-        return super().flags(index) | Qt.ItemFlag.ItemIsUserCheckable
+        return _FLAGS
 
     def setData(self, index: Index, value: Any, role: int = _Role.EditRole) -> bool:
-        if role == _Role.CheckStateRole and self.ticked:
+        if role == _TICK and self.ticked:
             self.ticked(self.rows[index.row()].key, Qt.CheckState(value) == Qt.CheckState.Checked)
         return True
 

@@ -1,7 +1,7 @@
 """The 3D view."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from PySide6.QtCore import QPointF, Qt, QTimer, Signal
@@ -89,7 +89,7 @@ class Viewport(QtInteractor):
         """Start OpenGL and compile its shaders while the start screen shows, a step for each turn of the event loop."""
         triangle = Surface(np.eye(3), np.array([[0, 1, 2]]))
         plain, mapped = Layer(triangle), Layer(triangle, values=np.zeros(3))
-        steps = [(), (plain,), (mapped,), (mapped, Layer(triangle, opacity=0.5))]
+        steps = [(), (plain,), (mapped,), (mapped, Layer(triangle, opacity=0.5)), (replace(mapped, opacity=0.5),)]
 
         def step() -> None:
             if steps and not self.isVisible() and self.window().isVisible():
