@@ -1,6 +1,6 @@
 """Time every feature through the API, the command line and the window, at the usual size and at ten times it.
 
-    xvfb-run -s "-screen 0 1366x768x24" python benchmarks/sweep.py [--sizes 20,200] [--only TEXT]
+    xvfb-run -s "-screen 0 1366x768x24" python benchmarks/sweep.py [--sizes 20,200] [--only PATTERN]
 
 Each cell is a process of its own, on Linux or macOS. Prints a Markdown table for each size.
 """
@@ -8,6 +8,7 @@ Each cell is a process of its own, on Linux or macOS. Prints a Markdown table fo
 import argparse
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -76,7 +77,7 @@ def run_one(name: str, interface: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--sizes", default="20,200", help="numbers of subjects")
-    parser.add_argument("--only", default="", help="features whose name holds this text")
+    parser.add_argument("--only", default="", help="features whose name matches this pattern")
     parser.add_argument("--run", nargs=2, help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.run:
@@ -89,7 +90,7 @@ def main() -> None:
             subprocess.run([sys.executable, "-c", making], cwd=Path(__file__).parent, check=True)
             print(f"\n| {subjects} subjects | API | Command | Window, and its longest stall |\n|---|---|---|---|")
             for name in FEATURES:
-                if args.only.lower() in name.lower():
+                if re.search(args.only, name, re.IGNORECASE):
                     print(row(name, Path(folder), subjects), flush=True)
 
 

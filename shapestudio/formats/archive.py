@@ -1,5 +1,6 @@
 """Versioned files of plain data: a zip of one JSON record and the ``.npy`` arrays that it points to. No pickle."""
 
+import hashlib
 import json
 import zipfile
 from collections.abc import Callable, Mapping
@@ -22,11 +23,13 @@ _ARRAY_KEY = "$array"
 
 def write_archive(path: str | Path, kind: str, version: int, record: Mapping[str, Any]) -> None:
     """Store nested dicts, lists, numbers, text and arrays. The same record always gives the same bytes."""
-    arrays: dict[int, tuple[str, Array]] = {}
+    arrays: dict[object, tuple[str, Array]] = {}
 
     def set_aside(value: object) -> object:
         if isinstance(value, np.ndarray):
-            return {_ARRAY_KEY: arrays.setdefault(id(value), (f"{len(arrays)}.npy", value))[0]}
+            # A cohort's meshes each bring the same faces, which are half of its bytes.
+            same = (value.shape, hashlib.sha256(value.tobytes()).digest()) if value.dtype == np.int32 else id(value)
+            return {_ARRAY_KEY: arrays.setdefault(same, (f"{len(arrays)}.npy", value))[0]}
         if isinstance(value, np.generic):
             return value.item()
         raise TypeError(f"{type(value).__name__} is not plain data")

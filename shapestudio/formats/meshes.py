@@ -1,5 +1,6 @@
 """Read and write meshes in any supported format."""
 
+import importlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -39,6 +40,11 @@ def read_mesh(path: str | Path) -> Surface:
     return read_isolated(_read_here, path)
 
 
+def start_reader() -> None:
+    """Start the helper process ahead of the first file, for which that is most of the time."""
+    read_isolated(_load_libraries, Path())
+
+
 def write_mesh(path: str | Path, surface: Surface) -> None:
     """Write atomically, in the format that the extension names, with Slicer's LPS marker."""
     write_bytes(path, _format_of(Path(path)).encode(surface))
@@ -49,6 +55,10 @@ def _format_of(path: Path) -> MeshFormat:
     if name not in MESH_FORMATS:
         raise FileError(path, f"is not a mesh format that ShapeStudio knows ({', '.join(MESH_SUFFIXES)})")
     return MESH_FORMATS[name]
+
+
+def _load_libraries(_: Path) -> None:
+    importlib.import_module("pyvista_miniply")
 
 
 def _read_here(path: Path) -> Surface:

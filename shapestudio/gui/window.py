@@ -12,6 +12,7 @@ from PySide6.QtWidgets import QMainWindow, QStackedWidget
 
 from shapestudio.core.executor import serial_blas
 from shapestudio.core.progress import Progress
+from shapestudio.formats.meshes import start_reader
 from shapestudio.gui.commands import Commands
 from shapestudio.gui.dialogs import Dialogs
 from shapestudio.gui.document import Document
@@ -83,6 +84,7 @@ class MainWindow(QMainWindow):
     def showEvent(self, event: QShowEvent) -> None:
         if not event.spontaneous():
             self.jobs.prepare(self._prepare)
+            self.jobs.start("reader", "", lambda _: start_reader(), lambda _: None, lambda _: None)
             self.viewport.warm_up()
 
     def go_to(self, title: str) -> None:
