@@ -1,6 +1,7 @@
 """Fit a shape model to a corresponded cohort."""
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 
 from shapestudio.cli import options
@@ -14,6 +15,7 @@ from shapestudio.models.registry import METHODS
 from shapestudio.study.any_model import write_model
 from shapestudio.study.cohorts import one_cohort, read_cohorts
 from shapestudio.study.exports import mode_shapes, write_meshes, write_scores
+from shapestudio.study.settings import Combination
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -43,6 +45,8 @@ def run(args: argparse.Namespace, progress: Progress) -> None:
     refuse_to_replace(inputs, filter(None, [args.output, args.scores]))
     model = fit(cohort, args.method, args.components, args.align, not args.uncentred, progress.part(0.5, 1.0))
     if len(chosen) > 1:
+        combination = Combination(tuple(each.structure for each in chosen), args.together == "with-pose")
+        cohort = replace(cohort, structure=combination.name)
         lacking = dict.fromkeys(name for each in chosen for name in each.subjects if name not in cohort.subjects)
         say(
             f"{cohort.structure} is modelled as one shape; --structure chooses one."

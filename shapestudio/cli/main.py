@@ -1,6 +1,7 @@
 """``shapestudio``: opens the window, or runs one command."""
 
 import argparse
+import ctypes
 import importlib
 import os
 import sys
@@ -26,6 +27,7 @@ COMMANDS = (
     "phases",
 )
 
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _REFUSED, _MISUSED, _INTERRUPTED = 1, 2, 130
 
 
@@ -35,8 +37,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    # The executor spreads the work. Starting BLAS's threads as well would only cost time.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    _tune_process()
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     try:
         if arguments and arguments[0] in COMMANDS:
@@ -50,6 +51,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
         say("shapestudio: interrupted")
         return _INTERRUPTED
     return _REFUSED
+
+
+def _tune_process() -> None:
+    """Settings for a process that is ours alone, which the API must not impose on a user's script."""
+    # The executor spreads the work. Starting BLAS's threads as well would only cost time.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # glibc hands each freed temporary array back to the kernel, and faulting it in again costs a tenth of the time.
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_M_MMAP_THRESHOLD, 16 * 2**20)
+        mallopt(_M_TRIM_THRESHOLD, 64 * 2**20)
 
 
 def _run_command(name: str, arguments: list[str]) -> int:

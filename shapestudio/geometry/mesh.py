@@ -9,7 +9,9 @@ from shapestudio.core.shapes import Surface
 def face_normals(points: Array, faces: Array) -> Array:
     """(F, 3) normals whose length is twice the triangle's area."""
     first, second, third = points.take(faces.T, axis=0)
-    return np.cross(second - first, third - first)
+    # By hand, because np.cross takes several times as long.
+    (ax, ay, az), (bx, by, bz) = (second - first).T, (third - first).T
+    return np.stack([ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx], axis=1)
 
 
 def vertex_normals(points: Array, faces: Array) -> Array:

@@ -13,6 +13,7 @@ from shapestudio.correspondence.cohort import Correspondence, correspond, mend
 from shapestudio.correspondence.single import Pairs, register
 from shapestudio.geometry.mend import transformed
 from shapestudio.geometry.numbering import cohort_from, points_numbered_like
+from shapestudio.geometry.topology import piece_labels
 from shapestudio.study.checks import Check, by_subject, check_shapes, fit_findings
 from shapestudio.study.mending import usable_surface
 from shapestudio.study.point_shapes import Landmarks
@@ -107,6 +108,8 @@ def onto_mean(mean: Surface, shape: Shape, progress: Progress = SILENT) -> Surfa
             return mean.with_points(shape.surface.points)
         if not (len(mean.faces) and len(shape.surface.faces)):
             raise ShapeStudioError(f"it has {len(shape.surface.points):,} points and the model {len(mean.points):,}")
+        if piece_labels(mean.faces).max() > 0:
+            raise ShapeStudioError("a model of several structures needs them all, in its own correspondence")
         return register({"shape": mean}, {"shape": usable_surface(shape, progress)}, progress=progress)["shape"]
     except ShapeStudioError as error:
         raise FileError(shape.source, f"cannot be matched with the model: {error}") from None

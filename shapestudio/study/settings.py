@@ -11,6 +11,9 @@ from shapestudio.models.method import USUAL_COMPONENTS
 from shapestudio.models.registry import COMPARED_BY_DEFAULT
 from shapestudio.models.shape_model import ShapeModel
 
+# Ends the name of structures that are combined without their relative pose.
+EACH_ALIGNED = " (each aligned)"
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -50,12 +53,12 @@ class Combination:
 
     @property
     def name(self) -> str:
-        return "+".join(self.structures) + " (each aligned)" * (not self.relative_pose)
+        return "+".join(self.structures) + EACH_ALIGNED * (not self.relative_pose)
 
 
 @dataclass(frozen=True)
 class Pairing:
-    """A coupled model's settings. Empty names mean the first structure and all others; 0 components, the best count."""
+    """A coupled model's settings. Empty names mean the first structure and all others; 0 components, the usual count."""
 
     observed: str = ""
     hidden: tuple[str, ...] = ()

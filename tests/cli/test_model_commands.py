@@ -99,3 +99,21 @@ def test_the_api_imports_no_qt():
         "print([name for name in sys.modules if 'PySide' in name or 'pyvistaqt' in name])"
     )
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "[]\n"
+
+
+def test_a_model_of_several_structures_takes_them_all_and_refuses_one_alone(command, write_cohort, organs, tmp_path):
+    study, model = tmp_path / "study", tmp_path / "m.h5"
+    for name in ("kidney", "liver"):
+        write_cohort(organs[name], study / name)
+    assert "kidney+liver is modelled as one shape" in command("fit", study, "-o", model)[2]
+    assert command("reconstruct", model, study, "-o", tmp_path / "out")[0] == 0
+    both = np.r_[organs["kidney"].points[0], organs["liver"].points[0]]
+    np.testing.assert_allclose(shapestudio.read_mesh(tmp_path / "out/synthetic_01.ply").points, both, atol=1e-2)
+    assert "needs them all" in command("reconstruct", model, study / "liver", "-o", tmp_path / "out")[2]
+    command("fit", study, "-o", model, "--together", "without-pose")
+    assert "no relative pose" in command("reconstruct", model, study, "-o", tmp_path / "out")[2]
+
+
+def test_a_shapeworks_project_is_a_cohort(command, shared_data, tmp_path):
+    status, out, _ = command("fit", shared_data / "formats/shapeworks/ellipsoid/ellipsoid.swproj", "-o", tmp_path / "m")
+    assert (status, "3 subjects" in out) == (0, True)

@@ -30,7 +30,7 @@ class PairingForm(Section):
             lambda: self._set(method=self.method.value), {name: each.label for name, each in COUPLED_METHODS.items()}
         )
         self.components = Number(lambda: self._set(components=self.components.value()), 0, 200, 0)
-        self.components.setSpecialValueText("Best by cross-validation")
+        self.components.setSpecialValueText("Automatic")
         self._summary = Text()
         self._close = button("Close the model file", lambda: session.change("closing the model", coupled_file=None))
         self.add(("Observed", self.observed), self.hidden, ("Method", self.method), ("Components", self.components))
