@@ -58,7 +58,7 @@ class Combination:
 
 @dataclass(frozen=True)
 class Pairing:
-    """A coupled model's settings. Empty names mean the first structure and all others; 0 components, the usual count."""
+    """A coupled model's settings. No names mean the first structure and all others; 0 components, the usual count."""
 
     observed: str = ""
     hidden: tuple[str, ...] = ()
