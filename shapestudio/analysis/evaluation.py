@@ -23,6 +23,7 @@ from shapestudio.models.training import Training, room_to_train
 METRICS = {"euclidean_sum": "Euclidean distance, summed", "euclidean_mean": "Mean distance", "hausdorff": "Hausdorff"}
 # Folds are stacked up to this many bytes of shapes. It does not depend on the cores, so neither does the result.
 _STACK_BYTES = 16 * 2**20
+_ROUNDING = 1e-11
 
 
 @dataclass(frozen=True, eq=False)
@@ -248,6 +249,8 @@ def _errors(shape: Array, training: Training, subspaces: Sequence[Subspace], met
     project = project_multilinearly if method.multilinear else Subspace.project
     gaps = np.stack([project(subspace, offset) for subspace in subspaces])
     gaps -= offset
+    # An exact reconstruction leaves only rounding, by which no method should be said to beat another.
+    gaps[np.einsum("cim,cim->c", gaps, gaps) <= _ROUNDING**2 * np.vdot(aligned, aligned)] = 0.0
     sums = np.sqrt(np.einsum("cim,cim->cm", gaps, gaps)).reshape(len(gaps), parts, -1).sum(axis=2)
     gaps += aligned.T
     hausdorff = list(map(hausdorff_distances, np.split(aligned, parts), np.split(gaps.mT, parts, axis=1)))

@@ -66,8 +66,8 @@ def _read_here(path: Path) -> Surface:
         surface = _format_of(path).read(path)
     except ShapeStudioError as error:
         raise FileError(path, str(error)) from None
-    except Exception as error:  # the libraries raise anything on a damaged file
-        raise FileError(path, f"is cut short or damaged ({error})") from None
+    except Exception:  # the libraries raise anything on a damaged file
+        raise FileError(path, "is cut short or damaged") from None
     if not len(surface.points):
         raise FileError(path, "holds no points")
     return surface

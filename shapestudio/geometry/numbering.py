@@ -39,7 +39,7 @@ def cohort_from(surfaces: Mapping[str, Surface], structure: str = "shape") -> Co
     if odd:
         usual = next(name for name, surface in surfaces.items() if surface is reference)
         raise NotCorrespondedError(
-            f"the {structure} shapes are not in correspondence: the points or faces of {listed(odd)} "
+            f"the shapes of {structure} are not in correspondence: the points or faces of {listed(odd)} "
             f"differ from those of {usual}"
         )
     stacked = np.array([points for points in numbered.values() if points is not None])

@@ -41,3 +41,11 @@ def test_the_verdict_follows_the_numbers(livers):
 
 def test_the_verdict_also_compares_at_equal_cost(livers):
     assert "With 6 coefficients" in verdict(evaluate(livers, ["pca", "2dpca"], range(1, 8)))
+
+
+def test_exact_reconstructions_are_a_tie(livers):
+    steps = np.random.default_rng(0).normal(size=(len(livers), 1, 1))
+    on_a_line = replace(livers, points=livers.points[0] + steps * (livers.points[1] - livers.points[0]))
+    result = evaluate(on_a_line, ["pca", "2dpca"], 3, "none")
+    assert [errors.hausdorff.max() for errors in result.errors.values()] == [0, 0]
+    assert compare(result)[0].p_paired_holm == 1
