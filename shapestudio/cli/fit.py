@@ -41,12 +41,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace, progress: Progress) -> None:
     cohorts, inputs = read_cohorts([args.cohort], progress.part(0.0, 0.5))
     chosen = [one_cohort(cohorts, name) for name in dict.fromkeys(args.structure or cohorts)]
-    cohort = combine(chosen, args.together == "with-pose", args.align)
+    together = Combination(tuple(each.structure for each in chosen), args.together == "with-pose" or len(chosen) == 1)
+    cohort = replace(combine(chosen, together.relative_pose, args.align), structure=together.name)
     refuse_to_replace(inputs, filter(None, [args.output, args.scores]))
     model = fit(cohort, args.method, args.components, args.align, not args.uncentred, progress.part(0.5, 1.0))
     if len(chosen) > 1:
-        combination = Combination(tuple(each.structure for each in chosen), args.together == "with-pose")
-        cohort = replace(cohort, structure=combination.name)
         lacking = dict.fromkeys(name for each in chosen for name in each.subjects if name not in cohort.subjects)
         say(
             f"{cohort.structure} is modelled as one shape; --structure chooses one."

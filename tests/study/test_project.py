@@ -8,8 +8,19 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from shapestudio import FileError, ShapeStudioError, cohorts_of, fit, load_model, load_project, save_project
+from shapestudio import (
+    FileError,
+    ShapeStudioError,
+    cohorts_of,
+    fit,
+    fit_phases,
+    load_model,
+    load_phase_model,
+    load_project,
+    save_project,
+)
 from shapestudio.formats.archive import write_archive
+from shapestudio.samples.phases import synthetic_beats
 from shapestudio.study.history import History
 from shapestudio.study.results import current_answers, current_evaluations
 from shapestudio.study.sample_studies import study_of
@@ -49,6 +60,11 @@ def test_a_model_of_the_first_version_opens(first_version):
     np.testing.assert_allclose(
         stored.reconstruct(cohort.points[0]).errors, fresh.reconstruct(cohort.points[0]).errors, atol=1e-3
     )
+
+
+def test_a_model_over_time_of_the_first_version_opens():
+    stored, fresh = load_phase_model(HERE / "synthetic_v1.ssm4"), fit_phases(synthetic_beats(4, 2, 1), "tucker", 2)
+    np.testing.assert_allclose(stored.shape_at(0.5, [1, -1]).points, fresh.shape_at(0.5, [1, -1]).points, atol=1e-3)
 
 
 def test_saving_changes_nothing(first_version, tmp_path):
