@@ -73,13 +73,18 @@ def small_group_varies_more(rng: np.random.Generator, count: int) -> Study:
     return rng.normal(0, 0.3, count) * small, {"x": small}, Question("x")
 
 
+def large_group_varies_more(rng: np.random.Generator, count: int) -> Study:
+    small = np.arange(count) < count // 4
+    return rng.normal(0, 0.3, count) * ~small, {"x": small}, Question("x")
+
+
 @serial_blas
 def calibration(runs: int, count: int = 40) -> None:
     pool = synthetic_organs(1000, subdivisions=2)["liver"]
-    print(f"Rejections at 5% in {runs:,} studies of {count} shapes with no effect, 199 permutations each")
+    print(f"Rejections at 5% in {runs:,} studies of {count} shapes with no effect, 999 permutations each")
     studies: list[Callable[[np.random.Generator, int], Study]]
     studies = [plain, five_groups, confounded, confounder_ignored, confounded_number, within_people, between_people]
-    for study in (*studies, small_group_varies_more):
+    for study in (*studies, small_group_varies_more, large_group_varies_more):
         rejected = []
         for seed in range(runs):
             rng = np.random.default_rng(seed)
@@ -88,7 +93,7 @@ def calibration(runs: int, count: int = 40) -> None:
             points = points + stretch[:, None, None] * pool.points.mean(axis=0) * (0, 0, 1)
             cohort = Cohort(pool.subjects[:count], points)
             table = Covariates.of(subject=cohort.subjects, **columns)
-            found = associate(cohort, table, replace(question, permutations=199, seed=runs + seed))
+            found = associate(cohort, table, replace(question, permutations=999, seed=runs + seed))
             rejected.append([found.p_value <= 0.05, bool(found.significant.any()), found.uneven_spread])
         whole, anywhere, uneven = np.mean(rejected, axis=0)
         name = study.__name__.replace("_", " ")

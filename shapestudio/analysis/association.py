@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from shapestudio.analysis.design import Design, Layout, Pairing, design_of, layout_of
+from shapestudio.analysis.draws import Draws, null_draws
 from shapestudio.analysis.effects import Estimate, coefficient_intervals, shape_distance, variance_explained
 from shapestudio.analysis.permutation import PointTests, global_test, has_uneven_spread, point_tests
 from shapestudio.analysis.question import Question
@@ -115,9 +116,9 @@ def associate(cohorts: Cohorts, covariates: Covariates, question: Question, prog
     if np.mean(adjusted**2) <= noise**2:
         raise ShapeStudioError(f"the {sample.cohort.structure} shapes are all alike once aligned and adjusted")
     scores = principal_axes(adjusted, min(adjusted.shape))[0]
-    orders = design.shuffles(question.permutations, question.seed)
-    f_statistic, p_value = global_test(design, scores, orders, progress.part(0.05, 0.1))
-    contrasts = _contrasts(sample, layout, design, shapes, scores, orders, step, progress.part(0.1, 0.2))
+    draws = null_draws(design, question.permutations, question.seed)
+    f_statistic, p_value = global_test(design, scores, draws, progress.part(0.05, 0.1))
+    contrasts = _contrasts(sample, layout, design, shapes, scores, draws, step, progress.part(0.1, 0.2))
     freedom = (tested.shape[1], design.freedom)
     shift = design.tested.mean(axis=0) @ np.array([contrast.displacement.ravel() for contrast in contrasts])
     names = np.array(sample.cohort.subjects)
@@ -137,10 +138,10 @@ def associate(cohorts: Cohorts, covariates: Covariates, question: Question, prog
         f_statistic=f_statistic,
         freedom=freedom,
         p_value=p_value,
-        uneven_spread=has_uneven_spread(design, scores, orders),
+        uneven_spread=has_uneven_spread(design, scores, draws[0].rows),
         r_squared=f_statistic * freedom[0] / (f_statistic * freedom[0] + freedom[1]),
         omega_squared=variance_explained(design, scores),
-        points=point_tests(design, shapes, orders, noise, progress.part(0.2, 1.0)),
+        points=point_tests(design, shapes, draws, noise, progress.part(0.2, 1.0)),
         contrasts=contrasts,
     )
 
@@ -159,14 +160,14 @@ def _contrasts(
     design: Design,
     shapes: Array,
     scores: Array,
-    orders: Array,
+    draws: tuple[Draws, ...],
     step: float,
     progress: Progress,
 ) -> tuple[Contrast, ...]:
     labels = [f"{group} − {sample.groups[0]}" for group in sample.groups[1:]]
     labels = labels or [f"per {step:g} of {sample.question.variable}"]
     singles = [design.only(index) for index in range(len(labels))]
-    p_values = holm(np.array([global_test(one, scores, orders, part)[1] for one, part in progress.split(singles)]))
+    p_values = holm(np.array([global_test(one, scores, draws, part)[1] for one, part in progress.split(singles)]))
     displacements = np.tensordot(design.estimator, shapes, 1)
     mean = shapes.mean(axis=0)
     normals = np.concatenate([_outward_directions(part.of(mean)) for part in sample.parts])

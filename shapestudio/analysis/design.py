@@ -51,6 +51,22 @@ class Design:
         """(q, R), which takes responses to the coefficients of the tested columns."""
         return np.linalg.pinv(self.adjusted(self.tested))
 
+    @cached_property
+    def unfitted(self) -> Array:
+        """(R,) one less each row's leverage: the share of its error's variance that is left in its residual."""
+        fitted = (self.tested_basis**2).sum(axis=1) + (self.nuisance**2).sum(axis=1)
+        return 1 - 1 / np.bincount(self.blocks)[self.blocks] - fitted
+
+    def error_shares(self, weights: Array) -> tuple[Array, float]:
+        """Factors (R,) on the squared residuals that estimate Σ weightᵢ varianceᵢ (HC2), and its degrees of freedom.
+
+        A row that is fitted exactly shows nothing of its variance, and is taken to have the pooled one.
+        """
+        telling = self.unfitted > _COLLINEAR
+        shares = np.divide(weights, self.unfitted, out=np.zeros(len(weights)), where=telling)
+        shares += weights[~telling].sum() / self.freedom
+        return shares, max(float(weights.sum() ** 2 / (shares**2 @ self.unfitted)), 2.0)
+
     def adjusted(self, responses: Array) -> Array:
         """What the blocks and the nuisance leave of ``responses`` (R, D)."""
         centred = responses - block_means(responses, self.blocks)[self.blocks]
@@ -64,13 +80,6 @@ class Design:
         """The same model, with the other tested columns as nuisance."""
         others = np.delete(self.tested, column, axis=1)
         return replace(self, tested=self.tested[:, [column]], nuisance=spanning([self.nuisance, others], self.blocks))
-
-    def shuffles(self, count: int, seed: int) -> Array:
-        """(1 + count, R) orders of the rows; the first is the observed one."""
-        places = np.argsort(self.blocks, kind="stable")
-        orders = np.tile(np.arange(len(places), dtype=np.int32), (1 + count, 1))
-        orders[1:, places] = np.argsort(self.blocks + np.random.default_rng(seed).random((count, len(places))), axis=1)
-        return orders
 
 
 def block_means(values: Array, blocks: Array) -> Array:

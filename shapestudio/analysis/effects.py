@@ -1,4 +1,4 @@
-"""Effect sizes with 95% confidence intervals."""
+"""Effect sizes with 95% confidence intervals, which let the subjects differ in spread."""
 
 from dataclasses import dataclass
 
@@ -20,8 +20,9 @@ class Estimate:
 
 def coefficient_intervals(design: Design, responses: Array) -> Array:
     """(3, q, D): the least-squares coefficients of ``responses`` (R, D), and the ends of their t-intervals."""
-    variances = (design.residuals(responses) ** 2).sum(axis=0) / design.freedom
-    margins = _quantile(design) * np.sqrt(np.outer((design.estimator**2).sum(axis=1), variances))
+    squares = design.residuals(responses) ** 2
+    columns = (design.error_shares(row**2) for row in design.estimator)
+    margins = np.array([_quantile(freedom) * np.sqrt(shares @ squares) for shares, freedom in columns])
     return design.estimator @ responses + np.multiply.outer([0, -1, 1], margins)
 
 
@@ -44,27 +45,31 @@ def _signal(design: Design, scores: Array, relative: bool) -> Array:
     zero. This one holds every value that lies within t standard errors of the unbiased estimate, each standard error
     being the one that the value itself implies.
     """
-    tested, freedom = design.tested.shape[1], design.freedom
+    tested = design.tested.shape[1]
     effect, residuals = design.tested_basis.T @ scores, design.residuals(scores)
     effect_squares = np.vdot(effect, effect)
-    error = max(np.vdot(residuals, residuals) / freedom, 1e-24 * effect_squares, 1e-300)
-    products = residuals @ residuals.T / (freedom * error)
+    floor = max(1e-24 * effect_squares, 1e-300)
+    pooled = max(np.vdot(residuals, residuals) / design.freedom, floor)
+    # Σ is the error covariance of the rows as they weigh in the effect.
+    shares, freedom = design.error_shares((design.tested_basis**2).mean(axis=1))
+    weighted = np.sqrt(shares)[:, None] * residuals
+    error = max(np.vdot(weighted, weighted), floor)
+    products = weighted @ weighted.T / error
     # tr(Σ²) without bias, and the error variance in the direction of the effect; tr(Σ) is the unit.
     unevenness = max(np.vdot(products, products) - 1 / freedom, 0.0) * freedom**2 / ((freedom - 1) * (freedom + 2))
-    along = np.sum((residuals @ effect.T) ** 2) / max(freedom * error * effect_squares, 1e-300)
+    along = np.sum((weighted @ effect.T) ** 2) / max(error * effect_squares, 1e-300)
     estimate = effect_squares / error - tested
     # The estimate's variance is a polynomial in the true value s, and (estimate − s)² = t² × variance is solved for s.
-    of_error = 2 * unevenness / freedom
-    variance = np.array([0.0, 4 * along, 2 * tested * unevenness + tested**2 * of_error])
+    variance = np.array([0.0, 4 * along, 2 * tested * unevenness * (1 + tested / freedom)])
     if relative:
-        variance += of_error * np.array([1.0, 2 * tested, 0.0])
+        variance += 2 * unevenness / design.freedom * np.array([1.0, 2 * tested, 0.0])
     centre = max(estimate, 0.0)
-    a, b, c = np.array([1.0, -2 * centre, centre**2]) - _quantile(design) ** 2 * variance
+    a, b, c = np.array([1.0, -2 * centre, centre**2]) - _quantile(freedom) ** 2 * variance
     root = np.sqrt(max(b * b - 4 * a * c, 0.0))
     low = 2 * c / (root - b) if c > 0 else 0.0
     high = (root - b) / (2 * a) if a > 0 else 1e30
-    return np.array([centre, low, high]) * (1.0 if relative else error)
+    return np.array([centre, low, high]) * (error / pooled if relative else error)
 
 
-def _quantile(design: Design) -> float:
-    return float(stdtrit(design.freedom, (1 + CONFIDENCE) / 2))
+def _quantile(freedom: float) -> float:
+    return float(stdtrit(freedom, (1 + CONFIDENCE) / 2))

@@ -7,10 +7,7 @@ from shapestudio.analysis.significance import SIGNIFICANCE, p_text
 from shapestudio.core.words import counted, listed
 from shapestudio.models.registry import method_named
 
-_UNEVEN_SPREAD = (
-    " Shape varies more in the smaller groups or at the extreme values, so these results may reflect a difference in "
-    "spread rather than in the mean."
-)
+_UNEVEN_SPREAD = " Shape varies more in the smaller groups or at the extreme values; the tests allow for that."
 
 
 def interval_text(estimate: Estimate, style: str = ".2f", unit: str = "", opening: str = "95% CI ") -> str:

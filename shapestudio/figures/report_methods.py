@@ -27,6 +27,8 @@ _WORKS = {
     "Society B 1991; 53: 285–339.",
     "freedman": "Freedman D, Lane D. A nonstochastic interpretation of reported significance levels. Journal of "
     "Business and Economic Statistics 1983; 1: 292–298.",
+    "mackinnon": "MacKinnon JG, White H. Some heteroskedasticity-consistent covariance matrix estimators with improved "
+    "finite sample properties. Journal of Econometrics 1985; 29: 305–325.",
     "westfall": "Westfall PH, Young SS. Resampling-Based Multiple Testing. Wiley, 1993.",
     "ledoit": "Ledoit O, Wolf M. A well-conditioned estimator for large-dimensional covariance matrices. Journal of "
     "Multivariate Analysis 2004; 88: 365–411.",
@@ -36,6 +38,10 @@ _ALIGNED = {
     "similarity": "aligned and scaled to one size by generalised Procrustes analysis",
     "none": "left in their own frames, with no alignment",
 }
+_FLIPS = (
+    " To allow for unequal spread, the residuals were also given random signs as often (a wild bootstrap), and the "
+    "larger of the two p-values is reported."
+)
 _PAIRED = {
     "independent": "",
     "within": " Each person had an intercept, and shapes were exchanged only within a person.",
@@ -120,13 +126,14 @@ def _test_text(found: Association, cite: _Citations) -> str:
     adjusted = f", adjusted for {listed(adjustments, most=100)}" * bool(adjustments)
     pose = "keeping their relative pose" if question.relative_pose else "each aligned on its own first"
     together = f" The structures were taken as one shape, {pose}." * (len(found.parts) > 1)
+    flips = _FLIPS * (found.pairing != "within")
     return (
         f"For the tests, the shapes were {_ALIGNED[question.alignment]}, and their coordinates were regressed on "
         f"{question.variable}{adjusted}.{together}{_PAIRED[found.pairing]} The whole shape was tested with Goodall's F "
         f"{cite('goodall')} and each point with Pillai's trace, by {question.permutations:,} permutations of the "
-        f"residuals of the reduced model {cite('freedman')} (seed {question.seed}). The points' p-values were "
-        f"corrected for the family-wise error rate by the maximum statistic {cite('westfall')}, and judged at 5%. "
-        "The variation explained is the partial ω²."
+        f"residuals of the reduced model {cite('freedman')} (seed {question.seed}).{flips} The points' p-values "
+        f"were corrected for the family-wise error rate by the maximum statistic {cite('westfall')}, and judged at 5%. "
+        f"The variation explained is the partial ω². Confidence intervals use HC2 standard errors {cite('mackinnon')}."
     )
 
 

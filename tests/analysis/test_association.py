@@ -6,11 +6,12 @@ import statsmodels.api as sm
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
-from scipy.stats import binom, ttest_rel
+from scipy.stats import binom, t, ttest_ind, ttest_rel
 from statsmodels.multivariate.manova import MANOVA
 
 from shapestudio.analysis.association import associate
 from shapestudio.analysis.design import Design, spanning
+from shapestudio.analysis.draws import null_draws
 from shapestudio.analysis.findings import association_finding, sample_notes
 from shapestudio.analysis.permutation import global_test, point_tests
 from shapestudio.analysis.question import Question
@@ -89,37 +90,67 @@ def test_statistics_and_intervals_match_statsmodels(cohort, table, columns, vari
     for point in (0, 17, 41):
         test = MANOVA(shapes[:, point], full).mv_test([("x", np.eye(count, full.shape[1]))])
         assert found.points.pillai[point] == pytest.approx(test["x"]["stat"].loc["Pillai's trace", "Value"])
-        line = sm.OLS(shapes[:, point] @ normals[point], full).fit()
         ours = [(c.outward[point], c.outward_low[point], c.outward_high[point]) for c in found.contrasts]
-        np.testing.assert_allclose(ours, np.column_stack([line.params, line.conf_int()])[:count], atol=1e-8)
+        np.testing.assert_allclose(ours, robust_intervals(shapes[:, point] @ normals[point], full)[:count], atol=1e-8)
     if "size" not in more:
-        line = sm.OLS([volume(cohort.surface(name)) / 1000 for name in cohort.subjects], full).fit()
+        volumes = [volume(cohort.surface(name)) / 1000 for name in cohort.subjects]
         change = found.contrasts[-1].volumes["liver"]
-        np.testing.assert_allclose([change.low, change.high], line.conf_int()[count - 1])
+        np.testing.assert_allclose([change.low, change.high], robust_intervals(volumes, full)[count - 1, 1:])
+
+
+def robust_intervals(responses, model):
+    line = sm.OLS(responses, model).fit()
+    weights, leverages = line.model.pinv_wexog**2, line.get_influence().hat_matrix_diag
+    freedom = weights.sum(axis=1) ** 2 / (weights**2 / (1 - leverages)).sum(axis=1)
+    return np.column_stack([line.params, *t.interval(0.95, freedom, line.params, line.HC2_se)])
+
+
+def test_two_groups_get_welchs_standard_error_and_a_lone_category_does_no_harm(cohort):
+    small, volumes = np.arange(COUNT) < 7, np.array([volume(cohort.surface(name)) / 1000 for name in cohort.subjects])
+    table = Covariates.of(subject=cohort.subjects, small=small * 1, lone=(np.arange(COUNT) == 0) * 1)
+    change = associate(cohort, table, ask("small")).contrasts[0].volumes["liver"]
+    error = change.value / ttest_ind(volumes[small], volumes[~small], equal_var=False).statistic
+    equal = ttest_ind(
+        *((part - part.mean()) / part.std(ddof=1) for part in (volumes[small], volumes[~small])), equal_var=False
+    )
+    assert change.high - change.value == pytest.approx(t.ppf(0.975, equal.df) * error)
+    adjusted, without = (
+        associate(shapes, table, ask("small", adjust)).contrasts[0].volumes["liver"]
+        for shapes, adjust in ((cohort, ("lone",)), (cohort.without("synthetic_01"), ()))
+    )
+    np.testing.assert_allclose([adjusted.low, adjusted.high], [without.low, without.high])
 
 
 @given(st.integers(0, 1000), st.integers(1, 2), st.integers(0, 2))
-def test_p_values_match_refitting_every_shuffle(seed, tested, adjustments):
+def test_p_values_match_refitting_every_draw(seed, tested, adjustments):
     rng = np.random.default_rng(seed)
     shapes, x, z = rng.normal(size=(12, 3, 3)), rng.normal(size=(12, tested)), rng.normal(size=(12, adjustments))
     design = Design(x, spanning([z], np.zeros(12, int)), np.zeros(12, int))
-    orders = design.shuffles(30, seed)
+    shuffles, flips = null_draws(design, 30, seed)
     reduced = np.hstack([np.ones((12, 1)), z])
 
     def residuals(model, y):
         return (y - model @ np.linalg.lstsq(model, y)[0]).reshape(12, 3, 3)
 
-    left, traces, ratios = residuals(reduced, shapes.reshape(12, 9)).reshape(12, 9), [], []
-    for order in orders:
-        y = (shapes.reshape(12, 9) - left) + left[np.argsort(order)]
-        total, error = (np.einsum("nmi,nmj->mij", r := residuals(m, y), r) for m in (reduced, np.hstack([reduced, x])))
-        traces.append(np.trace((total - error) @ np.linalg.inv(total), axis1=1, axis2=2))
-        ratios.append(np.einsum("mii->", total) / np.einsum("mii->", error))
-    traces = np.array(traces)
-    found = point_tests(design, shapes, orders, 0.0, SILENT)
-    np.testing.assert_allclose(found.p_uncorrected, (traces >= traces[0]).mean(axis=0))
-    np.testing.assert_allclose(found.p_corrected, (traces.max(axis=1)[:, None] >= traces[0]).mean(axis=0))
-    assert global_test(design, shapes.reshape(12, 9), orders, SILENT)[1] == np.mean(ratios >= ratios[0])
+    def p_values(drawn):
+        traces, ratios = [], []
+        for errors in drawn:
+            y = (shapes.reshape(12, 9) - left) + errors
+            total, error = (
+                np.einsum("nmi,nmj->mij", r := residuals(m, y), r) for m in (reduced, np.hstack([reduced, x]))
+            )
+            traces.append(np.trace((total - error) @ np.linalg.inv(total), axis1=1, axis2=2))
+            ratios.append(np.einsum("mii->", total) / np.einsum("mii->", error))
+        traces = np.array(traces)
+        return np.column_stack(
+            [traces >= traces[0], traces.max(axis=1)[:, None] >= traces[0], ratios >= ratios[0]]
+        ).mean(axis=0)
+
+    left = residuals(reduced, shapes.reshape(12, 9)).reshape(12, 9)
+    expected = np.maximum(p_values(left[np.argsort(shuffles.rows)]), p_values(flips.rows[..., None] * left))
+    found = point_tests(design, shapes, (shuffles, flips), 0.0, SILENT)
+    whole = global_test(design, shapes.reshape(12, 9), (shuffles, flips), SILENT)[1]
+    np.testing.assert_allclose([*found.p_uncorrected, *found.p_corrected, whole], expected)
 
 
 def null_study(rng, kind):
@@ -129,6 +160,9 @@ def null_study(rng, kind):
     age = group + rng.normal(0, 0.7, 24)
     drift = {"confounded": 2 * age, "ignored": 2 * age, "plain": 0 * age}.get(kind, rng.normal(0, 3, 12)[person])
     points = rng.normal(size=(24, 6, 3)) + rng.normal(size=(24, 1, 3)) + drift[:, None, None] * (1, 0, 0)
+    if kind == "uneven":
+        group = (np.arange(24) < 8) * 1
+        points = rng.normal(size=(24, 6, 3)) * (1 + group)[:, None, None] + 50 * np.vstack([np.eye(3), -np.eye(3)])
     names = [f"s{n}" for n in range(24)]
     pair_by = "person" * (kind in ("within", "between"))
     question = ask(
@@ -144,7 +178,7 @@ def rejections(kind, runs):
     return sum(each.p_value <= 0.05 for each in found), sum(each.significant.any() for each in found)
 
 
-@pytest.mark.parametrize("kind", ["plain", "confounded", "within", "between"])
+@pytest.mark.parametrize("kind", ["plain", "confounded", "within", "between", "uneven"])
 def test_both_tests_reject_at_their_nominal_rate(kind):
     low, high = binom.interval(0.995, 400, 0.05)
     assert all(low <= count <= high for count in rejections(kind, 400))
@@ -169,6 +203,14 @@ def test_effect_intervals_hold_the_truth(distance):
     assert np.mean(held, axis=0).min() > 0.9
     # The plain distance between the means would be too large by 1 in its square.
     assert np.mean(squares) == pytest.approx(distance**2, abs=0.3, rel=0.05)
+
+
+@serial_blas
+def test_intervals_hold_zero_when_a_small_group_varies_more():
+    rng = np.random.default_rng(0)
+    found = [associate(*null_study(rng, "uneven")).contrasts[0] for _ in range(150)]
+    assert np.mean([each.distance.low == 0 for each in found]) > 0.9
+    assert 0.92 < np.mean([(each.outward_low < 0) & (each.outward_high > 0) for each in found]) < 0.97
 
 
 def test_the_planted_bulge_is_found_where_it_is_and_the_confounded_kidney_is_cleared():
@@ -203,7 +245,9 @@ def test_a_small_group_that_varies_more_is_pointed_out(cohort):
     table, shapes = Covariates.of(subject=cohort.subjects, small=small), align_shapes(cohort.points)
     spread = shapes + 2 * small[:, None, None] * (shapes - shapes.mean(axis=0))
     assert not associate(cohort, table, ask("small")).uneven_spread
-    assert "difference in spread" in association_finding(associate(replace(cohort, points=spread), table, ask("small")))
+    assert "varies more in the smaller" in association_finding(
+        associate(replace(cohort, points=spread), table, ask("small"))
+    )
 
 
 def test_a_pure_difference_in_size_goes_when_size_is_adjusted_for(cohort, table, columns):
