@@ -155,6 +155,8 @@ def refusals(hearts: Cohorts) -> None:
         for place, seed in seeds.items():
             overlaps = truth.dice(segment, models["dcpca"], image, seed, None, False)
             table.rows[f"seed {place}"].append([any(overlaps), overlaps[0]])
+        overlaps = truth.dice(segment, models["dcpca"], image, truth.click("rv"), truth.click("lv"), False)
+        table.rows["clicks swapped"].append([any(overlaps), overlaps[0]])
     table.show()
 
 

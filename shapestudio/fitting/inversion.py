@@ -125,7 +125,8 @@ class Prior:
         self._click_precision = np.linalg.inv(_CLICK_SPREAD**2 * moments + model.place_covariance)
         self._click_gain = model.place_covariance @ self._click_precision
         point = None if toward is None else checked_point(toward, f"the point in {clicked.name}")
-        self.toward = point if lengths(self._arm) > _SHORTEST_LEVER * np.sqrt(np.trace(moments)) else None
+        self.shows_direction = bool(lengths(self._arm) > _SHORTEST_LEVER * np.sqrt(np.trace(moments)))
+        self.toward = point if self.shows_direction else None
 
     def usual_rotation(self, centre: Array) -> Array:
         """The likeliest rotation of a subject whose observed structure is at ``centre``."""

@@ -32,7 +32,7 @@ def check_in_image(image: Volume, point: Array, role: str) -> None:
     if np.isnan(values_at(image, point)):
         middle = image.to_world((np.array(image.values.shape) - 1) / 2)
         raise ShapeStudioError(
-            f"{role} {_text(point)} lies outside the image, whose middle is at {_text(middle)}; "
+            f"{role} {point_text(point)} lies outside the image, whose middle is at {point_text(middle)}; "
             "points are in LPS millimetres"
         )
 
@@ -67,7 +67,7 @@ def check_image_fit(
 ) -> None:
     """``inside`` holds the image's levels throughout the fitted structure."""
     name = model.observed.name
-    opening = f"no {name} was found at the seed {_text(seed)}"
+    opening = f"no {name} was found at the seed {point_text(seed)}"
     contrast, levels = boundary.contrast[np.isfinite(boundary.contrast)], inside[np.isfinite(inside)]
     if not len(contrast) or len(levels) < _LEAST_SEEN * len(inside):
         raise ShapeStudioError(f"{opening}: most of the best fit lies outside the image")
@@ -89,7 +89,7 @@ def check_toward(model: CoupledModel, prediction: Prediction, toward: Array | No
     observed, hidden = (part.shape_at(prediction.deviations) for part in model.parts[:2])
     inside, middle = interior_points(hidden), centroid(observed)
     miss = place - inside.mean(axis=0)
-    opening = f"the point {_text(toward)} cannot be inside {model.hidden[0].name}"
+    opening = f"the point {point_text(toward)} cannot be inside {model.hidden[0].name}"
     if miss @ np.linalg.pinv(np.cov(inside.T) + model.place_covariance) @ miss > _MOST_CLICK_DEVIATIONS**2:
         raise ShapeStudioError(f"{opening}: it is {np.linalg.norm(miss):.0f} mm from where that is expected")
     core = observed.with_points(middle + _CORE * (observed.points - middle))
@@ -102,5 +102,5 @@ def _check_deviations(prediction: Prediction, opening: str) -> None:
         raise ShapeStudioError(f"{opening}: the best fit lies {worst:.1f} standard deviations from the mean")
 
 
-def _text(point: Array) -> str:
+def point_text(point: Array) -> str:
     return f"({', '.join(f'{value:.1f}' for value in point)})"

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter
@@ -106,6 +108,19 @@ def test_clicks_and_images_that_show_no_ventricle_are_refused(model, scan):
     ]:
         with pytest.raises(ShapeStudioError, match=cause):
             segment(model, *arguments)
+
+
+@pytest.mark.parametrize(("second", "advice"), [(False, "add a point in rv"), (True, "look swapped")])
+def test_a_seed_in_a_look_alike_neighbour_is_refused_and_told_where_to_go(model, scan, second, advice):
+    pools = sum(voxelise(scan.truth[name], scan.image).values > 0 for name in ("lv", "rv"))
+    blob = scan.truth["lv"].with_points(scan.toward + (scan.truth["lv"].points - scan.seed) * (0.6, 0.9, 0.8))
+    pools = (pools > 0) | (voxelise(blob, scan.image).values > 0)
+    image = scan.image.with_values(np.random.default_rng(0).normal(100.0 * pools, 10))
+    with pytest.raises(ShapeStudioError, match=advice) as refusal:
+        segment(model, image, scan.toward, scan.seed if second else None)
+    suggested = re.search(r"around \((.*)\)", str(refusal.value))[1].split(",")
+    found = segment(model, image, [float(each) for each in suggested], refine=False)
+    assert scored(found, scan.truth).dice["lv"] > 0.9
 
 
 def test_a_fit_can_be_cancelled(model, scan):

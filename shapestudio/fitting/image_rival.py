@@ -1,0 +1,42 @@
+"""The refusal of a seed in a look-alike neighbour, such as the other ventricle, where a fit alone seems sound."""
+
+from shapestudio.core.errors import ShapeStudioError
+from shapestudio.core.progress import Progress
+from shapestudio.core.volume import Volume
+from shapestudio.fitting.image_search import Fit, ImageSearch
+from shapestudio.fitting.inversion import Prior
+from shapestudio.fitting.plausibility import check_in_image, point_text
+from shapestudio.geometry.topology import centroid
+from shapestudio.geometry.voxelise import encloses
+
+_CLEARLY_BETTER = 4.0  # nats
+
+
+def check_no_rival(search: ImageSearch, fit: Fit, image: Volume, progress: Progress) -> None:
+    """Refuse ``fit`` if the image is clearly better explained with the seed in the first hidden structure."""
+    model, seed, toward = search.model, search.seed, search.prior.toward
+    prior = Prior(model, None if toward is None else seed)
+    if not prior.shows_direction:
+        return
+    place = search.place_beside() if toward is None else toward
+    try:
+        check_in_image(image, place, "the rival")
+        rival = ImageSearch(model, image, place, prior, None)
+        other = rival.fit_observed(progress)
+        prediction = rival.prediction(other)
+        rival.check(other, prediction)
+    except ShapeStudioError:
+        return
+    name, hidden = model.observed.name, model.hidden[0].name
+    found = prediction.surfaces[name]
+    if encloses(found, seed) or search.cost(fit) - rival.cost(other) < _CLEARLY_BETTER:
+        return
+    advice = (
+        f"click there or, if the seed is right, add a point in {hidden}"
+        if toward is None
+        else "the two clicks look swapped"
+    )
+    raise ShapeStudioError(
+        f"the seed {point_text(seed)} does not seem to be in {name}, which fits clearly better around "
+        f"{point_text(centroid(found))}: {advice}"
+    )
