@@ -68,6 +68,7 @@ from .study.model_files import save_model as save_model
 from .study.phase_files import load_phase_model as load_phase_model
 from .study.phase_files import save_phase_model as save_phase_model
 from .study.phases import load_phases as load_phases
+from .study.pooling import pool_sides as pool_sides
 from .study.project import load_project as load_project
 from .study.project import save_project as save_project
 from .study.reconstructing import reconstruct_shapes as reconstruct_shapes

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.executor import parallel_map, serial_blas
 from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.shapes import Cohort, Surface
+from shapestudio.core.sides import person_of
 from shapestudio.core.words import listed
 from shapestudio.fitting.inversion import Prediction, interior_points
 from shapestudio.fitting.overlap import Reference
@@ -33,7 +35,7 @@ class CoupledEvaluation:
     """``surface_distance`` (mm) and ``dice`` are (subjects, methods, counts, hidden); an open surface's Dice is NaN.
 
     ``with_click`` says whether each prediction was given the middle of the subject's first hidden structure.
-    Subject n is held out in fold ``n % folds``.
+    Person n is held out in fold ``n % folds``.
     """
 
     observed: str
@@ -54,9 +56,13 @@ class CoupledEvaluation:
         return getattr(self, metric)[:, self.methods.index(method), :, self.hidden.index(structure)]
 
     @property
+    def people(self) -> Array:
+        return _people(self.subjects)
+
+    @property
     def design(self) -> str:
         """How it was measured, in words for a caption."""
-        scheme = "Leave-one-out" if self.folds == len(self.subjects) else f"{self.folds}-fold cross-validation"
+        scheme = "Leave-one-out" if self.folds == self.people.max() + 1 else f"{self.folds}-fold cross-validation"
         click = f" and one click in {self.hidden[0]}" if self.with_click else " alone"
         return f"{scheme}, given {self.observed}{click}"
 
@@ -101,8 +107,10 @@ def evaluate_coupled(
     """
     paired = paired_cohorts(cohorts, observed, hidden)
     subjects, unseen = paired[observed].subjects, tuple(paired)[1:]
-    folds = len(subjects) if folds is None else min(folds, len(subjects))
-    training_size = len(subjects) - len(subjects[:: max(folds, 1)])
+    people = _people(subjects)
+    folds = len(set(people)) if folds is None else min(folds, len(set(people)))
+    fold_of = people % max(folds, 1)
+    training_size = len(subjects) - int(np.bincount(fold_of).max())
     if training_size < FEWEST_SUBJECTS:
         raise ShapeStudioError(f"each fold needs {FEWEST_SUBJECTS} training subjects, and has only {training_size}")
     chosen = [*([methods] if isinstance(methods, str) else methods), BASELINE]
@@ -112,8 +120,9 @@ def evaluate_coupled(
         notes += (f"Left out, for lack of a structure: {listed(unpaired)}.",)
 
     def run(fold: int) -> tuple[Array, bool]:
-        training = _training(paired, subjects[fold::folds])
-        cases = [_HeldOut(paired, subject, training, with_click) for subject in subjects[fold::folds]]
+        held_out = list(compress(subjects, fold_of == fold))
+        training = _training(paired, held_out)
+        cases = [_HeldOut(paired, subject, training, with_click) for subject in held_out]
         found = np.empty((2, len(cases), len(names), len(counts), len(unseen)))
         for method, count in np.ndindex(found.shape[2:4]):
             model = training.model(names[method], counts[count], with_uncertainty=False)
@@ -124,7 +133,7 @@ def evaluate_coupled(
     results = np.empty((2, len(subjects), len(names), len(counts), len(unseen)))
     by_fold = list(parallel_map(run, range(folds), progress, "Comparing coupled methods"))
     for fold, (found, _) in enumerate(by_fold):
-        results[:, fold::folds] = found
+        results[:, fold_of == fold] = found
     clicked = any(used for _, used in by_fold)
     if with_click and not clicked:
         notes += (unused_click_note(observed, unseen[0]),)
@@ -140,8 +149,9 @@ def coupled_case(
         raise ShapeStudioError(f"the comparison has no subject named {subject}")
     paired = paired_cohorts(cohorts, evaluation.observed, evaluation.hidden)
     paired = {name: cohort.select(evaluation.subjects) for name, cohort in paired.items()}
-    fold = evaluation.subjects.index(subject) % evaluation.folds
-    training = _training(paired, evaluation.subjects[fold :: evaluation.folds])
+    fold_of = evaluation.people % evaluation.folds
+    together = fold_of == fold_of[evaluation.subjects.index(subject)]
+    training = _training(paired, list(compress(evaluation.subjects, together)))
     case = _HeldOut(paired, subject, training, evaluation.with_click)
     return scored(case.inversion.predict(training.model(method, components)), case.truth)
 
@@ -163,6 +173,12 @@ class _HeldOut:
         _, *found = self.inversion.surfaces(model).values()
         pairs = zip(self._references, found, strict=True)
         return np.transpose([(true.mean_distance(surface), true.dice(surface)) for true, surface in pairs])
+
+
+def _people(subjects: Sequence[str]) -> Array:
+    """Each subject's person, counted from 0 in their order."""
+    numbers: dict[str, int] = {}
+    return np.array([numbers.setdefault(person_of(subject), len(numbers)) for subject in subjects])
 
 
 def _training(paired: Mapping[str, Cohort], held_out: Sequence[str]) -> CoupledTraining:

@@ -10,11 +10,12 @@ from shapestudio.models.coupled_registry import coupled_method_named
 
 def compare_coupled(evaluation: CoupledEvaluation, structure: str, metric: str = "dice") -> list[Comparison]:
     """Two-sided t-tests for each pair of methods at each count. Holm's correction spans the pairs at one count."""
-    tests = []
+    tests, people = [], evaluation.people
     for column, count in enumerate(evaluation.counts):
         values = {name: evaluation.values(metric, structure, name)[:, column] for name in evaluation.methods}
         if not np.isnan(list(values.values())).any():
-            tests += compare_pairs(metric, count, values)
+            by_person = {name: np.bincount(people, each) / np.bincount(people) for name, each in values.items()}
+            tests += compare_pairs(metric, count, by_person)
     return tests
 
 

@@ -13,6 +13,7 @@ from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.executor import serial_blas, spread
 from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.shapes import Cohort
+from shapestudio.core.sides import people_by_name
 from shapestudio.geometry.hausdorff import hausdorff_distances
 from shapestudio.geometry.procrustes import Alignment, best_pose
 from shapestudio.models.method import USUAL_COMPONENTS, Method, Subspace
@@ -116,7 +117,8 @@ def evaluate(
 
     The alignment, the mean and the basis of a fold come from its training shapes alone. ``components`` defaults to
     1 to 15, or as many as every method supports. By default each subject is a fold, up to 500 subjects, and more
-    make 10 ``folds``. ``people`` gives each subject's person, whose shapes then share a fold.
+    make 10 ``folds``. ``people`` gives each subject's person, whose shapes then share a fold. Without it,
+    ``case1_left`` and ``case1_right`` do.
     """
     return evaluate_parts(cohort, [cohort.structure], methods, components, align, centred, progress, folds, people)[0]
 
@@ -136,7 +138,7 @@ def evaluate_parts(
     """``evaluate`` for shapes that join equally large ``parts``, which are modelled together and measured apart."""
     if len(cohort) < 3:
         raise ShapeStudioError(f"leave-one-out needs at least 3 subjects, and {cohort.structure} has {len(cohort)}")
-    persons = () if people is None else people_of(cohort.subjects, people)
+    persons = people_by_name(cohort.subjects) if people is None else people_of(cohort.subjects, people)
     fold_of = deal_folds(persons or cohort.subjects, folds)
     outline = Evaluation(cohort.structure, cohort.subjects, align, centred, {}, (), fold_of, persons)
     held_out = np.split(np.argsort(fold_of, kind="stable"), np.cumsum(np.bincount(fold_of))[:-1])

@@ -10,6 +10,7 @@ from shapestudio.core.arrays import Array
 from shapestudio.core.covariates import Column, Covariates, Joined
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.shapes import Cohort
+from shapestudio.core.sides import people_by_name
 from shapestudio.core.words import counted, listed
 from shapestudio.models.combined import Part, combine, parts_of, without_relative_pose
 
@@ -64,7 +65,8 @@ def sample_for(cohorts: Cohorts, covariates: Covariates, question: Question) -> 
     if len(kept.levels) < 2:
         raise ShapeStudioError(f"{variable.name} is {kept.levels[0]} for every subject, so there is nothing to compare")
     groups = (wanted or kept.levels) if wanted or variable in coded or variable.is_grouping else ()
-    persons = np.unique(person[0].take(rows).texts, return_inverse=True)[1] if person else np.arange(len(rows))
+    people = person[0].take(rows).texts if person else people_by_name([table.subjects[row] for row in rows])
+    persons = np.unique(people, return_inverse=True)[1] if people else np.arange(len(rows))
     values = _group_indices(kept, groups, persons) if groups else np.asarray(kept.numbers)
     cohort = whole.select(table.subjects[row] for row in rows)
     parts = parts_of(chosen)

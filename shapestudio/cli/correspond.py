@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -31,6 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     repeatable("--landmarks", "PATH", "landmark files named after the subjects, or a folder of them", Path)
     repeatable("--mirror", "WHO", "subjects, a structure, 'all', or 'odd' for those on the odd side", options.names)
     repeatable("--rescale", "WHO=FACTOR", "such as s07=10 or all=1000; or 'odd' for those in a wrong unit", _rescaling)
+    repeatable("--pool", "NAME=LEFT,RIGHT", "make two structures the sides of one; the right is mirrored", _pooling)
     repeatable("--exclude", "WHO", "subjects to leave out", options.names)
     parser.add_argument("--split", action="store_true", help="split shapes that have several sizeable pieces")
     parser.add_argument(
@@ -54,11 +56,15 @@ def _correspond(args: argparse.Namespace, checkpoints: "Checkpoints", progress: 
     from shapestudio.study.corresponding import correspond_shapes, left_out_by, reasons
     from shapestudio.study.inputs import load_shapes
     from shapestudio.study.point_shapes import load_landmarks
+    from shapestudio.study.pooling import pool_sides, with_pooled_names
     from shapestudio.study.preparing import Requests, prepare
 
     structures = chosen_structures(args.structure)
     loaded = load_shapes(args.inputs, structures, progress.part(0.0, 0.2))
     loaded.raise_refusals()
+    for sides in args.pool:
+        shapes, absent = pool_sides(loaded.shapes, *sides), with_pooled_names(loaded.left_out, *sides)
+        loaded = replace(loaded, shapes=shapes, left_out=absent)
     subjects = [*(shape.subject for shape in loaded.shapes), *(item.subject for item in loaded.left_out)]
     unwanted = set(_flat(args.exclude))
     wanted = (shape for shape in loaded.shapes if not {shape.subject, shape.structure} & unwanted)
@@ -102,6 +108,14 @@ def _rescaling(text: str) -> tuple[str, float]:
         return who, float(factor if who else "")
     except ValueError:
         raise argparse.ArgumentTypeError(f"'{text}' is neither 'odd' nor WHO=FACTOR, such as s07=10") from None
+
+
+def _pooling(text: str) -> tuple[str, ...]:
+    name, _, sides = text.partition("=")
+    names = tuple(each.strip() for each in (name, *sides.split(",")))
+    if len(names) != 3 or not all(names):
+        raise argparse.ArgumentTypeError(f"'{text}' is not NAME=LEFT,RIGHT, such as kidney=left,right")
+    return names
 
 
 def _flat(lists: Sequence[Sequence[str]]) -> list[str]:

@@ -2,7 +2,6 @@
 
 import operator
 import re
-import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,24 +11,21 @@ from natsort import natsorted, ns
 
 from shapestudio.core.arrays import Array, frozen
 from shapestudio.core.errors import ShapeStudioError
-from shapestudio.core.words import ESTIMATED, listed
+from shapestudio.core.row_matching import matching_rows, or_persons_rows
+from shapestudio.core.sides import side_of
+from shapestudio.core.words import folded, listed
 
 _SUBJECT_HEADER = re.compile(r"(subject|patient|participant|case|specimen|sample|shape|file)?[ _.-]*(id|name)?")
-_SHAPE_SUFFIX = re.compile(r"(\.(ply|stl|obj|vt[kpu]|nii|gz|seg|n?hdr|nrrd|mh[ad]|particles|fcsv|mrk|json))+$")
 _USUAL_REFERENCES = {"normal", "control", "controls", "healthy", "no", "none", "before", "pre", "baseline"}
 _BRACKETED_UNIT = re.compile(r" ?[(\[][^(\[]*[)\]]$")
 _CONDITION = re.compile(r"(.+?)(<=|>=|!=|==?|<|>)(.+)", re.DOTALL)
+_SIDE = "side"
 _ORDERINGS: dict[str, Callable[[Any, Any], Any]] = {
     "<": operator.lt,
     "<=": operator.le,
     ">": operator.gt,
     ">=": operator.ge,
 }
-
-
-def folded(text: str) -> str:
-    """The same for spellings that differ only in letter case, spacing or Unicode form."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +113,7 @@ class Joined:
     def where(self, *conditions: str) -> tuple[str, ...]:
         """The subjects that meet all conditions, such as ``age >= 40`` or ``group = normal|dilated``.
 
-        A missing value meets none.
+        ``side != tumour_side`` compares two columns. A missing value meets no condition.
         """
         kept = np.ones(len(self.subjects), bool)
         for condition in conditions:
@@ -133,11 +129,21 @@ class Joined:
             if column.numbers is None:
                 raise ShapeStudioError(column.problem or f"{column.name} is not numeric, so {sign} does not apply")
             return _ORDERINGS[sign](column.numbers, _number(parts[3]))
+        if other := self._other_column(column, parts[3]):
+            ours, theirs = (np.array([folded(text) for text in each.texts]) for each in (column, other))
+            if not set(ours) & set(theirs) - {""}:
+                raise ShapeStudioError(f"{column.name} and {other.name} have no value in common; spell them alike")
+            return ((ours == theirs) != (sign == "!=")) & (ours != "") & (theirs != "")
         if column.numbers is None:
             equal = np.isin(column.texts, [column.level(text) for text in wanted])
         else:
             equal = np.isin(column.numbers, [_number(text) for text in wanted])
         return (equal != (sign == "!=")) & np.array([bool(text) for text in column.texts])
+
+    def _other_column(self, column: Column, text: str) -> Column | None:
+        """The column that ``text`` names, unless it is one of ``column``'s own values."""
+        named = (other for other in self.columns if folded(other.name) == folded(text))
+        return None if folded(text) in map(folded, column.levels) else next(named, None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -160,10 +166,11 @@ class Covariates:
         """Match rows to subjects by name, never by position.
 
         Where no name is exact, letter case, a file extension and the zeros before a bare number do not count.
+        ``case1_left`` without a row of its own takes that of ``case1``, and such names add the column ``side``.
         """
         subjects = tuple(subjects)
         key, rows = self._key(subjects)
-        if any(_matching_rows([key.name], subjects)):
+        if any(matching_rows([key.name], subjects)):
             raise self._refusal(f"starts with the row of {key.name}; it needs a header that names every column")
         others = [column for column in self.columns if column is not key]
         for subject, found in zip(subjects, rows, strict=True):
@@ -173,7 +180,7 @@ class Covariates:
         first_rows = [found[0] if found else -1 for found in rows]
         return Joined(
             subjects,
-            tuple(column.take(first_rows) for column in others),
+            (*(column.take(first_rows) for column in others), *_side_column(subjects, others)),
             key.name,
             tuple(subject for subject, found in zip(subjects, rows, strict=True) if not found),
             tuple(dict.fromkeys(text for row, text in enumerate(key.texts) if text and row not in used)),
@@ -184,8 +191,13 @@ class Covariates:
         # Ages or row numbers can equal the names of numbered subjects by chance, so numbers need a header to count.
         candidates = [column for column in self.columns if column in titled or column.numbers is None]
         candidates += [] if titled or self.columns[0] in candidates else [self.columns[0]]
-        matches = {column: _matching_rows(column.texts, subjects) for column in candidates}
-        merits = {column: (sum(map(bool, rows)), column in titled) for column, rows in matches.items()}
+        own = {column: matching_rows(column.texts, subjects) for column in candidates}
+        sides = next((column.texts for column in self.columns if folded(column.name) == _SIDE), ())
+        matches = {column: or_persons_rows(rows, column.texts, sides, subjects) for column, rows in own.items()}
+        merits = {
+            column: (sum(map(bool, matches[column])), sum(map(bool, own[column])), column in titled)
+            for column in candidates
+        }
         best = [column for column in candidates if merits[column] == max(merits.values())]
         if not merits[best[0]][0]:
             raise self._refusal(
@@ -201,22 +213,10 @@ class Covariates:
         return ShapeStudioError(f"{self.source or 'the covariate table'} {cause}")
 
 
-def _matching_rows(names: Sequence[str], subjects: Sequence[str]) -> list[list[int]]:
-    by_loose_name: dict[str, list[int]] = {}
-    for row, name in enumerate(names):
-        by_loose_name.setdefault(_loose(name), []).append(row)
-    namesakes: dict[str, int] = {}
-    for subject in subjects:
-        namesakes[_loose(subject)] = namesakes.get(_loose(subject), 0) + 1
-    return [
-        [row for row in by_loose_name.get(loose, []) if namesakes[loose] == 1 or names[row] == subject]
-        for subject, loose in zip(subjects, map(_loose, subjects), strict=True)
-    ]
-
-
-def _loose(name: str) -> str:
-    stem = _SHAPE_SUFFIX.sub("", folded(name).removesuffix(ESTIMATED))
-    return (stem.lstrip("0") or "0") if stem.isdecimal() else stem
+def _side_column(subjects: Sequence[str], columns: Sequence[Column]) -> list[Column]:
+    sides = tuple(map(side_of, subjects))
+    taken = any(folded(column.name) == _SIDE for column in columns)
+    return [Column(f"shape {_SIDE}" if taken else _SIDE, sides)] if any(sides) else []
 
 
 def _number(text: str) -> float:

@@ -8,6 +8,7 @@ import numpy as np
 
 from shapestudio.core.arrays import Array, frozen
 from shapestudio.core.errors import ShapeStudioError
+from shapestudio.core.sides import person_of
 
 # Of a corresponded surface, unless the user asks for another number.
 DEFAULT_POINTS = 2562
@@ -74,6 +75,10 @@ class Cohort:
     def without(self, *subjects: str) -> "Cohort":
         dropped = {self._index(name) for name in subjects}
         return self.select(name for index, name in enumerate(self.subjects) if index not in dropped)
+
+    def without_person(self, subject: str) -> "Cohort":
+        """Less the subject, and its other side."""
+        return self.without(subject, *(name for name in self.subjects if person_of(name) == person_of(subject)))
 
     @cached_property
     def _rows(self) -> dict[str, int]:

@@ -1,9 +1,15 @@
 """Small pieces of English for messages."""
 
+import unicodedata
 from collections.abc import Iterable
 
 # Ends the name of a subject whose shape is partly a model's estimate.
 ESTIMATED = " (estimated)"
+
+
+def folded(text: str) -> str:
+    """The same for spellings that differ only in letter case, spacing or Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def counted(count: int, noun: str) -> str:

@@ -7,6 +7,7 @@ from importlib.metadata import version
 from shapestudio.analysis.association import Association
 from shapestudio.analysis.classification import Classification
 from shapestudio.analysis.model_quality import SPECIFICITY_SAMPLES, ModelQuality
+from shapestudio.core.sides import people_by_name
 from shapestudio.core.words import counted, listed
 from shapestudio.figures.report_blocks import Chapter, Paragraph, Section
 from shapestudio.models.registry import method_named
@@ -145,7 +146,7 @@ def _multiplicity(answers: Sequence[Answer]) -> Iterator[str]:
 def _classification_text(found: Classification, cite: _Citations) -> str:
     question = found.question
     adjusted = f", after {listed(question.adjustments, most=100)} had been regressed out" * bool(question.adjustments)
-    paired = " The shapes of one person shared a fold." * bool(question.pair_by)
+    paired = " The shapes of one person shared a fold." * bool(question.pair_by or people_by_name(found.subjects))
     return (
         f"The groups of {question.variable} were predicted from the scores on "
         f"{counted(found.components, f'{method_named(found.method_name).label} component')}{adjusted}, by linear "

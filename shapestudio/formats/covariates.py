@@ -13,8 +13,9 @@ from pathlib import Path
 import numpy as np
 
 from shapestudio.core.arrays import Array, frozen
-from shapestudio.core.covariates import Column, Covariates, folded
+from shapestudio.core.covariates import Column, Covariates
 from shapestudio.core.errors import FileError, ShapeStudioError
+from shapestudio.core.words import folded
 from shapestudio.formats.readable import check_readable
 from shapestudio.formats.tables import MOST_TEXT_BYTES, Table, is_number, parse_table, read_table
 

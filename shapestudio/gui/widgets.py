@@ -42,8 +42,8 @@ def allow(widget: QWidget, why_not: str) -> None:
 
 def sentence(message: str) -> str:
     """A refusal as a sentence. One that opens with a name or a path keeps its letter case."""
-    first = message.split(" ", 1)[0]
-    opened = message[:1].upper() + message[1:] if first in ("a", "the", "there", "this", "no", "choose") else message
+    plain = message.split(" ", 1)[0] in ("a", "the", "there", "this", "no", "every", "all", "each", "choose")
+    opened = message[:1].upper() + message[1:] if plain else message
     return opened + "." * (bool(message) and not message.endswith((".", "…")))
 
 

@@ -11,6 +11,7 @@ from shapestudio.core.shapes import Cohort
 from shapestudio.core.words import listed
 from shapestudio.formats.shapeworks import SHAPEWORKS_SUFFIX
 from shapestudio.geometry.numbering import cohort_from
+from shapestudio.geometry.topology import volume
 from shapestudio.study.inputs import load_shapes
 from shapestudio.study.shapes import Shape, by_structure
 from shapestudio.study.shapeworks import load_shapeworks_project
@@ -40,7 +41,14 @@ def cohort_of(shapes: Sequence[Shape]) -> Cohort:
     for shape in shapes:
         if not np.isfinite(shape.surface.points).all():
             raise FileError(shape.source, "has points that are not finite numbers")
-    return cohort_from({shape.subject: shape.surface for shape in shapes}, shapes[0].structure)
+    cohort = cohort_from({shape.subject: shape.surface for shape in shapes}, shapes[0].structure)
+    # Meshes from one template share their faces, but a mirror image then has each number on the opposite side.
+    ways = {shape.mirrored: shape.subject for shape in shapes}
+    if len(ways) > 1 and volume(cohort.surface(ways[True])) * volume(cohort.surface(ways[False])) < 0:
+        raise NotCorrespondedError(
+            f"the shapes of {cohort.structure} are not in correspondence, since only some of them were mirrored"
+        )
+    return cohort
 
 
 def read_cohorts(paths: Paths, progress: Progress = SILENT) -> tuple[dict[str, Cohort], list[Path]]:

@@ -41,10 +41,11 @@ def reconstruct_cohort(
 ) -> dict[str, Reconstruction]:
     """These subjects from the cohort's model or, with ``leave_out``, each from a model of the others."""
     whole = None if leave_out else settings.fit(cohort, progress.quiet())
-    return {
-        subject: (whole or settings.fit(cohort.without(subject), progress.quiet())).reconstruct(cohort.surface(subject))
-        for subject in progress.track(list(subjects), "Reconstructing")
-    }
+    found = {}
+    for subject in progress.track(list(subjects), "Reconstructing"):
+        model = whole or settings.fit(cohort.without_person(subject), progress.quiet())
+        found[subject] = model.reconstruct(cohort.surface(subject))
+    return found
 
 
 def twin_in(cohort: Cohort, shape: Surface) -> str | None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.progress import SILENT, Progress
+from shapestudio.core.sides import person_of
 from shapestudio.core.words import listed
 from shapestudio.study import remedies
 from shapestudio.study.checks import Check, by_subject, check_shapes
@@ -29,9 +30,9 @@ def prepare(loaded: Loaded, requests: Requests, progress: Progress = SILENT) -> 
     shapes = loaded.shapes
     for structure in by_structure(shapes) if requests.split else ():
         shapes = remedies.split(shapes, structure)
-    left_out = [item for item in loaded.left_out if not {item.subject, item.structure} & set(requests.exclude)]
+    left_out = [item for item in loaded.left_out if not _names_of(item) & set(requests.exclude)]
     named: list[Shape | LeftOut] = [*shapes, *loaded.left_out]
-    known = {ALL, *(name for item in named for name in (item.subject, item.structure))}
+    known = {name for item in named for name in _names_of(item)}
     if unknown := sorted(({*requests.mirror, *requests.rescale} - {ODD} | set(requests.exclude)) - known):
         raise ShapeStudioError(f"there is no subject or structure named {listed(unknown, 'or')}")
 
@@ -49,11 +50,15 @@ def prepare(loaded: Loaded, requests: Requests, progress: Progress = SILENT) -> 
     return shapes, check_shapes(shapes, left_out, progress.part(0.6 * bool(wanted), 1))
 
 
+def _names_of(item: Shape | LeftOut) -> set[str]:
+    return {ALL, item.subject, person_of(item.subject), item.structure}
+
+
 def _named(shapes: Sequence[Shape], names: Collection[str]) -> dict[str, list[str]]:
     chosen: dict[str, list[str]] = {}
     wanted = set(names)
     for shape in shapes:
-        if {ALL, shape.subject, shape.structure} & wanted:
+        if _names_of(shape) & wanted:
             chosen.setdefault(shape.subject, []).append(shape.structure)
     return chosen
 

@@ -56,7 +56,7 @@ def mirror(
             matrix[0, 3] = across.min() + across.max()
         return matrix
 
-    return _adjusted(shapes, subjects, structures, reflection)
+    return adjusted(shapes, subjects, structures, reflection)
 
 
 def rescale(
@@ -68,7 +68,7 @@ def rescale(
     """A change of unit, and so about the origin."""
     if not 1e-9 <= factor <= 1e9:
         raise ShapeStudioError(f"a scale factor must lie between 1e-9 and 1e9, not {factor:g}")
-    return _adjusted(shapes, subjects, structures, lambda _: np.diag([factor, factor, factor, 1.0]))
+    return adjusted(shapes, subjects, structures, lambda _: np.diag([factor, factor, factor, 1.0]))
 
 
 def exclude(shapes: Sequence[Shape], subjects: Collection[str], structures: Collection[str] | None = None) -> Shapes:
@@ -109,7 +109,7 @@ def _among(shape: Shape, subjects: Collection[str] | None, structures: Collectio
     return (subjects is None or shape.subject in subjects) and (structures is None or shape.structure in structures)
 
 
-def _adjusted(
+def adjusted(
     shapes: Sequence[Shape],
     subjects: Collection[str] | None,
     structures: Collection[str] | None,

@@ -7,10 +7,11 @@ from shapestudio.analysis.association import Association, associate
 from shapestudio.analysis.classification import Classification, classify
 from shapestudio.analysis.findings import association_finding, classification_finding, sample_notes
 from shapestudio.analysis.question import Question
-from shapestudio.core.covariates import Covariates, folded
+from shapestudio.core.covariates import Covariates
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.shapes import Cohort
+from shapestudio.core.words import folded
 
 
 @dataclass(frozen=True, eq=False)

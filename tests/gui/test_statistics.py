@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 
@@ -43,6 +44,19 @@ def test_from_a_dropped_table_to_a_report_and_a_script_that_repeats_the_numbers(
     user.wait()
     assert len(user.session.cohort) == 8
     assert "Out of date" in user.go("Statistics").status.text()
+
+
+def test_pooled_sides_are_compared_without_a_table(user):
+    kidneys = synthetic_study(6, subdivisions=2)[0]["kidney"]
+    right = replace(kidneys, points=kidneys.points * (-1.2, 1.2, 1.2), faces=kidneys.faces[:, ::-1], structure="r")
+    user.begin({"l": replace(kidneys, structure="l"), "r": right})
+    user.answers.waiting += ["l", "r", "kidney"]
+    user.click(user.go("Data").pool)
+    assert (user.session.structures, len(user.session.cohort)) == (["kidney"], 12)
+    panel = user.go("Statistics")
+    user.click(panel.run)
+    assert "by side" in panel.finding.text()
+    assert "within people" in panel.finding.text()
 
 
 def test_phases_from_folders(user, tmp_path):

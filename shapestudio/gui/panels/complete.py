@@ -53,7 +53,8 @@ class CompletePanel(Panel):
         trained_on = cohort and shape in self.session.study.shapes and shape.subject in cohort.subjects
 
         def work(progress: Progress) -> Completion:
-            unseen = settings.fit(cohort.without(shape.subject), progress.quiet()) if cohort and trained_on else model
+            others = cohort.without_person(shape.subject) if cohort and trained_on else None
+            unseen = settings.fit(others, progress.quiet()) if others else model
             return complete_shape(unseen, shape, _SAMPLES, progress=progress)
 
         self._found = found = self.session.need("completion", (model, shape), "Completing", work)

@@ -1,5 +1,6 @@
 """Subjects and structures, and the gallery."""
 
+import re
 from typing import Any
 
 from shapestudio.core.arrays import Array
@@ -12,6 +13,7 @@ from shapestudio.gui.panels.pager import Pager
 from shapestudio.gui.table import Row, Table
 from shapestudio.gui.widgets import Entry, Section, Text, Tick, allow, button, row, sentence
 from shapestudio.study.editing import renamed
+from shapestudio.study.pooling import with_sides_pooled
 from shapestudio.study.remedies import mirror
 from shapestudio.study.settings import Combination
 from shapestudio.study.shapes import by_structure
@@ -37,6 +39,7 @@ class DataPanel(Panel):
         self._pager = Pager(self.refresh)
         self._back = button("Back to the gallery", lambda: self._show_one(None))
         self.combine = button("Model together…", self._combine)
+        self.pool = button("Pool sides…", self._pool)
         self._own_structure = row(button("Rename…", self._rename), button("Mirror", self._mirror))
         self.filter = Entry("Include only: age >= 40; sex = female", self._apply_filter)
         subjects = Section("Subjects").add(
@@ -50,7 +53,10 @@ class DataPanel(Panel):
         )
         self.stack(
             Section("Structures").add(
-                self.structures, self._obstacle, self._own_structure, row(self.combine, button("Remove", self._remove))
+                self.structures,
+                self._obstacle,
+                self._own_structure,
+                row(self.combine, self.pool, button("Remove", self._remove)),
             ),
             Section("Gallery").add(row(self._aligned, self._matching), self._pager, self._back),
             subjects,
@@ -64,6 +70,7 @@ class DataPanel(Panel):
         self._count.say(f"{len(subjects) - len(study.excluded)} of {counted(len(subjects), 'subject')} included")
         allow(self.filter, "" if self.session.joined() else "Drop a table of covariates to filter by them")
         allow(self.combine, "" if len(self.session.singles.cohorts) > 1 else "This needs two corresponded structures")
+        allow(self.pool, "" if len(study.structures) > 1 else "This needs a left and a right structure")
         allow(self._own_structure, "" if self.session.structure in study.structures else "Choose a loaded structure")
         if standing:
             self._list_structures(standing)
@@ -94,8 +101,10 @@ class DataPanel(Panel):
         if self._single not in study.subjects:
             self._single = None
         self._back.setVisible(self._single is not None)
-        subjects = [self._single] if self._single else self._pager.page_of(study.subjects)
-        colours = tuple((name, self.session.colour(name)) for name in study.structures if self._visible(name))
+        shown = list(filter(self._visible, study.structures))
+        drawn = dict.fromkeys(shape.subject for shape in study.shapes if shape.structure in shown)
+        subjects = [self._single] if self._single else self._pager.page_of(list(drawn) or study.subjects)
+        colours = tuple((name, self.session.colour(name)) for name in shown)
         look = GalleryLook(colours, self._aligned.isChecked(), self._matching.isChecked())
         scene = self.session.need(
             "gallery",
@@ -148,6 +157,20 @@ class DataPanel(Panel):
             )
             self.session.choose(made.name)
             self.context.go_to("Model")
+
+    def _pool(self) -> None:
+        dialogs, names = self.context.dialogs, self.session.study.structures
+        title = "Pool two sides as one structure"
+        lefts = sorted(names, key=lambda name: "left" not in name.lower())
+        if not (left := dialogs.one_of(title, "The left side", lefts)):
+            return
+        rights = sorted((name for name in names if name != left), key=lambda name: "right" not in name.lower())
+        if not (right := dialogs.one_of(title, "The right side, which is mirrored", rights)):
+            return
+        stem = re.sub("(?i)left", "", left).strip(" _-:")
+        if name := dialogs.text(title, "Name", stem if stem and stem not in names else "both sides"):
+            self.session.edit_slowly("pooling sides", lambda study, _: with_sides_pooled(study, name, left, right))
+            self.session.choose(name)
 
     def _apply_filter(self) -> None:
         joined, study = self.session.joined(), self.session.study

@@ -140,7 +140,8 @@ class ReconstructPanel(Panel):
             if cohort is None:
                 ladders = {model.method_name: truncation_ladder(model, shape)}
             else:
-                training, top = cohort.without(*filter(None, [left_out])), max(_USUAL_TOP, settings.components)
+                training = cohort.without_person(left_out) if left_out else cohort
+                top = max(_USUAL_TOP, settings.components)
                 ladders = {
                     name: ladder(training, shape, replace(settings, method=name), top, part)
                     for name, part in progress.split(methods)
