@@ -27,7 +27,7 @@ _LANDMARK_WEIGHT = 1.0  # of all the landmarks, against all the surfaces
 _ALONG_SURFACE = 0.1  # a gap along the surface is mostly the spacing of the samples, so it counts for little
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Candidate:
     """``cost`` is the remaining mismatch of position and normal, and the bending that it took, in squared radii."""
 

@@ -21,7 +21,9 @@ _SAMPLES_PER_POINT = 5
 _RIVAL = 1.6  # poses whose cost is within this factor of the best are told apart by a rough warp
 _PIN_REACH = 0.25  # in radii; a landmark farther from every surface guides only the pose
 _UPRIGHT_DEGREES = 50
-_UPRIGHT_FAVOUR = 1.8  # how much better another pose must fit than one that needs little turning
+# How much better than an upright pose another must fit, by its degrees. Upside down, a kidney can fit 2.5 times better
+# by chance; a shape with a clear top fits several times worse.
+_TURNS, _UPRIGHT_FAVOURS = (90, 150), (1.8, 3.5)
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +58,8 @@ def place(
     """
     names = sorted(targets)
     candidates = candidate_poses([templates[name].target for name in names], [targets[name] for name in names], pairs)
-    rivals = [each for each in candidates if each.cost <= _RIVAL * candidates[0].cost]
+    upright = [each for each in candidates if same_frame and degrees_turned(each.pose.rotation) < _UPRIGHT_DEGREES]
+    rivals = [each for each in candidates if each.cost <= _RIVAL * candidates[0].cost or each in upright[:1]]
     anchors = [templates[name].anchors(pairs[:, 0]) for name in names]
     owners = np.argmin([distances for _, distances in anchors], axis=0)
 
@@ -78,10 +81,12 @@ def place(
             ours, theirs = part.template.surface.points - middle, part.frame.apply(points) - their_middle
             overlap += theirs.T @ ours / len(points)
         # The warp sees through a bowed shaft; the stiffer search is the better judge of nearly symmetric shapes.
-        upright = same_frame and degrees_turned(rival.pose.rotation) < _UPRIGHT_DEGREES
-        return rival.cost**1.5 * warp_cost / (_UPRIGHT_FAVOUR if upright else 1), nearest_rotation(overlap)
+        return rival.cost**1.5 * warp_cost, nearest_rotation(overlap)
 
     middle = np.mean([templates[name].surface.points.mean(axis=0) for name in names], axis=0)
     their_middle = np.mean([targets[name].centre for name in names], axis=0)
-    rotation = min(map(tried, rivals), key=lambda result: result[0])[1]
+    results = {rival: tried(rival) for rival in rivals}
+    best = min(rivals, key=lambda rival: results[rival][0])
+    favour = np.interp(degrees_turned(best.pose.rotation), _TURNS, _UPRIGHT_FAVOURS)
+    rotation = results[min(rivals, key=lambda rival: results[rival][0] / (favour if rival in upright else 1))][1]
     return {name: placed(index, rotation) for index, name in enumerate(names)}

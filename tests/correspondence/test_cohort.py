@@ -105,6 +105,23 @@ def test_a_shared_frame_settles_a_symmetric_shape():
     assert true_error(correspond(as_subjects(truths), 200).cohorts["organ"], truths) < 6  # a half turn gives over 30
 
 
+def bean(lopsidedness):
+    """With the opposite sign, it is the same bean upside down."""
+    sphere = ball(1.0, subdivisions=3)
+    x, y, z = sphere.points.T
+    taper = 1 + lopsidedness * z
+    return sphere.with_points(
+        np.stack([(15 * x + 6 * z**2) * taper, 10 * y * taper + 25 * lopsidedness * x**2, 30 * z], 1)
+    )
+
+
+@pytest.mark.parametrize(("lopsidedness", "turned"), [(0.07, False), (0.3, True)])
+def test_only_a_clearly_better_fit_turns_a_subject_over_in_a_shared_frame(lopsidedness, turned):
+    truths = {f"s{n}": bean(lopsidedness * (1 + n / 20)) for n in range(4)} | {"odd": bean(-lopsidedness)}
+    first, *_, odd = correspond(as_subjects(truths), POINTS).cohorts["organ"].points
+    assert best_pose(first, odd).rotation[2, 2] == pytest.approx(-1 if turned else 1, abs=0.05)
+
+
 def test_landmarks_settle_a_symmetric_shape():
     truths = {f"s{seed}": posed(egg(seed), random_pose(seed)) for seed in range(4)}
     chosen = dict(zip("abc", egg(0).points.argmax(axis=0), strict=True))
