@@ -14,18 +14,18 @@ from shapestudio.core.shapes import Surface
 from shapestudio.geometry.mesh import face_normals
 from shapestudio.geometry.sampling import spread_order
 from shapestudio.geometry.topology import centroid, is_closed
-from shapestudio.geometry.vectors import dots, unit
+from shapestudio.geometry.vectors import unit
 from shapestudio.geometry.voxelise import grid_around, voxelise
 from shapestudio.models.coupled import CoupledModel
 
 POSE_SIZE = 6  # a rotation vector and a translation come before the coefficients
 _LEAST_TURN = np.radians(3.0)  # even a cohort that was aligned beforehand says no more about a new subject
 _TURN_FREEDOM = 8  # of Student's t, whose tails let clear evidence overrule the usual orientation
-_CLICK_SPREAD = 0.33  # of a click about a structure's middle, as a share of the structure's own spread
+# Of a click about a structure's middle, as shares of its own spread: aimed there or, as likely, anywhere inside.
+_CLICK_SPREADS = (0.25, 1.0)
 _MOMENT_VOXELS = 40
-_SHORTEST_LEVER = (
-    0.4  # in the hidden structure's radii; a structure that is centred on the observed one shows no direction
-)
+# In the hidden structure's radii; a structure that is centred on the observed one shows no direction.
+_SHORTEST_LEVER = 0.4
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,8 +111,8 @@ def checked_point(point: ArrayLike, role: str) -> Array:
 class Prior:
     """What is known before the data: the cohort's orientations, standard normal coefficients, and any click.
 
-    The click is taken to lie near the first hidden structure's middle. It turns the model and shifts that structure,
-    and changes no shape. It is dropped where that structure lies around the observed one.
+    The click lies in the first hidden structure, and probably near its middle. It turns the model and shifts that
+    structure, and changes no shape. It is dropped where that structure lies around the observed one.
     """
 
     def __init__(self, model: CoupledModel, toward: ArrayLike | None = None) -> None:
@@ -122,8 +122,10 @@ class Prior:
         inside = interior_points(clicked.mean)
         moments = np.cov(inside.T) + 1e-6 * np.ptp(inside, axis=0).max() ** 2 * np.eye(3)
         self._arm = inside.mean(axis=0) - self.origin
-        self._click_precision = np.linalg.inv(_CLICK_SPREAD**2 * moments + model.place_covariance)
-        self._click_gain = model.place_covariance @ self._click_precision
+        self._place_covariance = model.place_covariance
+        covariances = np.array([spread**2 * moments + model.place_covariance for spread in _CLICK_SPREADS])
+        self._click_precisions = np.linalg.inv(covariances)
+        self._click_floors = np.linalg.slogdet(covariances)[1] / 2
         point = None if toward is None else checked_point(toward, f"the point in {clicked.name}")
         self.shows_direction = bool(lengths(self._arm) > _SHORTEST_LEVER * np.sqrt(np.trace(moments)))
         self.toward = point if self.shows_direction else None
@@ -136,7 +138,7 @@ class Prior:
         turns = (np.radians(np.arange(-180, 180, 5))[:, None, None] * axes).reshape(-1, 3)
         rotations = Rotation.from_rotvec(turns).as_matrix()
         misses = (self.toward - centre) @ rotations - self._arm
-        return rotations[np.argmin(self._turn_cost(turns) + dots(misses @ self._click_precision, misses) / 2)]
+        return rotations[np.argmin(self._turn_cost(turns) + self._click_terms(misses)[0])]
 
     def possible_rotations(self, centre: Array) -> Array:
         """(R, 3, 3) spread over all orientations; with a click, over those that point toward it."""
@@ -158,7 +160,7 @@ class Prior:
         if self.toward is None:
             return np.zeros(3)
         miss = (self.toward - state.centre) @ state.rotation - self._arm - state.deviations @ middle_modes
-        return self._click_gain @ miss
+        return self._place_covariance @ self._click_terms(miss)[1] @ miss
 
     def terms(self, state: State) -> tuple[float, Array, Array]:
         """The negative log density, and its curvature and downhill slope in the parameters."""
@@ -173,9 +175,10 @@ class Prior:
         if self.toward is not None:
             seen = (self.toward - state.centre) @ state.rotation
             miss, swings = seen - self._arm, np.cross(seen, state.rotation)
-            curvature[:3, :3] += swings @ self._click_precision @ swings.T
-            slope[:3] -= swings @ self._click_precision @ miss
-            cost += miss @ self._click_precision @ miss / 2
+            click_cost, precision = self._click_terms(miss)
+            curvature[:3, :3] += swings @ precision @ swings.T
+            slope[:3] -= swings @ precision @ miss
+            cost += click_cost
         return float(cost), curvature, slope
 
     def step(self, state: State, slopes: Array, gaps: Array, weights: Array) -> tuple[State, Array]:
@@ -184,6 +187,12 @@ class Prior:
         weighted = slopes.T * weights
         precision = curvature + weighted @ slopes
         return state.moved(np.linalg.solve(precision, slope + weighted @ gaps)), precision
+
+    def _click_terms(self, misses: Array) -> tuple[Array, Array]:
+        """The cost of clicks that miss the middle by (..., 3), and their precision: a far miss shows a careless one."""
+        costs = np.einsum("...i,kij,...j->...k", misses, self._click_precisions, misses) / 2 + self._click_floors
+        total = -np.logaddexp.reduce(-costs, axis=-1)
+        return total, np.tensordot(np.exp(total[..., None] - costs), self._click_precisions, 1)
 
     def _turn_cost(self, turns: Array) -> Array:
         squares = ((turns @ self._turn_precision) * turns).sum(axis=-1)
