@@ -42,7 +42,7 @@ def segment(
     fit = search.fit_observed(finding.part(0.1, 0.55))
     prediction = search.prediction(fit)
     search.check(fit, prediction)
-    check_no_rival(search, fit, image, finding.part(0.55, 1.0))
+    check_no_rival(search, fit, finding.part(0.55, 1.0))
     check_toward(model, prediction, search.prior.toward)
     if refine:
         progress.update(0.7, "Refining against the image")

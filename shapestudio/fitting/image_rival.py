@@ -2,7 +2,6 @@
 
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.progress import Progress
-from shapestudio.core.volume import Volume
 from shapestudio.fitting.image_search import Fit, ImageSearch
 from shapestudio.fitting.inversion import Prior
 from shapestudio.fitting.plausibility import check_in_image, point_text
@@ -12,9 +11,9 @@ from shapestudio.geometry.voxelise import encloses
 _CLEARLY_BETTER = 4.0  # nats
 
 
-def check_no_rival(search: ImageSearch, fit: Fit, image: Volume, progress: Progress) -> None:
+def check_no_rival(search: ImageSearch, fit: Fit, progress: Progress) -> None:
     """Refuse ``fit`` if the image is clearly better explained with the seed in the first hidden structure."""
-    model, seed, toward = search.model, search.seed, search.prior.toward
+    model, image, seed, toward = search.model, search.image, search.seed, search.prior.toward
     prior = Prior(model, None if toward is None else seed)
     if not prior.shows_direction:
         return

@@ -22,6 +22,7 @@ from shapestudio.fitting.inversion import (
     prediction_at,
 )
 from shapestudio.fitting.plausibility import check_image_fit
+from shapestudio.fitting.slice_slips import with_slips
 from shapestudio.geometry.sampling import spread_order
 from shapestudio.geometry.topology import is_closed, surface_radius
 from shapestudio.models.coupled import CoupledModel
@@ -52,7 +53,7 @@ class Fit:
 
 class ImageSearch:
     def __init__(self, model: CoupledModel, image: Volume, seed: Array, prior: Prior, on_step: OnStep | None) -> None:
-        self.prior, self.model, self.seed, self._on_step = prior, model, seed, on_step
+        self.model, self.image, self.seed, self.prior, self._on_step = model, image, seed, prior, on_step
         self._radius = surface_radius(model.observed.mean)
         farthest = max(lengths(part.mean.points - prior.origin).max() for part in model.parts)
         self._scan = evidence.Scan(image, seed, self._radius, 1.3 * farthest + 1.5 * self._radius)
@@ -91,17 +92,18 @@ class ImageSearch:
         model, toward = self.model, self.prior.toward
         plain = deformables(model, self.prior, fit.state)
         shapes = {part.name: Deformable(plain[part.name].points, part.all_modes) for part in model.parts}
-        clicks = {model.observed.name: self.seed, model.hidden[0].name: toward}
-        regions = [
-            Region(part, shapes[part.name], self._around(clicks.get(part.name)))
-            for part in model.parts
-            if is_closed(part.mean.faces)
-        ]
         start = fit.state.with_modes(len(shapes[model.observed.name].modes))
-        if toward is None and len(regions) > 1:
+        if toward is None and len(regions := self._regions(shapes)) > 1:
             start = self._facing(regions[:2], start)
+        shapes = with_slips(shapes, start, self.image, self._radius)
+        regions, start = self._regions(shapes), start.with_modes(len(shapes[model.observed.name].modes))
         state = self._descend(regions, start, _REFINING, progress, lambda _: shapes).state
         return replace(prediction, surfaces=placed(model, shapes, state))
+
+    def _regions(self, shapes: Mapping[str, Deformable]) -> list[Region]:
+        clicks = {self.model.observed.name: self.seed, self.model.hidden[0].name: self.prior.toward}
+        closed = (part for part in self.model.parts if is_closed(part.mean.faces))
+        return [Region(part, shapes[part.name], self._around(clicks.get(part.name))) for part in closed]
 
     def _facing(self, regions: Sequence[Region], state: State) -> State:
         """Without a click, the likely turn at which the first two structures best fit the image."""

@@ -94,6 +94,25 @@ def test_a_faint_structure_in_a_fine_ct_is_found_beside_air_and_bone(model, scan
     assert min(overlaps.values()) > 0.87
 
 
+@pytest.mark.parametrize(("slip", "least_gain"), [(0.0, -0.005), (1.6, 0.005)])
+def test_refinement_follows_thick_slices_that_have_slipped_and_invents_no_slips(monkeypatch, slip, least_gain):
+    model, scan = couple(synthetic_hearts(20), "lv", ["rv", "epi"]), synthetic_heart_scan(1)
+    thick = scan.image.values[..., :54].reshape(128, 128, 18, 3).mean(axis=-1)
+    grid = Volume(thick, scan.image.with_values(thick, (0, 0, 1)).matrix * (1, 1, 3, 1))
+    shifts = np.random.default_rng(0).normal(0, slip, (18, 2)).round().astype(int)
+
+    def slipped(values):
+        return np.dstack([np.roll(values[..., k], shift, (0, 1)) for k, shift in enumerate(shifts)])
+
+    def overlap():
+        found = segment(model, grid.with_values(slipped(thick)), scan.seed, scan.toward).surfaces["epi"]
+        return dice(voxelise(found, grid).values, slipped(voxelise(scan.truth["epi"], grid).values))
+
+    following = overlap()
+    monkeypatch.setattr("shapestudio.fitting.image_search.with_slips", lambda shapes, *_: shapes)
+    assert following - overlap() > least_gain
+
+
 def test_clicks_and_images_that_show_no_ventricle_are_refused(model, scan):
     image, noise = scan.image, np.random.default_rng(0).normal(size=scan.image.values.shape)
     for arguments, cause in [
