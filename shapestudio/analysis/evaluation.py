@@ -16,7 +16,7 @@ from shapestudio.core.shapes import Cohort
 from shapestudio.core.sides import people_by_name
 from shapestudio.geometry.hausdorff import hausdorff_distances
 from shapestudio.geometry.procrustes import Alignment, best_pose
-from shapestudio.models.method import USUAL_COMPONENTS, Method, Subspace
+from shapestudio.models.method import USUAL_COMPONENTS, Method, Subspace, project
 from shapestudio.models.multilinear import project_multilinearly
 from shapestudio.models.registry import COMPARED_BY_DEFAULT, method_named
 from shapestudio.models.training import Training, room_to_train
@@ -248,8 +248,8 @@ def _errors(shape: Array, training: Training, subspaces: Sequence[Subspace], met
     pose = best_pose(shape, training.mean, training.alignment)
     aligned = pose.apply(shape)
     offset = np.ascontiguousarray((aligned - training.origin).T)
-    project = project_multilinearly if method.multilinear else Subspace.project
-    gaps = np.stack([project(subspace, offset) for subspace in subspaces])
+    projected, reduced = project_multilinearly if method.multilinear else project, subspaces[0].reduce(offset)
+    gaps = subspaces[0].expand(np.stack([projected(subspace.core, reduced) for subspace in subspaces]))
     gaps -= offset
     # An exact reconstruction leaves only rounding, by which no method should be said to beat another.
     gaps[np.einsum("cim,cim->c", gaps, gaps) <= _ROUNDING**2 * np.vdot(aligned, aligned)] = 0.0

@@ -36,15 +36,16 @@ class Subspace:
 
     def expand(self, cores: Array) -> Array:
         """(..., P) to (..., M)."""
-        return cores if self.axes is None else cores @ self.axes
+        return cores if self.axes is None else np.tensordot(cores, self.axes, 1)
 
     def leading(self, count: int) -> "Subspace":
         return Subspace(self.core[:count], self.axes, None if self.variances is None else self.variances[:count])
 
-    def project(self, offset: Array) -> Array:
-        """The least-squares approximation of ``offset`` (3, M)."""
-        rows = self.core.reshape(len(self.core), -1)
-        return self.expand((solve_gram(rows @ rows.T, rows @ self.reduce(offset).ravel()) @ rows).reshape(3, -1))
+
+def project(core: Array, offset: Array) -> Array:
+    """The least-squares approximation of ``offset`` (3, P) by the fields ``core`` (K, 3, P)."""
+    rows = core.reshape(len(core), -1)
+    return (solve_gram(rows @ rows.T, rows @ offset.ravel()) @ rows).reshape(3, -1)
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,8 @@ class Method:
     coefficient_names: tuple[str, ...] = ("",)
     # Whether the model with fewer components is the start of the model with more.
     nested: bool = True
+    # ``subspaces`` for several counts at once, if they can share work although they are not nested.
+    together: Callable[[Sequence[Training], Sequence[int], Progress], list[list[Subspace]]] | None = None
     may_be_uncentred: bool = False
     usual_components: int = USUAL_COMPONENTS
     # Whether a shape's projection also infers a 3 × 3 factor for the x, y, z mode.
@@ -79,9 +82,12 @@ class Method:
     def subspaces_by_count(
         self, trainings: Sequence[Training], counts: Sequence[int], progress: Progress
     ) -> Iterator[list[Subspace]]:
+        """For each count, a subspace for each training set. Those of one set share their axes."""
         if self.nested:
             largest = self.subspaces(trainings, max(counts), progress)
             yield from ([subspace.leading(count * self.width) for subspace in largest] for count in counts)
+        elif self.together:
+            yield from self.together(trainings, counts, progress)
         else:
             yield from (self.subspaces(trainings, count, part) for count, part in progress.split(counts))
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shapestudio.core.arrays import Array
-from shapestudio.models.method import Subspace, solve_gram
+from shapestudio.models.method import solve_gram
 
 _FURTHER_STARTS = 4
 _BLENDS = 1 - np.array([1, 1e-2, 1e-4, 1e-6, 0])[:, None, None]
@@ -69,7 +69,7 @@ class _Problem:
         return best
 
 
-def project_multilinearly(subspace: Subspace, offset: Array) -> Array:
-    """The counterpart of ``Subspace.project``."""
-    coefficients, mixing = multilinear_projection(subspace.core, subspace.reduce(offset))
-    return subspace.expand(mixing @ np.tensordot(coefficients, subspace.core, 1))
+def project_multilinearly(core: Array, offset: Array) -> Array:
+    """The counterpart of ``project``."""
+    coefficients, mixing = multilinear_projection(core, offset)
+    return mixing @ np.tensordot(coefficients, core, 1)

@@ -38,6 +38,7 @@ def phase_method(name: str, phases: int) -> Method:
     return replace(
         method,
         subspaces=partial(_subspaces, decompose, phases),
+        together=None,
         most_components=lambda shapes, points: min(shapes - 1, points // phases),
     )
 
