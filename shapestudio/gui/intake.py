@@ -67,6 +67,8 @@ class Intake:
                 context.go_to("Statistics")
             elif opened.coupled:
                 context.go_to("Couple")
+            elif opened.phase_models:
+                context.go_to("Phases")
         self._read_next()
 
     def _give_up(self, message: str) -> None:

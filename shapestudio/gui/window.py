@@ -170,7 +170,8 @@ class MainWindow(QMainWindow):
         elif self.workspace.panel:
             self.workspace.refresh()
         else:
-            self.workspace.open("Model" if self.session.structures else "Phases" if study.phases else "Couple")
+            over_time = study.phases or study.phase_models
+            self.workspace.open("Model" if self.session.structures else "Phases" if over_time else "Couple")
         self.commands.refresh()
 
     def _retitle(self) -> None:

@@ -12,10 +12,12 @@ from shapestudio.formats.discovery import known_suffix
 from shapestudio.formats.point_sets import POINT_SUFFIXES, holds_other_data
 from shapestudio.formats.shapeworks import SHAPEWORKS_SUFFIX
 from shapestudio.models.coupled import CoupledModel
+from shapestudio.models.phase_model import PhaseModel
 from shapestudio.models.shape_model import ShapeModel
 from shapestudio.study.any_model import is_model_file, open_model
 from shapestudio.study.coupling_files import COUPLED_SUFFIX, load_coupled_model
 from shapestudio.study.inputs import SHAPE_SUFFIXES, load_shapes
+from shapestudio.study.phase_files import PHASE_MODEL_SUFFIX, load_phase_model
 from shapestudio.study.shapes import Loaded, Shape
 from shapestudio.study.shapeworks import load_shapeworks_project
 from shapestudio.study.state import Study
@@ -30,11 +32,12 @@ class Opened:
     models: Mapping[Path, ShapeModel] = field(default_factory=dict)
     covariates: Mapping[Path, Covariates] = field(default_factory=dict)
     coupled: Mapping[Path, CoupledModel] = field(default_factory=dict)
+    phase_models: Mapping[Path, PhaseModel] = field(default_factory=dict)
     refused: tuple[FileError, ...] = ()
 
     @property
     def empty(self) -> bool:
-        return not (self.loaded.shapes or self.models or self.covariates or self.coupled)
+        return not (self.loaded.shapes or self.models or self.covariates or self.coupled or self.phase_models)
 
     @property
     def notices(self) -> list[str]:
@@ -52,15 +55,16 @@ class Opened:
             models={**study.models, **{path.name: model for path, model in self.models.items()}},
             covariates=[study.covariates, *self.covariates.values()][-1],
             coupled_file=[study.coupled_file, *self.coupled.values()][-1],
-            other_sources=(*study.other_sources, *self.models, *self.covariates, *self.coupled),
+            phase_models={**study.phase_models, **{path.name: model for path, model in self.phase_models.items()}},
+            other_sources=(*study.other_sources, *self.models, *self.covariates, *self.coupled, *self.phase_models),
         )
 
 
 def open_paths(paths: Sequence[Path], subjects: Collection[str] = (), progress: Progress = SILENT) -> Opened:
     """Reads all that can be read; each file that cannot is in ``refused``. A table must name some of the subjects."""
-    models, covariates, coupled, refused = {}, {}, {}, []
+    models, covariates, coupled, phased, refused = {}, {}, {}, {}, []
     projects = [path for path in paths if path.suffix.lower() == SHAPEWORKS_SUFFIX]
-    others = [path for path in paths if is_model_file(path) or _is_coupled(path) or _is_table(path)]
+    others = [path for path in paths if is_model_file(path) or _is_coupled(path) or _is_phased(path) or _is_table(path)]
     shape_paths = [path for path in paths if path not in (*projects, *others)]
     loaded = load_shapes(shape_paths, progress=progress) if shape_paths else Loaded()
     for path in (*projects, *others):
@@ -71,6 +75,8 @@ def open_paths(paths: Sequence[Path], subjects: Collection[str] = (), progress: 
                 covariates.update({path: table} if table else {})
             elif _is_coupled(path):
                 coupled[path] = load_coupled_model(path)
+            elif _is_phased(path):
+                phased[path] = load_phase_model(path)
             elif is_model_file(path):
                 models[path] = open_model(path)
             else:
@@ -78,11 +84,15 @@ def open_paths(paths: Sequence[Path], subjects: Collection[str] = (), progress: 
         except FileError as error:
             refused.append(error)
     loose = not (projects or any(path.is_dir() for path in shape_paths))
-    return Opened(loaded, loose, models, covariates, coupled, (*refused, *loaded.refused))
+    return Opened(loaded, loose, models, covariates, coupled, phased, (*refused, *loaded.refused))
 
 
 def _is_coupled(path: Path) -> bool:
     return path.suffix.lower() == COUPLED_SUFFIX
+
+
+def _is_phased(path: Path) -> bool:
+    return path.suffix.lower() == PHASE_MODEL_SUFFIX
 
 
 def _is_table(path: Path) -> bool:

@@ -16,6 +16,7 @@ from shapestudio.study.shapes import LeftOut, Loaded, Shape
 if TYPE_CHECKING:
     from shapestudio.models.coupled import CoupledModel
     from shapestudio.models.phase_cohort import PhaseCohort
+    from shapestudio.models.phase_model import PhaseModel
     from shapestudio.study.corresponding import Corresponded
     from shapestudio.study.observations import Observation, Scan
 
@@ -35,7 +36,7 @@ class Result:
 class Study:
     """``shapes`` are as loaded, and ``corresponded`` is the last registration of them.
 
-    ``guests`` are shapes to reconstruct, which no model is trained on. ``models`` came from model files.
+    ``guests`` are shapes to reconstruct, which no model is trained on. ``models`` and ``phase_models`` came from files.
     ``landmarks[subject][name]`` are in the coordinates of the subject's file.
     """
 
@@ -56,6 +57,7 @@ class Study:
     observation: "Observation | None" = None
     scan: "Scan | None" = None
     phases: "Mapping[str, PhaseCohort]" = field(default_factory=dict)
+    phase_models: "Mapping[str, PhaseModel]" = field(default_factory=dict)
     settings: Settings = field(default_factory=Settings)
     contest: Contest = field(default_factory=Contest)
     results: Mapping[str, Result] = field(default_factory=dict)
@@ -74,7 +76,7 @@ class Study:
 
     @property
     def empty(self) -> bool:
-        return not (self.shapes or self.models or self.coupled_file or self.phases)
+        return not (self.shapes or self.models or self.coupled_file or self.phases or self.phase_models)
 
     @property
     def sources(self) -> list[Path]:

@@ -18,6 +18,7 @@ from shapestudio.fitting.inversion import Prediction
 from shapestudio.formats.label_maps import LabelMap, Segment
 from shapestudio.models import combined, coupled
 from shapestudio.models.phase_cohort import PhaseCohort
+from shapestudio.models.phase_model import PhaseModel
 from shapestudio.models.shape_model import ShapeModel
 from shapestudio.study.checks import Check, Finding
 from shapestudio.study.corresponding import Corresponded
@@ -32,7 +33,7 @@ _UNDER_THEIR_OWN_NAMES: tuple[type, ...] = (
     *(Study, Result, Settings, Contest, Combination, Pairing),
     *(Shape, Doubt, LeftOut, Surface, Cohort, Pose, Volume, LabelMap, Segment),
     *(Corresponded, Correspondence, FitQuality, Check, Finding, Remedy),
-    *(ShapeModel, Evaluation, MethodErrors, ModelQuality, QualityCurves, PhaseCohort),
+    *(ShapeModel, Evaluation, MethodErrors, ModelQuality, QualityCurves, PhaseCohort, PhaseModel),
     *(Covariates, Column, Question, Answer, Association, Contrast, Estimate, PointTests, Classification),
     *(coupled.CoupledModel, CoupledEvaluation, Observation, Scan, Prediction),
 )

@@ -7,6 +7,7 @@ import numpy as np
 from shapestudio.samples.covariates import synthetic_study
 from shapestudio.samples.phases import synthetic_beats
 from shapestudio.study.exports import write_meshes
+from shapestudio.study.project import load_project, save_project
 
 
 def test_from_a_dropped_table_to_a_report_and_a_script_that_repeats_the_numbers(user, write_cohort, tmp_path):
@@ -59,7 +60,7 @@ def test_pooled_sides_are_compared_without_a_table(user):
     assert "within people" in panel.finding.text()
 
 
-def test_phases_from_folders(user, tmp_path):
+def test_phases_from_folders_to_a_model_file_that_opens_again(user, new_user, tmp_path):
     beats = synthetic_beats(6, 2, subdivisions=2)
     for position, phase in enumerate(("ed", "es")):
         write_meshes(tmp_path / phase, {name: beats.shape_at(name, position) for name in beats.subjects})
@@ -72,3 +73,14 @@ def test_phases_from_folders(user, tmp_path):
     np.testing.assert_allclose(user.scene.cells[0].layers[0].surface.points, halfway.points, atol=1e-3)
     user.click(panel.run)
     assert "lowest error" in panel.verdict.text()
+
+    panel.subject.setCurrentIndex(0)
+    mean = user.scene.cells[0].layers[0].surface.points
+    user.export("Model", tmp_path / "beat.ssm4")
+    other = new_user()
+    other.drop(tmp_path / "beat.ssm4")
+    other.panel.phase.bar.setValue(25)
+    np.testing.assert_allclose(other.scene.cells[0].layers[0].surface.points, mean)
+    assert not other.panel.run.isEnabled()
+    save_project(tmp_path / "study.ssp", other.session.study)
+    assert load_project(tmp_path / "study.ssp").phase_models["beat.ssm4"].phases == ("ed", "es")

@@ -13,6 +13,7 @@ from shapestudio.gui.widgets import Action, Slider, icon_button
 
 MOST_DEVIATIONS = 3.0
 _MOST_SLIDERS = 60
+_ROWS_AT_ONCE, _ROW_MILLISECONDS = 15, 20
 _SWING_SECONDS = 3.0
 
 
@@ -43,6 +44,8 @@ class ModeSliders(QWidget):
         self.active = 0
         self.sliders: list[Slider] = []
         self._moved = moved
+        self._names: Sequence[str] = ()
+        self._notes: Sequence[str] = ()
         self._rows: list[tuple[QLabel, Slider, QLabel, QToolButton]] = []
         self._playing: int | None = None
         self._player = Player(self, self._advance)
@@ -55,17 +58,10 @@ class ModeSliders(QWidget):
 
     def set_modes(self, names: Sequence[str], notes: Sequence[str] = ()) -> None:
         self.stop()
-        while len(self._rows) < min(len(names), _MOST_SLIDERS):
-            self._add_row(len(self._rows))
-        for index, (name, slider, note, play) in enumerate(self._rows):
-            for widget in (name, slider, note, play):
-                widget.setVisible(index < len(names))
-            if index < len(names):
-                name.setText(names[index])
-                note.setText(notes[index] if notes else "")
-                slider.bar.setAccessibleName(f"Mode {names[index]}")
+        self._names, self._notes = names, notes
         self.active = self.active if self.active < len(names) else 0
-        self.set(np.zeros(len(names)))
+        self.deviations = np.zeros(len(names))
+        self._show_rows()
 
     def set(self, deviations: Array) -> None:
         self.deviations = np.array(deviations, float)
@@ -85,6 +81,22 @@ class ModeSliders(QWidget):
 
     def stop(self) -> None:
         self.play(None)
+
+    def _show_rows(self) -> None:
+        """New rows come a few at a time, since sixty would stall the window."""
+        wanted = min(len(self._names), _MOST_SLIDERS)
+        for index in range(len(self._rows), wanted)[:_ROWS_AT_ONCE]:
+            self._add_row(index)
+        for index, (name, slider, note, play) in enumerate(self._rows):
+            for widget in (name, slider, note, play):
+                widget.setVisible(index < wanted)
+            if index < wanted:
+                name.setText(self._names[index])
+                note.setText(self._notes[index] if self._notes else "")
+                slider.bar.setAccessibleName(f"Mode {self._names[index]}")
+        self.set(self.deviations)
+        if len(self._rows) < wanted:
+            QTimer.singleShot(_ROW_MILLISECONDS, self, self._show_rows)
 
     def _add_row(self, index: int) -> None:
         slider = Slider(lambda: self._slid(index), -MOST_DEVIATIONS, MOST_DEVIATIONS, 0.02, "{:+.1f}")

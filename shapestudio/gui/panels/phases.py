@@ -49,6 +49,7 @@ class PhasesPanel(Panel):
         super().__init__(context)
         self._model: PhaseModel | None = None
         self._frame = Cell(())
+        self._files: list[str] = []
         self.folders = PhaseFolders(context)
         self._structure, self.subject = Choice(self.refresh), Choice(self._draw)
         self.method = Choice(self.refresh, {name: METHODS[name].label for name in PHASE_METHODS})
@@ -77,35 +78,30 @@ class PhasesPanel(Panel):
         self.stack(self.folders, *self._sections)
 
     def refresh(self) -> None:
-        session = self.session
+        study = self.session.study
         self.folders.refresh()
-        self._structure.offer(list(session.study.phases))
-        cohort = self._cohort
+        self._structure.offer([*study.phases, *study.phase_models])
+        if new := [name for name in study.phase_models if name not in self._files]:
+            self._structure.select(new[-1])
+        self._files = list(study.phase_models)
+        cohort, opened = self._cohort, study.phase_models.get(self._structure.value)
         for section in self._sections:
-            section.setVisible(cohort is not None)
-        self.show_below(bool(cohort and session.latest(self._result_name)))
-        if cohort is None:
-            self._model = None
-            self.view3d.say("Drop a folder for each phase, such as end-diastole and end-systole, in order of time.")
-            return
-        self._components.set(self._components.value(), max(len(cohort.subjects) - 1, 1))
-        self.subject.offer({"": "The model"} | {name: name for name in cohort.subjects})
-        self.phase.set_range(0, len(cohort.phases) - 1)
-        method, count, alignment = self.method.value, self._components.value(), session.study.settings.alignment
-        model = session.need(
-            _MODEL, (cohort, method, count, alignment), "Fitting", partial(fit_phases, cohort, method, count, alignment)
-        )
-        if model and model is not self._model:
-            shares = model.joined.explained_variance
-            self.modes.set_modes(model.joined.mode_names, [f"{share:.0%}" for share in shares])
-            self._summary.say(
-                f"{counted(len(cohort.subjects), 'subject')} in {counted(len(cohort.phases), 'phase')}; "
-                f"{shares.sum():.1%} of the variance is explained."
-            )
-            self._frame = Cell((Layer(model.joined.mean),))
-        self._model = model
+            section.setVisible(bool(cohort or opened))
+        for control in (self.method, self._components, self.run):
+            allow(control, "" if cohort else "A model file does not hold its subjects")
+        if opened:
+            self.method.select(opened.joined.method_name)
+            self._components.set(opened.joined.components, opened.joined.components)
+        self.subject.offer({"": "The model"} | {name: name for name in (cohort.subjects if cohort else ())})
+        self._adopt(self._fitted(cohort) if cohort else opened)
+        self.show_below(bool(cohort and self.session.latest(self._result_name)))
         self._present(cohort)
-        self._draw() if model else self.wait_for(_MODEL, "Fitting the model…")
+        if self._model:
+            self._draw()
+        elif cohort:
+            self.wait_for(_MODEL, "Fitting the model…")
+        else:
+            self.view3d.say("Drop a folder for each phase, such as end-diastole and end-systole, in order of time.")
 
     def leave(self) -> None:
         self.modes.stop()
@@ -117,18 +113,18 @@ class PhasesPanel(Panel):
 
     def exports(self) -> dict[str, Action]:
         model, cohort, export = self._model, self._cohort, self.exporter
-        if not (model and cohort):
+        if not model:
             return {}
         kinds, inputs = {PHASE_MODEL_SUFFIX[1:]: "Model over time"}, self.session.study.sources
         actions: dict[str, Action] = {
             "Model…": partial(
-                export.file, "Save model", cohort.structure, kinds, lambda path, _: save_phase_model(path, model)
+                export.file, "Save model", model.joined.structure, kinds, lambda path, _: save_phase_model(path, model)
             ),
             "Mean shape through the phases…": partial(
                 export.meshes, "Export", lambda _: mean_frames(model, _EXPORTED_FRAMES)
             ),
         }
-        if (result := self.session.latest(self._result_name)) and result.inputs == self._inputs(cohort):
+        if cohort and (result := self.session.latest(self._result_name)) and result.inputs == self._inputs(cohort):
             actions["Errors and tests…"] = partial(
                 export.folder, "Export", "*.csv", lambda to, _: write_evaluations(to, result.value, inputs)
             )
@@ -142,16 +138,34 @@ class PhasesPanel(Panel):
     def _result_name(self) -> str:
         return f"phase evaluation/{self._structure.value}"
 
+    def _fitted(self, cohort: PhaseCohort) -> PhaseModel | None:
+        self._components.set(self._components.value(), max(len(cohort.subjects) - 1, 1))
+        inputs = cohort, self.method.value, self._components.value(), self.session.study.settings.alignment
+        return self.session.need(_MODEL, inputs, "Fitting", partial(fit_phases, *inputs))
+
+    def _adopt(self, model: PhaseModel | None) -> None:
+        if model and model is not self._model:
+            joined, shares = model.joined, model.joined.explained_variance
+            self.phase.set_range(0, len(model.phases) - 1)
+            self.modes.set_modes(joined.mode_names, [f"{share:.0%}" for share in shares])
+            self._summary.say(
+                f"{counted(joined.training_size, 'subject')} in {counted(len(model.phases), 'phase')}; "
+                f"{shares.sum():.1%} of the variance is explained."
+            )
+            self._frame = Cell((Layer(joined.mean),))
+        self._model = model
+
     def _inputs(self, cohort: PhaseCohort) -> object:
         return fingerprint(
             np.array(cohort.subjects), cohort.joined.points[:, ::64]
         ), self.session.study.settings.alignment
 
-    def _present(self, cohort: PhaseCohort) -> None:
+    def _present(self, cohort: PhaseCohort | None) -> None:
         name, running = self._result_name, self.jobs.running(self._result_name)
         result = self.session.latest(name)
-        allow(self.run, "Wait for it, or cancel it" if running else "")
-        stale = bool(result and result.inputs != self._inputs(cohort) and not running)
+        if cohort:
+            allow(self.run, "Wait for it, or cancel it" if running else "")
+        stale = bool(cohort and result and result.inputs != self._inputs(cohort) and not running)
         self.status.say(sentence(self.session.failure(name)) or STALE * stale)
         self.verdict.say(
             " ".join(f"{each.structure}: {verdict(each)}" for each in (result.value[0], result.value[-1]))
@@ -184,12 +198,14 @@ class PhasesPanel(Panel):
 
     def _draw(self) -> None:
         model, cohort, subject = self._model, self._cohort, self.subject.value
-        if not (model and cohort):
+        if not model:
             return
-        position = min(self.phase.value, len(model.phases) - 1)
-        shape = cohort.shape_at(subject, position) if subject else model.shape_at(position, self.modes.deviations)
-        frame = Cell((Layer(cohort.joined.surface(subject)),)) if subject else self._frame
+        position, structure = min(self.phase.value, len(model.phases) - 1), model.joined.structure
+        if cohort and subject:
+            shape, frame = cohort.shape_at(subject, position), Cell((Layer(cohort.joined.surface(subject)),))
+        else:
+            shape, frame = model.shape_at(position, self.modes.deviations), self._frame
         before, after = (model.phases[int(step(position))] for step in (np.floor, np.ceil))
-        caption = f"{subject or cohort.structure}, " + (before if before == after else f"between {before} and {after}")
-        cell = Cell((Layer(shape, structure_colour(cohort.structure, 3)),), centre=frame.pivot())
-        self.view3d.show_scene(Scene((cell,), None, caption, (cohort, subject), 1.1 * frame.reach()))
+        caption = f"{subject or structure}, " + (before if before == after else f"between {before} and {after}")
+        cell = Cell((Layer(shape, structure_colour(structure, 3)),), centre=frame.pivot())
+        self.view3d.show_scene(Scene((cell,), None, caption, (cohort or model, subject), 1.1 * frame.reach()))
