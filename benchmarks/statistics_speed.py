@@ -15,6 +15,7 @@ from shapestudio.core.arrays import Array
 from shapestudio.core.covariates import Covariates
 from shapestudio.core.executor import serial_blas
 from shapestudio.core.shapes import Cohort
+from shapestudio.samples.covariates import bulge_profile, synthetic_study
 from shapestudio.samples.organs import synthetic_organs
 
 # A study: how much each subject is stretched, the table's columns, and the question. The variable never matters.
@@ -100,6 +101,8 @@ def calibration(runs: int, count: int = 40) -> None:
         print(f"  {name}: whole shape {whole:.1%}, any point {anywhere:.1%}, uneven spread {uneven:.1%}", flush=True)
     coverage(pool, runs, count)
     chance_coverage(pool, runs // 5 + 1, count)
+    bulge(40, 60)
+    bulge(200, 10)
 
 
 def coverage(pool: Cohort, runs: int, count: int) -> None:
@@ -131,6 +134,21 @@ def chance_coverage(pool: Cohort, runs: int, count: int) -> None:
         held.append([estimate.low <= 0.5 <= estimate.high for estimate in (found.balanced_accuracy, found.areas[1])])
     accuracy, area = np.mean(held, axis=0)
     print(f"95% intervals that hold chance, in {runs} null classifications: accuracy {accuracy:.1%}, area {area:.1%}")
+
+
+def bulge(subjects: int, studies: int) -> None:
+    rows = []
+    for seed in range(studies):
+        cohorts, table = synthetic_study(subjects, 3, seed)
+        height = bulge_profile(synthetic_organs(subjects, 3, seed)["liver"])
+        found = associate(cohorts["liver"], table, Question("group", ("age",), permutations=499))
+        top, far = found.significant[height > 0.7], found.significant[height < 0.05]
+        rows.append([height[found.points.pillai.argmax()] > 0.05, top.mean(), far.mean(), far.any()])
+    strongest, top_share, far_share, strays = np.mean(rows, axis=0)
+    print(
+        f"{subjects} subjects, {studies} studies: strongest point in the bulge {strongest:.0%}, its top found "
+        f"{top_share:.0%}, distant points flagged {far_share:.1%}, studies with any {strays:.0%}"
+    )
 
 
 if __name__ == "__main__":
