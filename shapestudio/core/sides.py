@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from shapestudio.core.words import ESTIMATED
+from shapestudio.core.words import ESTIMATED, counted
 
 SIDES = ("left", "right")
 _SIDED = re.compile(r"(.+?)[ _.-](left|right)", re.IGNORECASE | re.DOTALL)
@@ -28,3 +28,8 @@ def people_by_name(subjects: Sequence[str]) -> tuple[str, ...]:
     """Each subject's person; empty if no two are of one person."""
     people = tuple(map(person_of, subjects))
     return people if len(set(people)) < len(people) else ()
+
+
+def head_count(subjects: Sequence[str]) -> str:
+    people = set(people_by_name(subjects))
+    return f"{len(subjects):,} shapes of {len(people):,} people" if people else counted(len(subjects), "subject")

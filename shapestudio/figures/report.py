@@ -10,7 +10,8 @@ from jinja2 import Environment, StrictUndefined
 from shapestudio.core.covariates import Column
 from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.shapes import Cohort
-from shapestudio.core.words import counted, listed
+from shapestudio.core.sides import head_count
+from shapestudio.core.words import listed
 from shapestudio.figures.report_answers import answer_section
 from shapestudio.figures.report_blocks import Chapter
 from shapestudio.figures.report_cohort import cohort_chapter, quality_rows
@@ -52,7 +53,7 @@ def report_html(report: Report, progress: Progress = SILENT) -> str:
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     return environment.from_string((files / "report.html").read_text("utf-8")).render(
         title=report.title,
-        subtitle=f"{counted(len(included), 'subject')} · {listed(report.cohorts, most=8)}",
+        subtitle=f"{head_count(list(included))} · {listed(report.cohorts, most=8)}",
         version=version("shapestudio"),
         style=(files / "report.css").read_text("utf-8"),
         chapters=[chapter for chapter in chapters if chapter.sections],

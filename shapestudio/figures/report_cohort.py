@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from shapestudio.core.covariates import Column, Joined
+from shapestudio.core.sides import people_by_name, person_of
 from shapestudio.core.words import listed
 from shapestudio.figures.report_blocks import Block, Chapter, Paragraph, Section, Table
 from shapestudio.geometry.topology import is_closed, volume
@@ -22,7 +23,7 @@ _FIT_COLUMNS = {
 
 
 def cohort_chapter(report: Report, structures: Sequence[StructureResults], table: Joined | None) -> Chapter:
-    header = ["Structure", "Subjects", "Points", "Volume (mL), mean ± SD", "Outliers"]
+    header = ["Structure", "Shapes", "Points", "Volume (mL), mean ± SD", "Outliers"]
     blocks: list[Block] = [Table("The structures.", header, [_structure_row(found) for found in structures])]
     if report.where:
         blocks.append(Paragraph(f"Only subjects with {listed(report.where, most=20)} are included."))
@@ -59,10 +60,14 @@ def _structure_row(found: StructureResults) -> list[str]:
 
 def _covariate_blocks(table: Joined, included: set[str]) -> Iterator[Block]:
     kept = [row for row, subject in enumerate(table.subjects) if subject in included]
-    columns = [column.take(kept) for column in table.columns[:_MOST_COVARIATES]]
+    columns = [
+        column.take(list({(person_of(table.subjects[row]), column.texts[row]): row for row in kept}.values()))
+        for column in table.columns[:_MOST_COVARIATES]
+    ]
     rows = [[column.name, _summary(column), str(column.texts.count(""))] for column in columns]
     first = f" (the first {len(columns)} of {len(table.columns)})" * (len(columns) < len(table.columns))
     caption = f"The covariates{first}: counts, or the mean ± SD and the range."
+    caption += " A value that a person's two sides share counts once." * bool(people_by_name(list(included)))
     yield Table(caption, ["Covariate", "Values", "Missing"], rows, first_number=2)
     yield from (Paragraph(note, "note") for note in table.notes)
 

@@ -7,7 +7,7 @@ from importlib.metadata import version
 from shapestudio.analysis.association import Association
 from shapestudio.analysis.classification import Classification
 from shapestudio.analysis.model_quality import SPECIFICITY_SAMPLES, ModelQuality
-from shapestudio.core.sides import people_by_name
+from shapestudio.core.sides import head_count, people_by_name
 from shapestudio.core.words import counted, listed
 from shapestudio.figures.report_blocks import Chapter, Paragraph, Section
 from shapestudio.models.registry import method_named
@@ -83,7 +83,7 @@ def methods_chapter(structures: Sequence[StructureResults], answers: Sequence[An
 
 def _model_sentences(structures: Sequence[StructureResults], registered: bool, cite: _Citations) -> Iterator[str]:
     sizes = (
-        f"{found.cohort.structure} ({counted(len(found.cohort), 'subject')}, {found.cohort.points.shape[1]:,} points)"
+        f"{found.cohort.structure} ({head_count(found.cohort.subjects)}, {found.cohort.points.shape[1]:,} points)"
         for found in structures
     )
     origin = "made by deforming one template onto every subject" if registered else "taken as given in the files"

@@ -8,6 +8,7 @@ from shapestudio.analysis.model_quality import ModelQuality
 from shapestudio.analysis.verdict import decisive_count, verdict
 from shapestudio.core.covariates import Column
 from shapestudio.core.progress import Progress
+from shapestudio.core.sides import head_count
 from shapestudio.core.words import counted, listed
 from shapestudio.figures.colours import structure_colour
 from shapestudio.figures.model_charts import score_chart, scree_chart
@@ -25,7 +26,7 @@ _MODES_SHOWN = 3
 def model_section(found: StructureResults, colour_by: Column | None, progress: Progress) -> Section:
     model, cohort = found.model, found.cohort
     summary = (
-        f"{model.method.label} of {counted(len(cohort), 'subject')} with {counted(model.components, 'component')} "
+        f"{model.method.label} of {head_count(cohort.subjects)} with {counted(model.components, 'component')} "
         f"explains {model.explained_variance.sum():.1%} of the variance. {model.method.explanation}"
     )
     scores = model.scores(cohort)

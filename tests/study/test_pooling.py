@@ -96,6 +96,15 @@ def test_a_persons_sides_count_once_and_are_held_out_together_unasked():
     assert len(cohort.without_person("p1_right")) == 10
 
 
+def test_a_report_counts_people_and_not_their_sides(tmp_path):
+    cohort = as_sides(ss.synthetic_organs(12, 1)["liver"])
+    table = ss.Covariates.of(id=[f"p{n}" for n in range(6)], sex=list("ffmmmm"))
+    ss.write_report(tmp_path / "report.html", ss.Report({"liver": cohort}, covariates=table))
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert all(text in page for text in ("12 shapes of 6 people", "f (2), m (4)", "left (6), right (6)"))
+    assert "12 subjects" not in page
+
+
 def test_the_coupled_comparison_holds_out_and_counts_people():
     hearts = {name: as_sides(cohort) for name, cohort in synthetic_hearts(10, 1).items()}
     found = ss.evaluate_coupled(hearts, "lv", "rv", "dcpca", 2)
