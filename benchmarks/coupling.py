@@ -147,16 +147,15 @@ def refusals(hearts: Cohorts) -> None:
     table, rng = Table("accepted", "lv Dice"), np.random.default_rng(0)
     for image, truth, models in heart_images(hearts, ("dcpca",)):
         near = truth.click("lv") + rng.uniform(-90, 90, (200, 3))
-        seeds = {
-            "anywhere in lv": truth.grid.to_world(rng.choice(np.argwhere(truth.masks["lv"]))),
-            "in rv": truth.click("rv"),
-            "outside the heart": near[values_at(truth.grid, near, smooth=False) == 0][0],
+        clicks = {
+            "seed anywhere in lv": (truth.grid.to_world(rng.choice(np.argwhere(truth.masks["lv"]))), None),
+            "seed in rv": (truth.click("rv"), None),
+            "seed outside the heart": (near[values_at(truth.grid, near, smooth=False) == 0][0], None),
+            "clicks swapped": (truth.click("rv"), truth.click("lv")),
         }
-        for place, seed in seeds.items():
-            overlaps = truth.dice(segment, models["dcpca"], image, seed, None, False)
-            table.rows[f"seed {place}"].append([any(overlaps), overlaps[0]])
-        overlaps = truth.dice(segment, models["dcpca"], image, truth.click("rv"), truth.click("lv"), False)
-        table.rows["clicks swapped"].append([any(overlaps), overlaps[0]])
+        for name, (seed, toward) in clicks.items():
+            overlaps = truth.dice(segment, models["dcpca"], image, seed, toward, False)
+            table.rows[name].append([any(overlaps), overlaps[0]])
     table.show()
 
 

@@ -143,7 +143,7 @@ def bulge(subjects: int, studies: int) -> None:
         height = bulge_profile(synthetic_organs(subjects, 3, seed)["liver"])
         found = associate(cohorts["liver"], table, Question("group", ("age",), permutations=499))
         top, far = found.significant[height > 0.7], found.significant[height < 0.05]
-        rows.append([height[found.points.pillai.argmax()] > 0.05, top.mean(), far.mean(), far.any()])
+        rows.append([height[found.points.pillai.argmax()] > 0.7, top.mean(), far.mean(), far.any()])
     strongest, top_share, far_share, strays = np.mean(rows, axis=0)
     print(
         f"{subjects} subjects, {studies} studies: strongest point in the bulge {strongest:.0%}, its top found "

@@ -3,6 +3,7 @@
 import numpy as np
 
 from shapestudio.analysis.coupling import CoupledEvaluation
+from shapestudio.analysis.folds import mean_by_person
 from shapestudio.analysis.significance import SIGNIFICANCE, Comparison, compare_pairs, p_against, p_text
 from shapestudio.core.words import counted, listed
 from shapestudio.models.coupled_registry import coupled_method_named
@@ -14,7 +15,7 @@ def compare_coupled(evaluation: CoupledEvaluation, structure: str, metric: str =
     for column, count in enumerate(evaluation.counts):
         values = {name: evaluation.values(metric, structure, name)[:, column] for name in evaluation.methods}
         if not np.isnan(list(values.values())).any():
-            by_person = {name: np.bincount(people, each) / np.bincount(people) for name, each in values.items()}
+            by_person = {name: mean_by_person(each, people) for name, each in values.items()}
             tests += compare_pairs(metric, count, by_person)
     return tests
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shapestudio.analysis.folds import MOST_FOR_LEAVE_ONE_OUT, deal_folds, people_of
+from shapestudio.analysis.folds import MOST_FOR_LEAVE_ONE_OUT, deal_folds, mean_by_person, people_of
 from shapestudio.core.arrays import Array
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.executor import serial_blas, spread
@@ -94,13 +94,7 @@ class Evaluation:
         return tuple(name for name, fold in zip(self.subjects, self.folds, strict=True) if fold == own)
 
     def by_person(self, values: Array) -> Array:
-        """``values`` (subjects, ...) averaged within each person, since only people are independent of each other."""
-        if not self.people:
-            return values
-        _, rows, sizes = np.unique(self.people, return_inverse=True, return_counts=True)
-        sums = np.zeros((len(sizes), *values.shape[1:]))
-        np.add.at(sums, rows, values)
-        return (sums.T / sizes).T
+        return mean_by_person(values, self.people) if self.people else values
 
 
 def evaluate(

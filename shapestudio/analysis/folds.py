@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from shapestudio.core.arrays import Array
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.words import listed
 
@@ -18,6 +19,14 @@ def people_of(subjects: Sequence[str], people: Mapping[str, str]) -> tuple[str, 
     if unknown := [subject for subject in subjects if people.get(subject) in (None, "")]:
         raise ShapeStudioError(f"the person is not given for {listed(unknown)}")
     return tuple(str(people[subject]) for subject in subjects)
+
+
+def mean_by_person(values: Array, people: Sequence[str] | Array) -> Array:
+    """``values`` (subjects, ...) averaged within each person, since only people are independent of each other."""
+    _, rows, sizes = np.unique(people, return_inverse=True, return_counts=True)
+    sums = np.zeros((len(sizes), *values.shape[1:]))
+    np.add.at(sums, rows, values)
+    return (sums.T / sizes).T
 
 
 def deal_folds(people: Sequence[str], folds: int | None) -> tuple[int, ...]:

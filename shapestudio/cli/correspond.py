@@ -57,7 +57,7 @@ def _correspond(args: argparse.Namespace, checkpoints: "Checkpoints", progress: 
     from shapestudio.study.inputs import load_shapes
     from shapestudio.study.point_shapes import load_landmarks
     from shapestudio.study.pooling import pool_sides, with_pooled_names
-    from shapestudio.study.preparing import Requests, prepare
+    from shapestudio.study.preparing import Requests, names_of, prepare
 
     structures = chosen_structures(args.structure)
     loaded = load_shapes(args.inputs, structures, progress.part(0.0, 0.2))
@@ -67,7 +67,7 @@ def _correspond(args: argparse.Namespace, checkpoints: "Checkpoints", progress: 
         loaded = replace(loaded, shapes=shapes, left_out=absent)
     subjects = [*(shape.subject for shape in loaded.shapes), *(item.subject for item in loaded.left_out)]
     unwanted = set(_flat(args.exclude))
-    wanted = (shape for shape in loaded.shapes if not {shape.subject, shape.structure} & unwanted)
+    wanted = (shape for shape in loaded.shapes if not names_of(shape) & unwanted)
     if owners := [shape.subject for shape in wanted if len(shape.surface.faces)]:
         check_size(len(set(owners)), len(owners), args.points)  # before the long check of the shapes
     landmarks, landmark_files = load_landmarks(args.landmarks, dict.fromkeys(subjects))

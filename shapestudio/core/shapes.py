@@ -78,7 +78,8 @@ class Cohort:
 
     def without_person(self, subject: str) -> "Cohort":
         """Less the subject, and its other side."""
-        return self.without(subject, *(name for name in self.subjects if person_of(name) == person_of(subject)))
+        person = person_of(subject)
+        return self.without(subject, *(name for name in self.subjects if person_of(name) == person))
 
     @cached_property
     def _rows(self) -> dict[str, int]:

@@ -14,21 +14,22 @@ _CLEARLY_BETTER = 4.0  # nats
 def check_no_rival(search: ImageSearch, fit: Fit, progress: Progress) -> None:
     """Refuse ``fit`` if the image is clearly better explained with the seed in the first hidden structure."""
     model, image, seed, toward = search.model, search.image, search.seed, search.prior.toward
-    prior = Prior(model, None if toward is None else seed)
-    if not prior.shows_direction:
+    if not search.prior.shows_direction:
         return
-    place = search.place_beside() if toward is None else toward
+    place, prior = (search.place_beside(), search.prior) if toward is None else (toward, Prior(model, seed))
     try:
         check_in_image(image, place, "the rival")
         rival = ImageSearch(model, image, place, prior, None)
         other = rival.fit_observed(progress)
+        if search.cost(fit) - rival.cost(other) < _CLEARLY_BETTER:
+            return
         prediction = rival.prediction(other)
         rival.check(other, prediction)
     except ShapeStudioError:
         return
     name, hidden = model.observed.name, model.hidden[0].name
     found = prediction.surfaces[name]
-    if encloses(found, seed) or search.cost(fit) - rival.cost(other) < _CLEARLY_BETTER:
+    if encloses(found, seed):
         return
     advice = (
         f"click there or, if the seed is right, add a point in {hidden}"

@@ -126,7 +126,7 @@ class ImageSearch:
     def cost(self, fit: Fit) -> float:
         """Nats, up to a constant: how far and how vaguely the edges lie from the fit, and how unlikely its state is."""
         boundary, seen = fit.boundary, np.isfinite(fit.boundary.contrast)
-        scatter = np.mean(boundary.gaps[seen] ** 2 + boundary.variances[seen])
+        scatter = np.mean(boundary.gaps[seen] ** 2 + boundary.variances[seen]) if seen.any() else np.inf
         return float(_MEASUREMENTS / 2 * np.log(scatter + 1e-6)) + self.prior.terms(fit.state)[0]
 
     def place_beside(self) -> Array:

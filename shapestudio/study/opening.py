@@ -64,7 +64,7 @@ def open_paths(paths: Sequence[Path], subjects: Collection[str] = (), progress: 
     """Reads all that can be read; each file that cannot is in ``refused``. A table must name some of the subjects."""
     models, covariates, coupled, phased, refused = {}, {}, {}, {}, []
     projects = [path for path in paths if path.suffix.lower() == SHAPEWORKS_SUFFIX]
-    others = [path for path in paths if is_model_file(path) or _is_coupled(path) or _is_phased(path) or _is_table(path)]
+    others = [path for path in paths if _is_any_model(path) or _is_table(path)]
     shape_paths = [path for path in paths if path not in (*projects, *others)]
     loaded = load_shapes(shape_paths, progress=progress) if shape_paths else Loaded()
     for path in (*projects, *others):
@@ -73,9 +73,9 @@ def open_paths(paths: Sequence[Path], subjects: Collection[str] = (), progress: 
                 more, table = load_shapeworks_project(path, progress)
                 loaded = replace(loaded, shapes=loaded.shapes + more.shapes, refused=loaded.refused + more.refused)
                 covariates.update({path: table} if table else {})
-            elif _is_coupled(path):
+            elif path.suffix.lower() == COUPLED_SUFFIX:
                 coupled[path] = load_coupled_model(path)
-            elif _is_phased(path):
+            elif path.suffix.lower() == PHASE_MODEL_SUFFIX:
                 phased[path] = load_phase_model(path)
             elif is_model_file(path):
                 models[path] = open_model(path)
@@ -87,12 +87,8 @@ def open_paths(paths: Sequence[Path], subjects: Collection[str] = (), progress: 
     return Opened(loaded, loose, models, covariates, coupled, phased, (*refused, *loaded.refused))
 
 
-def _is_coupled(path: Path) -> bool:
-    return path.suffix.lower() == COUPLED_SUFFIX
-
-
-def _is_phased(path: Path) -> bool:
-    return path.suffix.lower() == PHASE_MODEL_SUFFIX
+def _is_any_model(path: Path) -> bool:
+    return is_model_file(path) or path.suffix.lower() in (COUPLED_SUFFIX, PHASE_MODEL_SUFFIX)
 
 
 def _is_table(path: Path) -> bool:

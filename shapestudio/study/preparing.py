@@ -30,9 +30,9 @@ def prepare(loaded: Loaded, requests: Requests, progress: Progress = SILENT) -> 
     shapes = loaded.shapes
     for structure in by_structure(shapes) if requests.split else ():
         shapes = remedies.split(shapes, structure)
-    left_out = [item for item in loaded.left_out if not _names_of(item) & set(requests.exclude)]
+    left_out = [item for item in loaded.left_out if not names_of(item) & set(requests.exclude)]
     named: list[Shape | LeftOut] = [*shapes, *loaded.left_out]
-    known = {name for item in named for name in _names_of(item)}
+    known = {name for item in named for name in names_of(item)}
     if unknown := sorted(({*requests.mirror, *requests.rescale} - {ODD} | set(requests.exclude)) - known):
         raise ShapeStudioError(f"there is no subject or structure named {listed(unknown, 'or')}")
 
@@ -50,7 +50,8 @@ def prepare(loaded: Loaded, requests: Requests, progress: Progress = SILENT) -> 
     return shapes, check_shapes(shapes, left_out, progress.part(0.6 * bool(wanted), 1))
 
 
-def _names_of(item: Shape | LeftOut) -> set[str]:
+def names_of(item: Shape | LeftOut) -> set[str]:
+    """All the names by which a request can mean it."""
     return {ALL, item.subject, person_of(item.subject), item.structure}
 
 
@@ -58,7 +59,7 @@ def _named(shapes: Sequence[Shape], names: Collection[str]) -> dict[str, list[st
     chosen: dict[str, list[str]] = {}
     wanted = set(names)
     for shape in shapes:
-        if _names_of(shape) & wanted:
+        if names_of(shape) & wanted:
             chosen.setdefault(shape.subject, []).append(shape.structure)
     return chosen
 

@@ -54,7 +54,7 @@ class CompletePanel(Panel):
 
         def work(progress: Progress) -> Completion:
             others = cohort.without_person(shape.subject) if cohort and trained_on else None
-            unseen = settings.fit(others, progress.quiet()) if others else model
+            unseen = model if others is None else settings.fit(others, progress.quiet())
             return complete_shape(unseen, shape, _SAMPLES, progress=progress)
 
         self._found = found = self.session.need("completion", (model, shape), "Completing", work)

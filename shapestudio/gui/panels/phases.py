@@ -37,6 +37,7 @@ from shapestudio.study.phase_files import PHASE_MODEL_SUFFIX, mean_frames, save_
 from shapestudio.study.standing import fingerprint
 
 _MODEL = "phase model"
+_NO_SUBJECTS = "A model file does not hold its subjects"
 _EXPORTED_FRAMES = 20
 _BEAT_SECONDS = 2.0
 
@@ -87,8 +88,8 @@ class PhasesPanel(Panel):
         cohort, opened = self._cohort, study.phase_models.get(self._structure.value)
         for section in self._sections:
             section.setVisible(bool(cohort or opened))
-        for control in (self.method, self._components, self.run):
-            allow(control, "" if cohort else "A model file does not hold its subjects")
+        for control in (self.method, self._components):
+            allow(control, "" if cohort else _NO_SUBJECTS)
         if opened:
             self.method.select(opened.joined.method_name)
             self._components.set(opened.joined.components, opened.joined.components)
@@ -163,8 +164,7 @@ class PhasesPanel(Panel):
     def _present(self, cohort: PhaseCohort | None) -> None:
         name, running = self._result_name, self.jobs.running(self._result_name)
         result = self.session.latest(name)
-        if cohort:
-            allow(self.run, "Wait for it, or cancel it" if running else "")
+        allow(self.run, _NO_SUBJECTS if cohort is None else "Wait for it, or cancel it" * running)
         stale = bool(cohort and result and result.inputs != self._inputs(cohort) and not running)
         self.status.say(sentence(self.session.failure(name)) or STALE * stale)
         self.verdict.say(
