@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from shapestudio.core.words import ESTIMATED, counted
 
 SIDES = ("left", "right")
+BY_NAME = "Left and right, by name"
 _SIDED = re.compile(r"(.+?)[ _.-](left|right)", re.IGNORECASE | re.DOTALL)
 
 

@@ -58,6 +58,7 @@ def test_pooled_sides_are_compared_without_a_table(user):
     user.click(panel.run)
     assert "by side" in panel.finding.text()
     assert "within people" in panel.finding.text()
+    assert panel.pair_by.currentText() == user.go("Evaluate").pair_by.currentText() == "Left and right, by name"
 
 
 def test_phases_from_folders_to_a_model_file_that_opens_again(user, new_user, tmp_path):

@@ -10,6 +10,7 @@ from shapestudio.analysis.evaluation import METRICS, Evaluation, evaluate
 from shapestudio.analysis.significance import compare, errors_by_count
 from shapestudio.analysis.verdict import decisive_count, verdict
 from shapestudio.core.progress import Progress
+from shapestudio.core.sides import BY_NAME, people_by_name
 from shapestudio.figures.error_charts import Result, error_chart
 from shapestudio.figures.model_scenes import error_scale, reconstruction_scene
 from shapestudio.gui.panels.base import STALE, Context, Panel
@@ -79,7 +80,8 @@ class EvaluatePanel(Panel):
         self._most.set(contest.most_components)
         joined = session.joined()
         columns = [contest.pair_by, *(column.name for column in (joined.columns if joined else ()))]
-        self.pair_by.offer({"": "Each subject is one"} | {name: name for name in columns if name})
+        unasked = BY_NAME if people_by_name(self.session.study.subjects) else "Each subject is one"
+        self.pair_by.offer({"": unasked} | {name: name for name in columns if name})
         self.pair_by.select(contest.pair_by)
         self._form.form.setRowVisible(self.pair_by, self.pair_by.count() > 1)
         if session.standing is None:

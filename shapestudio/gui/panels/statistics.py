@@ -9,6 +9,7 @@ from shapestudio.analysis.findings import interval_text
 from shapestudio.analysis.question import FEWEST_PERMUTATIONS, MOST_PERMUTATIONS, USUAL_PERMUTATIONS, Question
 from shapestudio.core.covariates import Joined
 from shapestudio.core.progress import Progress
+from shapestudio.core.sides import BY_NAME, people_by_name
 from shapestudio.figures.statistics_charts import confusion_chart, roc_chart
 from shapestudio.figures.statistics_scenes import ends_scene, map_scene, morph_scene
 from shapestudio.gui.panels.base import STALE, Context, Panel
@@ -111,7 +112,8 @@ class StatisticsPanel(Panel):
         columns = joined.columns if joined else ()
         names = [column.name for column in columns]
         self.variable.offer(names)
-        self.pair_by.offer({"": "Not paired"} | {name: name for name in names if name != self.variable.value})
+        unasked = BY_NAME if joined and people_by_name(joined.subjects) else "Not paired"
+        self.pair_by.offer({"": unasked} | {name: name for name in names if name != self.variable.value})
         others = [name for name in names if name not in (self.variable.value, self.pair_by.value)]
         self.adjust.fill(["Adjust for"], [Row([name], name, name in self._adjust) for name in others])
         self.adjust.setVisible(bool(others))
