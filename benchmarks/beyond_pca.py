@@ -17,25 +17,25 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from shapestudio.analysis.evaluation import evaluate
-from shapestudio.analysis.phase_evaluation import evaluate_phases
+from shapestudio.analysis.evaluation.phases import evaluate_phases
+from shapestudio.analysis.evaluation.reconstruction import evaluate
 from shapestudio.core.arrays import Array
 from shapestudio.core.executor import serial_blas
 from shapestudio.core.shapes import Cohort, Surface
-from shapestudio.fitting.completion import Completion, complete, complete_from_landmarks
-from shapestudio.fitting.dragging import drag
+from shapestudio.fitting.completion.complete import Completion, complete, complete_from_landmarks
+from shapestudio.fitting.completion.dragging import drag
 from shapestudio.geometry.closest import SurfaceLocator, distances_to, point_tree
 from shapestudio.geometry.polydata import to_polydata
 from shapestudio.geometry.procrustes import best_pose
 from shapestudio.geometry.sampling import spread_order
 from shapestudio.models.fit import fit
 from shapestudio.models.shape_model import ShapeModel
-from shapestudio.study.cohorts import load_cohort
-from shapestudio.study.phases import load_phases
+from shapestudio.study.loading.cohorts import load_cohort
+from shapestudio.study.steps.phases import load_phases
 
 DATA = Path(os.environ.get("SHAPESTUDIO_DATA", Path(__file__).parents[2] / "shared" / "data"))
 CUT_SHARE = 0.3
-MOST_HELD_OUT = 20
+MAX_HELD_OUT = 20
 
 
 def localised(cohort: Cohort) -> str:
@@ -117,7 +117,7 @@ def phases(folders: list[Path]) -> None:
 
 def _held_out(cohort: Cohort, random: np.random.Generator) -> Iterator[tuple[ShapeModel, Surface]]:
     """The default model of the others, and the subject in a random pose."""
-    for subject, points in zip(cohort.subjects[:MOST_HELD_OUT], cohort.points, strict=False):
+    for subject, points in zip(cohort.subjects[:MAX_HELD_OUT], cohort.points, strict=False):
         posed = points @ Rotation.random(rng=random).as_matrix() + random.normal(0, 100, 3)
         yield fit(cohort.without(subject)), Surface(posed, cohort.faces)
 

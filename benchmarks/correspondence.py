@@ -21,9 +21,9 @@ from scipy.spatial.transform import Rotation
 from shapestudio.core.shapes import Surface
 from shapestudio.correspondence.cohort import Correspondence, correspond, odd_sided
 from shapestudio.geometry.procrustes import best_pose
-from shapestudio.study.exports import write_meshes
-from shapestudio.study.inputs import load_shapes
-from shapestudio.study.mending import usable_surface
+from shapestudio.study.export.results import write_meshes
+from shapestudio.study.loading.inputs import load_shapes
+from shapestudio.study.quality.pieces import usable_surface
 
 DATA = Path(os.environ.get("SHAPESTUDIO_DATA", Path(__file__).parents[2] / "shared" / "data"))
 TOOLS = DATA.parent / "tools"

@@ -16,30 +16,30 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+from coupling_experiments import heart_experiment, sample_models, teacup_experiment
 
-from shapestudio.analysis.significance import p_text, paired_p
+from shapestudio.analysis.evaluation.significance import p_text, paired_p
 from shapestudio.cli.main import main as command
 from shapestudio.core.arrays import Array
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.executor import serial_blas
 from shapestudio.core.shapes import Cohort, Surface
 from shapestudio.core.volume import Volume
-from shapestudio.fitting.image_inversion import segment
+from shapestudio.fitting.image.segment import segment
 from shapestudio.fitting.inversion import Prediction, interior_points
 from shapestudio.fitting.overlap import Reference
-from shapestudio.fitting.surface_inversion import SurfaceInversion, predict
-from shapestudio.formats.volumes import read_image
+from shapestudio.fitting.surface.predict import SurfaceInversion, predict
+from shapestudio.formats.volumes.files import read_image
 from shapestudio.geometry.slicing import values_at
 from shapestudio.geometry.vectors import unit
 from shapestudio.geometry.voxelise import dice, voxelise
-from shapestudio.models.coupled import CoupledModel
-from shapestudio.models.coupled_registry import COUPLED_BY_DEFAULT, COUPLED_METHODS
-from shapestudio.models.coupled_training import couple
+from shapestudio.models.coupled.model import CoupledModel
+from shapestudio.models.coupled.registry import COUPLED_BY_DEFAULT, COUPLED_METHODS
+from shapestudio.models.coupled.training import couple
 from shapestudio.samples.hearts import synthetic_heart_scan, synthetic_hearts
 from shapestudio.samples.teacups import synthetic_teacup_silhouette, synthetic_teacups
-from shapestudio.study.cohorts import load_cohorts
-from shapestudio.study.coupling import read_observed
-from shapestudio.study.coupling_experiments import heart_experiment, sample_models, teacup_experiment
+from shapestudio.study.loading.cohorts import load_cohorts
+from shapestudio.study.steps.prediction import read_observed
 
 DATA = Path(os.environ.get("SHAPESTUDIO_DATA", Path(__file__).parents[2] / "shared" / "data"))
 HEART_LABELS = {"lv": [3], "rv": [1], "epi": [2, 3]}

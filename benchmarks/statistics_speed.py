@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from shapestudio.analysis.association import associate
-from shapestudio.analysis.classification import classify
-from shapestudio.analysis.question import Question
+from shapestudio.analysis.statistics.association import associate
+from shapestudio.analysis.statistics.classification import classify
+from shapestudio.analysis.statistics.question import Question
 from shapestudio.core.arrays import Array
 from shapestudio.core.covariates import Covariates
 from shapestudio.core.executor import serial_blas

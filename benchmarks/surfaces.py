@@ -13,12 +13,12 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from shapestudio.formats.mesh_writers import ply_bytes
-from shapestudio.formats.volumes import read_label_map
+from shapestudio.formats.meshes.writers import ply_bytes
+from shapestudio.formats.volumes.files import read_label_map
 from shapestudio.geometry.topology import volume
 from shapestudio.samples.organs import synthetic_organs
-from shapestudio.study.choices import Choice
-from shapestudio.study.inputs import load_shapes
+from shapestudio.study.loading.inputs import load_shapes
+from shapestudio.study.loading.labels import LabelChoice
 
 COHORTS = {
     "chaos": ("chaos/labels", ["1", "2", "3", "4"]),
@@ -41,7 +41,7 @@ def label_maps(name: str) -> str:
     for source in {shape.source for shape in shapes}:
         label_map = read_label_map(source)
         for shape in (shape for shape in shapes if shape.source == source):
-            mask = label_map.mask(Choice(shape.structure).among(label_map.segments)[0])
+            mask = label_map.mask(LabelChoice(shape.structure).among(label_map.segments)[0])
             errors.append(abs(volume(shape.surface) / (np.count_nonzero(mask.values) * mask.voxel_volume) - 1))
     return (
         f"{len(shapes)} surfaces in {seconds:.1f} CPU s, "

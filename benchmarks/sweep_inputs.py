@@ -8,13 +8,13 @@ import SimpleITK as sitk
 
 import shapestudio as ss
 from shapestudio.core.volume import Volume
-from shapestudio.formats.tables import write_csv
-from shapestudio.formats.volumes import write_mask
+from shapestudio.formats.tables.delimited import write_csv
+from shapestudio.formats.volumes.files import write_mask
 from shapestudio.geometry.polydata import to_polydata
 from shapestudio.geometry.voxelise import grid_around, voxelise
 from shapestudio.samples.hearts import synthetic_heart_scan, synthetic_hearts
 from shapestudio.samples.phases import synthetic_beats
-from shapestudio.study.exports import write_meshes
+from shapestudio.study.export.results import write_meshes
 from shapestudio.study.sample_studies import study_of
 
 SEED = 70_207

@@ -12,7 +12,7 @@ from typing import Any, Self
 from PySide6.QtCore import QEventLoop, QSettings, Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
-from shapestudio.gui import autosave
+from shapestudio.gui.app import autosave
 
 # About as long as a person takes to find a folder. The window uses it to start OpenGL.
 _SETTLING_MILLISECONDS = 1500
@@ -26,7 +26,7 @@ class Driver:
         QSettings.setDefaultFormat(QSettings.Format.IniFormat)
         QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, self._scratch.name)
         autosave.recovery_folder = lambda: Path(self._scratch.name)
-        from shapestudio.gui.window import MainWindow
+        from shapestudio.gui.app.window import MainWindow
 
         window: Any = MainWindow()
         self.window, window.dialogs.decide = window, lambda *_: "Discard"

@@ -12,10 +12,10 @@ import numpy as np
 import shapestudio
 from shapestudio.core.errors import FileError
 from shapestudio.formats.isolation import read_isolated
-from shapestudio.formats.meshes import read_mesh
-from shapestudio.gui.application import show_window
+from shapestudio.formats.meshes.files import read_mesh
+from shapestudio.gui.app.application import show_window
 from shapestudio.samples.organs import synthetic_organs
-from shapestudio.study.exports import write_meshes
+from shapestudio.study.export.results import write_meshes
 
 _PATIENCE_SECONDS = 300
 

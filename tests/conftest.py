@@ -6,7 +6,7 @@ from hypothesis import settings
 
 from shapestudio.cli.main import main
 from shapestudio.samples.organs import synthetic_organs
-from shapestudio.study.exports import write_meshes
+from shapestudio.study.export.results import write_meshes
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")

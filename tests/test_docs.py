@@ -44,6 +44,6 @@ def test_the_public_names_resolve_and_are_those_of_the_docs():
 @pytest.mark.parametrize("name", COMMANDS)
 def test_every_option_is_in_the_manual(name):
     parser = argparse.ArgumentParser()
-    importlib.import_module(f"shapestudio.cli.{name.replace('-', '_')}").add_arguments(parser)
+    importlib.import_module(f"shapestudio.cli.commands.{name.replace('-', '_')}").add_arguments(parser)
     options = re.compile(r"--(?:no-)?([a-z][a-z-]*)")
     assert set(options.findall(parser.format_usage())) <= set(options.findall(prose(ROOT / "docs/command-line.md")))

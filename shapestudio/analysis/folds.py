@@ -10,8 +10,8 @@ from shapestudio.core.arrays import Array
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.words import listed
 
-MOST_FOR_LEAVE_ONE_OUT = 500
-USUAL_FOLDS = 10
+MAX_FOR_LEAVE_ONE_OUT = 500
+DEFAULT_FOLDS = 10
 
 
 def people_of(subjects: Sequence[str], people: Mapping[str, str]) -> tuple[str, ...]:
@@ -33,7 +33,7 @@ def deal_folds(people: Sequence[str], folds: int | None) -> tuple[int, ...]:
     """The fold, from 0, of each subject, given its person. Who shares a fold depends on the names, not their order."""
     sizes = Counter(people)
     if folds is None:
-        folds = len(sizes) if len(people) <= MOST_FOR_LEAVE_ONE_OUT else min(USUAL_FOLDS, len(sizes))
+        folds = len(sizes) if len(people) <= MAX_FOR_LEAVE_ONE_OUT else min(DEFAULT_FOLDS, len(sizes))
     if len(sizes) < 2:
         raise ShapeStudioError("all the shapes are of one person, so none can be held out")
     if not 2 <= folds <= len(sizes):

@@ -12,7 +12,7 @@ from typing import NoReturn
 from shapestudio.cli.terminal import say, terminal_progress
 from shapestudio.core.errors import ShapeStudioError
 
-# Each is a module here with ``add_arguments(parser)`` and ``run(args, progress)``; its docstring is its help.
+# Modules in ``commands``, each with ``add_arguments(parser)`` and ``run(args, progress)``. Its docstring is its help.
 COMMANDS = (
     "correspond",
     "fit",
@@ -89,13 +89,13 @@ def _open_window(arguments: list[str]) -> int:
 
         print(f"ShapeStudio {version('shapestudio')}")
         return 0
-    from shapestudio.gui.application import run_window
+    from shapestudio.gui.app.application import run_window
 
     return run_window(args.paths)
 
 
 def _command(name: str) -> ModuleType:
-    return importlib.import_module(f"shapestudio.cli.{name.replace('-', '_')}")
+    return importlib.import_module(f"shapestudio.cli.commands.{name.replace('-', '_')}")
 
 
 def _command_list() -> str:

@@ -4,10 +4,10 @@ import argparse
 import re
 from pathlib import Path
 
-from shapestudio.formats.meshes import MESH_FORMATS
+from shapestudio.formats.meshes.files import MESH_FORMATS
 from shapestudio.geometry.procrustes import ALIGNMENTS
 
-_MOST_COUNT = 100_000
+_MAX_COUNT = 100_000
 
 
 def add_cohort(parser: argparse.ArgumentParser) -> None:
@@ -38,8 +38,8 @@ def add_scheduler(parser: argparse.ArgumentParser) -> None:
 
 
 def positive(text: str) -> int:
-    if not re.fullmatch(r"\s*[0-9]+\s*", text) or not 1 <= int(text) <= _MOST_COUNT:
-        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number from 1 to {_MOST_COUNT}")
+    if not re.fullmatch(r"\s*[0-9]+\s*", text) or not 1 <= int(text) <= _MAX_COUNT:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number from 1 to {_MAX_COUNT}")
     return int(text)
 
 

@@ -46,7 +46,7 @@ def point(text: str) -> tuple[float, ...]:
 
 
 def write_baseline(args: argparse.Namespace, prediction: "Prediction") -> None:
-    from shapestudio.study.exports import write_meshes
+    from shapestudio.study.export.results import write_meshes
 
     if args.baseline:
         if args.baseline.resolve() == args.output.resolve():
@@ -55,7 +55,7 @@ def write_baseline(args: argparse.Namespace, prediction: "Prediction") -> None:
 
 
 def summarise(args: argparse.Namespace, prediction: "Prediction") -> None:
-    from shapestudio.analysis.coupling import unused_click_note
+    from shapestudio.analysis.evaluation.coupled import unused_click_note
 
     observed, clicked, *_ = prediction.surfaces
     if args.toward and not prediction.used_toward:

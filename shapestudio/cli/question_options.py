@@ -5,18 +5,18 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from shapestudio.analysis.question import USUAL_PERMUTATIONS, Question
+from shapestudio.analysis.statistics.question import DEFAULT_PERMUTATIONS, Question
 from shapestudio.cli import options
 from shapestudio.cli.terminal import say
 from shapestudio.core.covariates import Covariates
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.progress import Progress
 from shapestudio.core.shapes import Cohort
-from shapestudio.formats.covariates import read_covariates
+from shapestudio.formats.tables.covariates import read_covariates
 from shapestudio.geometry.procrustes import ALIGNMENTS
 from shapestudio.models.registry import METHODS
-from shapestudio.study.cohorts import one_cohort, read_cohorts
-from shapestudio.study.statistics import for_each_structure, with_size_understood
+from shapestudio.study.loading.cohorts import one_cohort, read_cohorts
+from shapestudio.study.steps.statistics import for_each_structure, with_size_understood
 
 _QUESTION_OPTIONS = ("adjust", "size", "pair_by", "groups", "categorical", "together")
 
@@ -39,7 +39,13 @@ def add_question(parser: argparse.ArgumentParser, required: bool) -> None:
     )
     add("--align", choices=ALIGNMENTS, default="rigid", help="Procrustes alignment (default: rigid)")
     add("--method", type=str.lower, choices=METHODS, default="pca", help="the shape model (default: pca)")
-    add("--permutations", type=options.positive, default=USUAL_PERMUTATIONS, metavar="N", help="(default: %(default)s)")
+    add(
+        "--permutations",
+        type=options.positive,
+        default=DEFAULT_PERMUTATIONS,
+        metavar="N",
+        help="(default: %(default)s)",
+    )
     add("--seed", type=int, default=0, metavar="N", help="for the permutations and the folds (default: 0)")
 
 

@@ -5,7 +5,7 @@ import argparse
 from shapestudio.cli import options
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.shapes import DEFAULT_POINTS
-from shapestudio.study.choices import named_labels
+from shapestudio.study.loading.labels import named_labels
 
 
 def add_points_and_structures(parser: argparse.ArgumentParser) -> None:

@@ -11,8 +11,8 @@ from natsort import natsorted, ns
 
 from shapestudio.core.arrays import Array, frozen
 from shapestudio.core.errors import ShapeStudioError
-from shapestudio.core.row_matching import matching_rows, or_persons_rows
-from shapestudio.core.sides import side_of
+from shapestudio.core.matching import matching_rows, or_persons_rows
+from shapestudio.core.subject import identify
 from shapestudio.core.words import folded, listed
 
 _SUBJECT_HEADER = re.compile(r"(subject|patient|participant|case|specimen|sample|shape|file)?[ _.-]*(id|name)?")
@@ -214,7 +214,7 @@ class Covariates:
 
 
 def _side_column(subjects: Sequence[str], columns: Sequence[Column]) -> list[Column]:
-    sides = tuple(map(side_of, subjects))
+    sides = tuple(each.side for each in identify(subjects))
     taken = any(folded(column.name) == _SIDE for column in columns)
     return [Column(f"shape {_SIDE}" if taken else _SIDE, sides)] if any(sides) else []
 

@@ -10,26 +10,26 @@ from pathlib import Path
 
 from shapestudio.core.errors import ShapeStudioError
 
-MOST_SUBJECTS = 100_000
-MOST_POINTS = 1_000_000
-MOST_TEMPLATE_POINTS = 100_000
-MOST_COHORT_POINTS = 300_000_000  # subjects × points of one structure
+MAX_SUBJECTS = 100_000
+MAX_POINTS = 1_000_000
+MAX_TEMPLATE_POINTS = 100_000
+MAX_COHORT_POINTS = 300_000_000  # subjects × points of one structure
 
 _UNCHECKED_BYTES = 2**20
 _CONTROL_GROUPS = {"": "/sys/fs/cgroup{}/memory.max", "memory": "/sys/fs/cgroup/memory{}/memory.limit_in_bytes"}
 
 
 def check_cohort_size(subjects: int, points: int = 0) -> None:
-    if subjects > MOST_SUBJECTS:
-        raise ShapeStudioError(f"{subjects:,} subjects are past the limit of {MOST_SUBJECTS:,}; use fewer at a time")
-    if points > MOST_POINTS:
+    if subjects > MAX_SUBJECTS:
+        raise ShapeStudioError(f"{subjects:,} subjects are past the limit of {MAX_SUBJECTS:,}; use fewer at a time")
+    if points > MAX_POINTS:
         raise ShapeStudioError(
-            f"{points:,} points a shape are past the limit of {MOST_POINTS:,}; make the correspondence with fewer"
+            f"{points:,} points a shape are past the limit of {MAX_POINTS:,}; make the correspondence with fewer"
         )
-    if subjects * points > MOST_COHORT_POINTS:
+    if subjects * points > MAX_COHORT_POINTS:
         raise ShapeStudioError(
-            f"{subjects:,} subjects of {points:,} points are past the limit of {MOST_COHORT_POINTS:,} points in all; "
-            f"use at most {MOST_COHORT_POINTS // points:,} subjects or {MOST_COHORT_POINTS // subjects:,} points"
+            f"{subjects:,} subjects of {points:,} points are past the limit of {MAX_COHORT_POINTS:,} points in all; "
+            f"use at most {MAX_COHORT_POINTS // points:,} subjects or {MAX_COHORT_POINTS // subjects:,} points"
         )
 
 

@@ -1,14 +1,14 @@
 """Surfaces and cohorts, in LPS millimetres."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from shapestudio.core.arrays import Array, frozen
 from shapestudio.core.errors import ShapeStudioError
-from shapestudio.core.sides import person_of
+from shapestudio.core.subject import LeftOut, Subject, identify, left_out_sentences
 
 # Of a corresponded surface, unless the user asks for another number.
 DEFAULT_POINTS = 2562
@@ -39,16 +39,35 @@ class Surface:
 class Cohort:
     """One structure of N subjects in correspondence: ``points[n, m]`` is the same place on every subject.
 
-    ``points`` is (N, M, 3), each subject in its own frame, and all share ``faces``.
+    Attributes
+    ----------
+    subjects : tuple of str
+        The N subjects' names.
+    points : array (N, M, 3)
+        In LPS millimetres, each subject in its own frame.
+    faces : array (F, 3)
+        The triangles that all subjects share; none for landmarks.
+    structure : str
+    identities : tuple of Subject
+        Each subject's person, side and phase. By default they are read from the names.
+    left_out : tuple of LeftOut
+        The subjects that were given but are not here, each with the reason.
+    notes : tuple of str
+        Sentences on how the files were read, and what was corrected.
     """
 
     subjects: tuple[str, ...]
     points: Array
     faces: Array = field(default_factory=no_faces)
     structure: str = "shape"
+    identities: tuple[Subject, ...] = ()
+    left_out: tuple[LeftOut, ...] = ()
+    notes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "subjects", tuple(self.subjects))
+        if tuple(each.id for each in self.identities) != self.subjects:
+            object.__setattr__(self, "identities", identify(self.subjects))
         object.__setattr__(self, "points", frozen(self.points))
         if self.points.ndim != 3 or self.points.shape[::2] != (len(self.subjects), 3):
             raise ShapeStudioError(f"points must have the shape ({len(self.subjects)}, M, 3), not {self.points.shape}")
@@ -62,6 +81,16 @@ class Cohort:
     def __len__(self) -> int:
         return len(self.subjects)
 
+    @property
+    def people(self) -> tuple[str, ...]:
+        """Each subject's person."""
+        return tuple(each.person for each in self.identities)
+
+    @property
+    def remarks(self) -> tuple[str, ...]:
+        """What every result made from this cohort must say: the notes, and who was left out."""
+        return *self.notes, *left_out_sentences(self.left_out)
+
     def surface(self, subject: str) -> Surface:
         return Surface(self.points[self._index(subject)], self.faces)
 
@@ -70,16 +99,18 @@ class Cohort:
         chosen = tuple(subjects)
         if chosen == self.subjects:
             return self
-        return Cohort(chosen, self.points[[self._index(name) for name in chosen]], self.faces, self.structure)
+        rows = [self._index(name) for name in chosen]
+        identities = tuple(self.identities[row] for row in rows)
+        return replace(self, subjects=chosen, points=self.points[rows], identities=identities)
 
     def without(self, *subjects: str) -> "Cohort":
         dropped = {self._index(name) for name in subjects}
         return self.select(name for index, name in enumerate(self.subjects) if index not in dropped)
 
     def without_person(self, subject: str) -> "Cohort":
-        """Less the subject, and its other side."""
-        person = person_of(subject)
-        return self.without(subject, *(name for name in self.subjects if person_of(name) == person))
+        """Less the subject, and the same person's other sides and visits."""
+        person = self.identities[self._index(subject)].person
+        return self.select(each.id for each in self.identities if each.person != person)
 
     @cached_property
     def _rows(self) -> dict[str, int]:

@@ -13,7 +13,7 @@ from shapestudio.core.shapes import Surface
 from shapestudio.geometry.closest import SurfaceLocator
 from shapestudio.geometry.procrustes import align_shapes, best_pose, nearest_rotation
 
-_MOST_CANDIDATES = 64  # for the central vote, which is then found in linear time
+_MAX_CANDIDATES = 64  # for the central vote, which is then found in linear time
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +83,6 @@ def _carried(marks: Mapping[str, Array], fit: Mapping[str, Surface], means: Mapp
 
 def _consensus(votes: Array) -> Array:
     """The mean of the votes that agree, so that one misplaced landmark does not drag the others'."""
-    gaps = lengths(votes[:: 1 + len(votes) // _MOST_CANDIDATES, None] - votes)
+    gaps = lengths(votes[:: 1 + len(votes) // _MAX_CANDIDATES, None] - votes)
     central = gaps[gaps.sum(axis=1).argmin()]
     return votes[central <= 3 * np.median(central)].mean(axis=0)

@@ -9,7 +9,7 @@ import numpy as np
 from shapestudio.core.arrays import Array
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.executor import serial_blas
-from shapestudio.core.limits import MOST_TEMPLATE_POINTS, check_cohort_size, room_for
+from shapestudio.core.limits import MAX_TEMPLATE_POINTS, check_cohort_size, room_for
 from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.shapes import DEFAULT_POINTS, Cohort, Surface
 from shapestudio.correspondence.atlas import landmark_pairs
@@ -21,18 +21,18 @@ from shapestudio.correspondence.single import Pairs, register
 
 __all__ = [
     "DEFAULT_POINTS",
-    "FEWEST_POINTS",
+    "MIN_POINTS",
     "Correspondence",
     "FitQuality",
     "check_size",
     "correspond",
     "fit_quality",
-    "mend",
     "odd_sided",
     "point_distances",
+    "register_again",
 ]
 
-FEWEST_POINTS = 32
+MIN_POINTS = 32
 
 _TEMPLATE_BYTES_A_POINT = 10_000
 _DRAFT_POINTS = 500, 1000  # the least and the most
@@ -96,17 +96,17 @@ def correspond(
 
 def check_size(subjects: int, shapes: int, points: int) -> None:
     """Refuse a correspondence of this many subjects, with this many shapes among them, before any of it is done."""
-    if points < FEWEST_POINTS:
-        raise ShapeStudioError(f"a template needs at least {FEWEST_POINTS} points, not {points}")
-    if points > MOST_TEMPLATE_POINTS:
-        raise ShapeStudioError(f"a template can have at most {MOST_TEMPLATE_POINTS:,} points, not {points:,}")
+    if points < MIN_POINTS:
+        raise ShapeStudioError(f"a template needs at least {MIN_POINTS} points, not {points}")
+    if points > MAX_TEMPLATE_POINTS:
+        raise ShapeStudioError(f"a template can have at most {MAX_TEMPLATE_POINTS:,} points, not {points:,}")
     check_cohort_size(subjects, points)
     # The fits and the cohorts; one structure's copies while its mean is found; and the templates.
     needed = 24 * points * (2 * shapes + 3 * subjects) + _TEMPLATE_BYTES_A_POINT * points * shapes / max(subjects, 1)
     room_for(needed, f"the correspondence of {subjects:,} subjects with {points:,} points")
 
 
-def mend(
+def register_again(
     correspondence: Correspondence,
     subject: str,
     surfaces: Mapping[str, Surface],

@@ -13,7 +13,7 @@ from shapestudio.core.progress import Progress
 from shapestudio.core.shapes import Surface
 from shapestudio.correspondence.target import Target, sampled
 
-_MOST_TARGETS_KEPT = 256  # each takes 200 kB
+_MAX_TARGETS_KEPT = 256  # each takes 200 kB
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +33,7 @@ _TRAITS: WeakKeyDictionary[Surface, Traits] = WeakKeyDictionary()
 
 def target_of(surface: Surface) -> Target:
     target = _TARGETS.get(surface) or sampled(surface)
-    if len(_TARGETS) < _MOST_TARGETS_KEPT:
+    if len(_TARGETS) < _MAX_TARGETS_KEPT:
         _TARGETS[surface] = target
     return target
 

@@ -43,7 +43,7 @@ ROUGH = (Stage(12, 200, 3, 0.2), Stage(30, 256, 3, 0.05))
 FULL = (Stage(12, 200, 2, 0.1), Stage(30, 256, 3, 0.01), Stage(50, 400, 3, 0.001), Stage(80, 512, 4, 0.0))
 
 _INDEPENDENT_MATCHES = 25  # neighbouring residuals are alike, so many matches tell no more than this many
-_LEAST_NOISE = 0.002  # in radii
+_MIN_NOISE = 0.002  # in radii
 _PIN_WEIGHT = 0.1  # of each landmark, against the whole surface
 _RIM_WEIGHT = 0.05  # of all the openings together
 _NORMAL_WEIGHT = 0.25  # a unit difference of normals counts as this many radii
@@ -77,7 +77,7 @@ def warp(
             # Along the mean of both normals, two points of one evenly curved surface have no gap.
             directions = unit(normals[vertices] + target.normals[samples])
             heights = dots(goals - points[vertices], directions)
-            noise = np.mean(heights**2) + _LEAST_NOISE**2
+            noise = np.mean(heights**2) + _MIN_NOISE**2
             weights = 1 / (1 + heights**2 / (4 * noise))
             weights /= weights.sum()
 

@@ -27,7 +27,7 @@ _SCREEN_DPI = 96
 _lock = threading.Lock()
 
 
-class Target(NamedTuple):
+class ClickablePoint(NamedTuple):
     """A point of a chart that can be clicked, in data coordinates."""
 
     axes: Axes
@@ -42,12 +42,12 @@ class Chart:
     """``draw`` fills a figure and returns its clickable points. ``inches`` is its size in print."""
 
     name: str
-    draw: Callable[[Figure, Theme], list[Target]]
+    draw: Callable[[Figure, Theme], list[ClickablePoint]]
     inches: tuple[float, float] = (5.0, 3.6)
 
 
 @dataclass(frozen=True, eq=False)
-class Picture:
+class RenderedChart:
     """RGBA ``pixels``, and each target's position from the top left, value and label."""
 
     pixels: Array
@@ -56,7 +56,7 @@ class Picture:
     labels: list[str]
 
 
-def render_chart(chart: Chart, width: int, height: int, pixel_ratio: float, theme: Theme) -> Picture:
+def render_chart(chart: Chart, width: int, height: int, pixel_ratio: float, theme: Theme) -> RenderedChart:
     """Sizes and positions are in the screen's logical pixels."""
     with _figure(theme, (width / _SCREEN_DPI, height / _SCREEN_DPI), _SCREEN_DPI * pixel_ratio) as figure:
         canvas = FigureCanvasAgg(figure)
@@ -64,7 +64,7 @@ def render_chart(chart: Chart, width: int, height: int, pixel_ratio: float, them
         canvas.draw()
         places = np.reshape([target.axes.transData.transform((target.x, target.y)) for target in targets], (-1, 2))
         positions = places / pixel_ratio * (1, -1) + (0, height)
-        return Picture(
+        return RenderedChart(
             np.array(canvas.buffer_rgba()), positions, [t.value for t in targets], [t.label for t in targets]
         )
 

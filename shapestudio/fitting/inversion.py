@@ -16,10 +16,10 @@ from shapestudio.geometry.sampling import spread_order
 from shapestudio.geometry.topology import centroid, is_closed
 from shapestudio.geometry.vectors import unit
 from shapestudio.geometry.voxelise import grid_around, voxelise
-from shapestudio.models.coupled import CoupledModel
+from shapestudio.models.coupled.model import CoupledModel
 
 POSE_SIZE = 6  # a rotation vector and a translation come before the coefficients
-_LEAST_TURN = np.radians(3.0)  # even a cohort that was aligned beforehand says no more about a new subject
+_MIN_TURN = np.radians(3.0)  # even a cohort that was aligned beforehand says no more about a new subject
 _TURN_FREEDOM = 8  # of Student's t, whose tails let clear evidence overrule the usual orientation
 # Of a click about a structure's middle, as shares of its own spread: aimed there or, as likely, anywhere inside.
 _CLICK_SPREADS = (0.25, 1.0)
@@ -29,23 +29,23 @@ _SHORTEST_LEVER = 0.4
 
 
 @dataclass(frozen=True, eq=False)
-class State:
+class FitState:
     """A model point p, measured from the observed structure's mean centre, lies at ``rotation @ p + centre``."""
 
     rotation: Array
     centre: Array
     deviations: Array = field(default_factory=lambda: np.zeros(0))
 
-    def with_modes(self, count: int) -> "State":
+    def with_modes(self, count: int) -> "FitState":
         """The same pose with ``count`` coefficients, the new ones at zero."""
         kept = self.deviations[:count]
-        return State(self.rotation, self.centre, np.pad(kept, (0, count - len(kept))))
+        return FitState(self.rotation, self.centre, np.pad(kept, (0, count - len(kept))))
 
-    def moved(self, step: Array) -> "State":
+    def moved(self, step: Array) -> "FitState":
         rotation = Rotation.from_rotvec(step[:3]).as_matrix() @ self.rotation
-        return State(rotation, self.centre + step[3:POSE_SIZE], self.deviations + step[POSE_SIZE:])
+        return FitState(rotation, self.centre + step[3:POSE_SIZE], self.deviations + step[POSE_SIZE:])
 
-    def offset_from(self, other: "State") -> Array:
+    def offset_from(self, other: "FitState") -> Array:
         """The step that leads here from ``other``."""
         turn = Rotation.from_matrix(self.rotation @ other.rotation.T).as_rotvec()
         return np.concatenate([turn, self.centre - other.centre, self.deviations - other.deviations])
@@ -58,16 +58,16 @@ class Deformable:
     points: Array
     modes: Array
 
-    def at(self, state: State) -> Array:
+    def at(self, state: FitState) -> Array:
         offsets = state.deviations @ self.modes.reshape(len(self.modes), self.points.size)
         return (self.points + offsets.reshape(-1, 3)) @ state.rotation.T + state.centre
 
-    def slopes(self, state: State, directions: Array) -> Array:
+    def slopes(self, state: FitState, directions: Array) -> Array:
         """(M, 6 + K) how far each point moves along its direction for a unit step of each parameter."""
         along = np.einsum("kmi,mi->mk", self.modes, directions @ state.rotation)
         return np.hstack([np.cross(self.at(state) - state.centre, directions), directions, along])
 
-    def variances(self, state: State, covariance: Array) -> Array:
+    def variances(self, state: FitState, covariance: Array) -> Array:
         """(M,) the mean squared displacement of each point when the parameters have this covariance."""
         slopes = [self.slopes(state, np.broadcast_to(axis, self.points.shape)) for axis in np.eye(3)]
         return np.sum([((each @ covariance) * each).sum(axis=1) for each in slopes], axis=0)
@@ -81,7 +81,7 @@ class Probes:
         self.middles = Deformable(shape.points[triangles].mean(axis=1), shape.modes[:, triangles].mean(axis=2))
         self._triangles = np.arange(triangles.size).reshape(-1, 3)
 
-    def at(self, state: State) -> tuple[Array, Array]:
+    def at(self, state: FitState) -> tuple[Array, Array]:
         """Their places and unit normals."""
         return self.middles.at(state), unit(face_normals(self.corners.at(state), self._triangles))
 
@@ -108,7 +108,7 @@ def checked_point(point: ArrayLike, role: str) -> Array:
     return values
 
 
-class Prior:
+class PosePrior:
     """What is known before the data: the cohort's orientations, standard normal coefficients, and any click.
 
     The click lies in the first hidden structure, and probably near its middle. It turns the model and shifts that
@@ -117,7 +117,7 @@ class Prior:
 
     def __init__(self, model: CoupledModel, toward: ArrayLike | None = None) -> None:
         self.origin = centroid(model.observed.mean)
-        self._turn_precision = np.linalg.inv(model.rotation_covariance + _LEAST_TURN**2 * np.eye(3))
+        self._turn_precision = np.linalg.inv(model.rotation_covariance + _MIN_TURN**2 * np.eye(3))
         clicked = model.hidden[0]
         inside = interior_points(clicked.mean)
         moments = np.cov(inside.T) + 1e-6 * np.ptp(inside, axis=0).max() ** 2 * np.eye(3)
@@ -148,21 +148,21 @@ class Prior:
         spins = Rotation.from_rotvec(np.radians(np.arange(0, 360, 15))[:, None] * direction)
         return (spins * Rotation.align_vectors(direction, self._arm)[0]).as_matrix()
 
-    def turns_in_doubt(self, state: State) -> list[State]:
+    def turns_in_doubt(self, state: FitState) -> list[FitState]:
         """The state turned in steps about the axis on which the cohort's orientations differed most."""
         precisions, axes = np.linalg.eigh(self._turn_precision)
         angles = np.linspace(-1, 1, 41) * min(np.pi, 3 / np.sqrt(precisions[0]))
         turns = Rotation.from_rotvec(angles[:, None] * axes[:, 0]).as_matrix()
         return [replace(state, rotation=state.rotation @ turn) for turn in turns]
 
-    def click_shift(self, state: State, middle_modes: Array) -> Array:
+    def click_shift(self, state: FitState, middle_modes: Array) -> Array:
         """How far the click moves the first hidden structure, whose middle has ``middle_modes`` (L, 3)."""
         if self.toward is None:
             return np.zeros(3)
         miss = (self.toward - state.centre) @ state.rotation - self._arm - state.deviations @ middle_modes
         return self._place_covariance @ self._click_terms(miss)[1] @ miss
 
-    def terms(self, state: State) -> tuple[float, Array, Array]:
+    def terms(self, state: FitState) -> tuple[float, Array, Array]:
         """The negative log density, and its curvature and downhill slope in the parameters."""
         size = POSE_SIZE + len(state.deviations)
         curvature, slope = np.eye(size), np.concatenate([np.zeros(POSE_SIZE), -state.deviations])
@@ -181,7 +181,7 @@ class Prior:
             cost += click_cost
         return float(cost), curvature, slope
 
-    def step(self, state: State, slopes: Array, gaps: Array, weights: Array) -> tuple[State, Array]:
+    def step(self, state: FitState, slopes: Array, gaps: Array, weights: Array) -> tuple[FitState, Array]:
         """The state that best closes ``gaps``, whose inverse variances are ``weights``, and its precision."""
         _, curvature, slope = self.terms(state)
         weighted = slopes.T * weights
@@ -216,7 +216,7 @@ class Prediction:
     used_toward: bool
 
 
-def deformables(model: CoupledModel, prior: Prior, state: State) -> dict[str, Deformable]:
+def deformables(model: CoupledModel, prior: PosePrior, state: FitState) -> dict[str, Deformable]:
     """Every structure with the model's modes, the first hidden one where the click puts it."""
     shapes = {part.name: Deformable(part.mean.points - prior.origin, part.modes) for part in model.parts}
     clicked = model.hidden[0]
@@ -224,11 +224,13 @@ def deformables(model: CoupledModel, prior: Prior, state: State) -> dict[str, De
     return shapes | {clicked.name: Deformable(shapes[clicked.name].points + shift, clicked.modes)}
 
 
-def placed(model: CoupledModel, shapes: dict[str, Deformable], state: State) -> dict[str, Surface]:
+def placed(model: CoupledModel, shapes: dict[str, Deformable], state: FitState) -> dict[str, Surface]:
     return {part.name: part.mean.with_points(shapes[part.name].at(state)) for part in model.parts}
 
 
-def prediction_at(model: CoupledModel, prior: Prior, state: State, rivals: Sequence[tuple[State, Array]]) -> Prediction:
+def prediction_at(
+    model: CoupledModel, prior: PosePrior, state: FitState, rivals: Sequence[tuple[FitState, Array]]
+) -> Prediction:
     """The fitted coefficients applied to every structure's basis.
 
     ``rivals`` are fits, with their precisions, that had the residual modes too. Without those, a bump can pass for a

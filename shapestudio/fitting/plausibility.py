@@ -6,23 +6,23 @@ from shapestudio.core.arrays import Array
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.shapes import Surface
 from shapestudio.core.volume import Volume
-from shapestudio.fitting.flat import plane_normal
-from shapestudio.fitting.image_evidence import Boundary
+from shapestudio.fitting.image.evidence import Boundary
 from shapestudio.fitting.inversion import Prediction, interior_points
 from shapestudio.fitting.overlap import Reference
+from shapestudio.fitting.surface.flat import plane_normal
 from shapestudio.geometry.mesh import vertex_normals
 from shapestudio.geometry.slicing import values_at
 from shapestudio.geometry.topology import centroid, is_closed, surface_radius
 from shapestudio.geometry.vectors import dots
 from shapestudio.geometry.voxelise import encloses
-from shapestudio.models.coupled import CoupledModel
+from shapestudio.models.coupled.model import CoupledModel
 
 _SIZE_RATIO = 2.5
-_MOST_DEVIATIONS = 6.0  # of any coefficient
-_MOST_SPREADS = 3.6  # a real label whose slices have slipped reaches 3
+_MAX_DEVIATIONS = 6.0  # of any coefficient
+_MAX_SPREADS = 3.6  # a real label whose slices have slipped reaches 3
 _COARSE_MESH = 0.05  # radii: a miss that meshing or voxels alone can cause
-_MOST_CLICK_DEVIATIONS = 4.5
-_LEAST_SEEN = 0.5
+_MAX_CLICK_DEVIATIONS = 4.5
+_MIN_SEEN = 0.5
 _WEAKEST_EDGE = 0.12  # levels
 _EVEN_INSIDE = 2.5  # the usual edge, against the median deviation inside
 _CORE = 0.8  # the observed structure, shrunk so that a click just beside it is not taken for one in it
@@ -53,7 +53,7 @@ def check_surface_fit(model: CoupledModel, prediction: Prediction, surface: Surf
     if plane_normal(part.mean) is None:
         normal_misses = dots(part.residual_modes, vertex_normals(part.mean.points, part.mean.faces))
         across = float(np.linalg.norm(normal_misses) / (np.linalg.norm(part.residual_modes) + 1e-12))
-    allowed = max(_MOST_SPREADS * across * part.spread.mean(), _COARSE_MESH * surface_radius(part.mean))
+    allowed = max(_MAX_SPREADS * across * part.spread.mean(), _COARSE_MESH * surface_radius(part.mean))
     if distance > allowed:
         raise ShapeStudioError(
             f"the shape is not like the model's {part.name}: the best fit misses it by {distance:.3g} mm on average, "
@@ -69,7 +69,7 @@ def check_image_fit(
     name = model.observed.name
     opening = f"no {name} was found at the seed {point_text(seed)}"
     contrast, levels = boundary.contrast[np.isfinite(boundary.contrast)], inside[np.isfinite(inside)]
-    if not len(contrast) or len(levels) < _LEAST_SEEN * len(inside):
+    if not len(contrast) or len(levels) < _MIN_SEEN * len(inside):
         raise ShapeStudioError(f"{opening}: most of the best fit lies outside the image")
     weak, usual = np.quantile(contrast, [0.25, 0.5])
     texture = np.median(np.abs(levels - np.median(levels)))
@@ -90,7 +90,7 @@ def check_toward(model: CoupledModel, prediction: Prediction, toward: Array | No
     inside, middle = interior_points(hidden), centroid(observed)
     miss = place - inside.mean(axis=0)
     opening = f"the point {point_text(toward)} cannot be inside {model.hidden[0].name}"
-    if miss @ np.linalg.pinv(np.cov(inside.T) + model.place_covariance) @ miss > _MOST_CLICK_DEVIATIONS**2:
+    if miss @ np.linalg.pinv(np.cov(inside.T) + model.place_covariance) @ miss > _MAX_CLICK_DEVIATIONS**2:
         raise ShapeStudioError(f"{opening}: it is {np.linalg.norm(miss):.0f} mm from where that is expected")
     core = observed.with_points(middle + _CORE * (observed.points - middle))
     if is_closed(observed.faces) and encloses(core, place) and not encloses(observed, inside.mean(axis=0)):
@@ -98,7 +98,7 @@ def check_toward(model: CoupledModel, prediction: Prediction, toward: Array | No
 
 
 def _check_deviations(prediction: Prediction, opening: str) -> None:
-    if (worst := np.abs(prediction.deviations).max()) > _MOST_DEVIATIONS:
+    if (worst := np.abs(prediction.deviations).max()) > _MAX_DEVIATIONS:
         raise ShapeStudioError(f"{opening}: the best fit lies {worst:.1f} standard deviations from the mean")
 
 

@@ -9,9 +9,9 @@ from typing import Any
 from shapestudio.core.covariates import Covariates
 from shapestudio.core.errors import FileError
 from shapestudio.core.words import listed
-from shapestudio.formats.covariates import covariates_from
 from shapestudio.formats.discovery import ShapeFile
-from shapestudio.formats.tables import Table, read_text
+from shapestudio.formats.tables.covariates import covariates_from
+from shapestudio.formats.tables.delimited import TextTable, read_text
 
 SHAPEWORKS_SUFFIX = ".swproj"
 _SHAPES = ("shape_", "segmentation_", "mesh_")
@@ -95,4 +95,4 @@ def _groups(rows: dict[str, dict[str, str]], path: Path) -> Covariates | None:
         return None
     header = ("subject", *(key.removeprefix(_GROUP) for key in keys))
     cells = [[subject, *(row.get(key, "") for key in keys)] for subject, row in rows.items()]
-    return covariates_from(Table(path, header, cells, range(1, len(cells) + 1)))
+    return covariates_from(TextTable(path, header, cells, range(1, len(cells) + 1)))

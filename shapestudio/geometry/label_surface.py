@@ -16,21 +16,21 @@ from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.shapes import Surface
 from shapestudio.core.volume import Volume
-from shapestudio.geometry.mend import transformed
 from shapestudio.geometry.mesh import vertex_normals
+from shapestudio.geometry.repair import transformed
 from shapestudio.geometry.topology import area, genus, half_edges, volume
 
 # The grid's step makes about this many squares of the surface: fewer where voxels are coarse, more for thin parts.
-_FEWEST_SQUARES, _USUAL_SQUARES, _MOST_SQUARES = 400, 10_000, 250_000
+_MIN_SQUARES, _DEFAULT_SQUARES, _MAX_SQUARES = 400, 10_000, 250_000
 _FINEST_STEP_IN_VOXELS = 0.55
 _STEPS_IN_A_SLICE = 5
-_MOST_THIN_SHARE = 0.004
+_MAX_THIN_SHARE = 0.004
 _MANY_HANDLES = 3
 _BLUR_IN_STEPS = 1.4
-_LEAST_BLUR_IN_CELLS = 0.7
+_MIN_BLUR_IN_CELLS = 0.7
 _THICK_SLICE_RATIO = 1.5
 _WIDEST_RAMP_IN_SLICES = 3.0
-_LEAST_RING_HOLE = 0.1
+_MIN_RING_HOLE = 0.1
 _MARGIN = 3
 _EVENING_ROUNDS = 4
 
@@ -68,7 +68,7 @@ def _resolutions(inside: Array, spacing: Array, progress: Progress) -> Iterator[
     """Ever finer steps, from the coarsest that keeps the thin parts."""
     sides = [np.count_nonzero(np.diff(inside, axis=axis, prepend=False, append=False)) for axis in range(3)]
     rough_area = np.dot(sides, spacing.prod() / spacing) / 1.5
-    coarsest, usual, finest = np.sqrt(rough_area / np.array([_FEWEST_SQUARES, _USUAL_SQUARES, _MOST_SQUARES]))
+    coarsest, usual, finest = np.sqrt(rough_area / np.array([_MIN_SQUARES, _DEFAULT_SQUARES, _MAX_SQUARES]))
     voxel = np.median(spacing)
     finest = max(finest, min(_FINEST_STEP_IN_VOXELS * voxel, coarsest))
     step = max(usual, min(max(voxel, spacing.max() / _STEPS_IN_A_SLICE), coarsest))
@@ -77,7 +77,7 @@ def _resolutions(inside: Array, spacing: Array, progress: Progress) -> Iterator[
         factors = np.maximum(step // spacing, 1).astype(int)
         cells = _Cells(_pooled(inside, factors), factors, spacing * factors, step)
         kept = ndimage.maximum_filter(_smoothed(cells.shares, cells, np.ones(3)) > 0.6, 3)
-        if step <= finest or cells.shares[~kept].sum() <= _MOST_THIN_SHARE * cells.shares.sum():
+        if step <= finest or cells.shares[~kept].sum() <= _MAX_THIN_SHARE * cells.shares.sum():
             yield cells
         if step <= finest:
             return
@@ -116,7 +116,7 @@ def _blended_outlines(cells: _Cells, strides: Array) -> Array:
     # A thin ring, such as the heart's wall, tears where it narrows fast, unless its two outlines blend separately.
     gaps = (ndimage.label(plane < 0.5)[0] for plane in slices)
     holes = np.array([(gap > 0) & (gap != gap[0, 0]) for gap in gaps])
-    rings = holes.sum(axis=(1, 2)) > _LEAST_RING_HOLE * slices.sum(axis=(1, 2))
+    rings = holes.sum(axis=(1, 2)) > _MIN_RING_HOLE * slices.sum(axis=(1, 2))
     below = np.minimum(np.arange(len(field)) * strides[thick], len(rings) - 2).astype(int)
     between = rings[below] & rings[below + 1]
     if between.any():
@@ -150,7 +150,7 @@ def _outline_distances(slices: Array, pixel: Array, thickness: float) -> Array:
 def _smoothed(field: Array, cells: _Cells, strides: Array) -> Array:
     """Sampled every ``strides`` cells through a fourth-order Gaussian, which unlike a plain one does not shrink."""
     for size, stride in zip(cells.sizes, strides, strict=True):
-        blur = max(_BLUR_IN_STEPS * cells.step / size, _LEAST_BLUR_IN_CELLS)
+        blur = max(_BLUR_IN_STEPS * cells.step / size, _MIN_BLUR_IN_CELLS)
         places = np.arange(np.ceil((len(field) - 1) / stride) + 1) * stride
         reach = int(4 * blur) + 1
         taps = np.round(places).astype(int)[:, None] + np.arange(-reach, reach + 1)

@@ -13,7 +13,7 @@ from shapestudio.geometry.vectors import dots, sums_by
 
 # A piece with less than this share of the largest one's volume is an island.
 SIZEABLE = 0.1
-_MOST_TESTED_FOR_CAVITY = 16
+_MAX_TESTED_FOR_CAVITY = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +39,7 @@ def split(surface: Surface) -> Pieces:
     islands, cavities = [], []
     for rank, label in enumerate(np.argsort(-by_area - shares, kind="stable")):
         piece = Surface(surface.points, faces[label])
-        if rank < _MOST_TESTED_FOR_CAVITY and any(_lies_inside(piece, outer) for outer in sizeable):
+        if rank < _MAX_TESTED_FOR_CAVITY and any(_lies_inside(piece, outer) for outer in sizeable):
             cavities.append(float(shares[label]))
         elif shares[label] >= SIZEABLE:
             sizeable.append(without_unused_points(piece))

@@ -12,7 +12,7 @@ Alignment = Literal["rigid", "similarity", "none"]
 ALIGNMENTS: tuple[Alignment, ...] = get_args(Alignment)
 
 _TOLERANCE = 1e-11
-_MOST_ROUNDS = 200
+_MAX_ROUNDS = 200
 _FLAT = 1e-13
 
 
@@ -61,7 +61,7 @@ def align_shapes(shapes: Array, alignment: Alignment = "rigid") -> Array:
     stacked = rows.reshape(-1, rows.shape[2])
     mean = rows[0]
     scales = np.ones((len(rows), 1, 1))
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(_MAX_ROUNDS):
         overlaps = (stacked @ mean.T).reshape(-1, 3, 3).mT
         rotations = nearest_rotation(overlaps)
         if alignment == "similarity":

@@ -14,7 +14,7 @@ from shapestudio.geometry.procrustes import Alignment, align_shapes, best_pose
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
+class CombinedPart:
     """One structure's share of a combined shape: the points from ``start`` to ``stop``, and its own ``faces``."""
 
     structure: str
@@ -30,10 +30,10 @@ class Part:
         return Surface(points[self.span], self.faces)
 
 
-def parts_of(cohorts: Sequence[Cohort]) -> tuple[Part, ...]:
+def parts_of(cohorts: Sequence[Cohort]) -> tuple[CombinedPart, ...]:
     stops = np.cumsum([cohort.points.shape[1] for cohort in cohorts]).tolist()
     return tuple(
-        Part(cohort.structure, stop - cohort.points.shape[1], stop, cohort.faces)
+        CombinedPart(cohort.structure, stop - cohort.points.shape[1], stop, cohort.faces)
         for cohort, stop in zip(cohorts, stops, strict=True)
     )
 
@@ -59,7 +59,7 @@ def combine(cohorts: Sequence[Cohort], relative_pose: bool = True, align: Alignm
     return Cohort(subjects, points, np.concatenate([part.faces + part.start for part in parts]), "+".join(names))
 
 
-def without_relative_pose(shapes: Array, training: Array, parts: Sequence[Part], align: Alignment) -> Array:
+def without_relative_pose(shapes: Array, training: Array, parts: Sequence[CombinedPart], align: Alignment) -> Array:
     """``shapes`` (N, M, 3) with each part laid on its mean in ``training``, so that a held-out shape has no say."""
     own: Alignment = "rigid" if align == "none" else align
     arrangement = align_shapes(training, align).mean(axis=0)

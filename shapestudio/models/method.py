@@ -9,7 +9,7 @@ from shapestudio.core.arrays import Array
 from shapestudio.core.progress import Progress
 from shapestudio.models.training import Training
 
-USUAL_COMPONENTS = 15
+DEFAULT_COMPONENTS = 15
 # A multilinear projection's factor has nine entries, and shares one overall scale with the other coefficients.
 MIXING_COEFFICIENTS = 8
 _RIDGE = 1e-14
@@ -67,7 +67,7 @@ class Method:
     # ``subspaces`` for several counts at once, if they can share work although they are not nested.
     together: Callable[[Sequence[Training], Sequence[int], Progress], list[list[Subspace]]] | None = None
     may_be_uncentred: bool = False
-    usual_components: int = USUAL_COMPONENTS
+    usual_components: int = DEFAULT_COMPONENTS
     # Whether a shape's projection also infers a 3 × 3 factor for the x, y, z mode.
     multilinear: bool = False
 

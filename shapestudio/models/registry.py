@@ -1,12 +1,12 @@
 """The methods on offer."""
 
 from shapestudio.core.errors import ShapeStudioError
-from shapestudio.models.localised import LOCALISED
 from shapestudio.models.method import Method
-from shapestudio.models.parafac import PARAFAC
-from shapestudio.models.pca import PCA
-from shapestudio.models.tucker import MULTILINEAR_TUCKER, TUCKER
-from shapestudio.models.twodpca import TWO_D_PCA
+from shapestudio.models.methods.localised import LOCALISED
+from shapestudio.models.methods.parafac import PARAFAC
+from shapestudio.models.methods.pca import PCA
+from shapestudio.models.methods.tucker import MULTILINEAR_TUCKER, TUCKER
+from shapestudio.models.methods.twodpca import TWO_D_PCA
 
 METHODS = {method.name: method for method in (PCA, TWO_D_PCA, PARAFAC, TUCKER, LOCALISED, MULTILINEAR_TUCKER)}
 # The comparison of Chen and Shapiro.

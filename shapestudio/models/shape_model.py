@@ -14,7 +14,7 @@ from shapestudio.geometry.hausdorff import hausdorff_distances
 from shapestudio.geometry.numbering import points_numbered_like
 from shapestudio.geometry.procrustes import ALIGNMENTS, Alignment, best_pose
 from shapestudio.models.method import Method, solve_gram
-from shapestudio.models.multilinear import multilinear_projection
+from shapestudio.models.methods.multilinear import multilinear_projection
 from shapestudio.models.posterior import covariance_root
 from shapestudio.models.registry import method_named
 from shapestudio.models.training import uncentred_origin

@@ -4,7 +4,7 @@ import numpy as np
 
 from shapestudio.core.shapes import Cohort
 from shapestudio.geometry.procrustes import nearest_rotation
-from shapestudio.models.phase_cohort import PhaseCohort, phase_cohort
+from shapestudio.models.phases.cohort import PhaseCohort, phase_cohort
 
 
 def synthetic_beats(subjects: int = 16, phases: int = 5, subdivisions: int = 3, seed: int = 0) -> PhaseCohort:

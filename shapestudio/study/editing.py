@@ -11,47 +11,48 @@ from shapestudio.core.arrays import Array
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.shapes import Cohort
+from shapestudio.core.subject import LeftOut
 from shapestudio.core.words import ESTIMATED
 from shapestudio.correspondence.quality import fit_quality
 from shapestudio.formats.discovery import known_suffix
-from shapestudio.formats.volumes import VOLUME_SUFFIXES
+from shapestudio.formats.volumes.files import VOLUME_SUFFIXES
 from shapestudio.models.fit import fit
-from shapestudio.study.checks import Finding
-from shapestudio.study.completing import complete_cut_off
-from shapestudio.study.corresponding import Corresponded
-from shapestudio.study.remedies import Remedy, apply_remedy
-from shapestudio.study.shapes import LeftOut, Loaded, Shape
-from shapestudio.study.standing import Standing, standing_of
+from shapestudio.study.quality.checks import Finding
+from shapestudio.study.quality.fixes import Fix, apply_fix
+from shapestudio.study.shapes import Loaded, Shape
 from shapestudio.study.state import Study
+from shapestudio.study.status import CohortStatus, cohort_status_of
+from shapestudio.study.steps.completion import complete_cut_off
+from shapestudio.study.steps.correspondence import CorrespondenceResult
 
 T = TypeVar("T")
 Named = TypeVar("Named", Shape, LeftOut, Finding)
 
 
-def shapes_to_register(study: Study, standing: Standing) -> tuple[Shape, ...]:
+def shapes_to_register(study: Study, cohort_status: CohortStatus) -> tuple[Shape, ...]:
     """Structures that came in correspondence keep theirs, unless there are no others."""
     registered = study.corresponded.correspondence.cohorts if study.corresponded else {}
-    raw = tuple(shape for shape in study.included if shape.structure in (*standing.obstacles, *registered))
+    raw = tuple(shape for shape in study.included if shape.structure in (*cohort_status.obstacles, *registered))
     return raw or study.included
 
 
-def included_correspondence(study: Study, standing: Standing) -> Corresponded | None:
+def included_correspondence(study: Study, cohort_status: CohortStatus) -> CorrespondenceResult | None:
     """The study's correspondence less the excluded subjects; None if there is none, or it is out of date."""
     made = study.corresponded
     names = [name for name in made.correspondence.cohorts if name in study.structures] if made else []
-    if not (made and names) or any(name in standing.obstacles for name in names):
+    if not (made and names) or any(name in cohort_status.obstacles for name in names):
         return None
-    return replace(made, correspondence=replace(made.correspondence, cohorts=standing.of(names).cohorts))
+    return replace(made, correspondence=replace(made.correspondence, cohorts=cohort_status.of(names).cohorts))
 
 
-def with_remedies(study: Study, remedies: Sequence[Remedy], progress: Progress = SILENT) -> Study:
+def with_fixes(study: Study, fixes: Sequence[Fix], progress: Progress = SILENT) -> Study:
     """Excluding all that a subject has only unticks it, so that it can be included again."""
-    for remedy in progress.track(list(dict.fromkeys(remedies))):
-        own = {shape.structure for shape in study.shapes if shape.subject == remedy.subject}
-        if remedy.action == "exclude" and own <= set(remedy.structures):
-            study = study.including([remedy.subject], False)
+    for fix in progress.track(list(dict.fromkeys(fixes))):
+        own = {shape.structure for shape in study.shapes if shape.subject == fix.subject}
+        if fix.action == "exclude" and own <= set(fix.structures):
+            study = study.including([fix.subject], False)
         else:
-            study = study.with_shapes(apply_remedy(study.shapes, remedy))
+            study = study.with_shapes(apply_fix(study.shapes, fix))
     return study
 
 
@@ -84,13 +85,13 @@ def with_completed(study: Study, cut_off: Sequence[Finding], progress: Progress 
 
     The subject's name then says that it is estimated, so that every table, chart and file does.
     """
-    made, standing = study.corresponded, standing_of(study)
+    made, cohort_status = study.corresponded, cohort_status_of(study)
     shapes = {(shape.subject, shape.structure): shape for shape in study.shapes}
-    if made is None or any(finding.structure not in standing.cohorts for finding in cut_off):
+    if made is None or any(finding.structure not in cohort_status.cohorts for finding in cut_off):
         raise ShapeStudioError("make the correspondence first: a completion needs a model of the whole subjects")
     cohorts, estimates = dict(made.correspondence.cohorts), {}
     for finding, part in progress.split(cut_off):
-        key, cohort = (finding.subject, finding.structure), standing.cohorts[finding.structure]
+        key, cohort = (finding.subject, finding.structure), cohort_status.cohorts[finding.structure]
         unsure = {
             name for name in cohort.subjects if name.endswith(ESTIMATED) or shapes[name, cohort.structure].cut_off
         }
@@ -109,7 +110,9 @@ def with_completed(study: Study, cut_off: Sequence[Finding], progress: Progress 
         key: fit_quality(each.surface, each.surface) for key, each in estimates.items()
     }
     check = replace(made.check, findings=tuple(each for each in made.check.findings if each not in cut_off))
-    made = Corresponded(replace(made.correspondence, cohorts=cohorts, quality=quality), estimated(made.shapes), check)
+    made = CorrespondenceResult(
+        replace(made.correspondence, cohorts=cohorts, quality=quality), estimated(made.shapes), check
+    )
     names = {subject: subject.removesuffix(ESTIMATED) + ESTIMATED for subject, _ in estimates}
     return renamed(replace(study, shapes=estimated(study.shapes), corresponded=made), subjects=names)
 
@@ -130,12 +133,10 @@ def renamed(study: Study, subjects: Mapping[str, str] = {}, structures: Mapping[
     def structure_names(old: Sequence[str]) -> tuple[str, ...]:
         return tuple(structures.get(name, name) for name in old)
 
-    def with_remedy(finding: Finding) -> Finding:
-        if not (remedy := finding.remedy):
+    def with_fix(finding: Finding) -> Finding:
+        if not (fix := finding.fix):
             return finding
-        return replace(
-            finding, remedy=replace(remedy, subject=finding.subject, structures=structure_names(remedy.structures))
-        )
+        return replace(finding, fix=replace(fix, subject=finding.subject, structures=structure_names(fix.structures)))
 
     observed, *hidden = structure_names([study.pairing.observed, *study.pairing.hidden])
     corresponded = study.corresponded
@@ -153,8 +154,8 @@ def renamed(study: Study, subjects: Mapping[str, str] = {}, structures: Mapping[
             quality={pair(*key): value for key, value in made.quality.items()},
             failures={pair(*key): value for key, value in made.failures.items()},
         )
-        check = replace(corresponded.check, findings=tuple(map(with_remedy, items(corresponded.check.findings))))
-        corresponded = Corresponded(made, items(corresponded.shapes), check)
+        check = replace(corresponded.check, findings=tuple(map(with_fix, items(corresponded.check.findings))))
+        corresponded = CorrespondenceResult(made, items(corresponded.shapes), check)
     return replace(
         study,
         shapes=items(study.shapes),

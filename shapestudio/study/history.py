@@ -4,7 +4,7 @@ from collections import deque
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
-MOST_STEPS = 100
+MAX_STEPS = 100
 
 
 class History(Generic[T]):
@@ -12,7 +12,7 @@ class History(Generic[T]):
 
     def __init__(self, present: T) -> None:
         self.present = present
-        self._past: deque[tuple[str, T]] = deque(maxlen=MOST_STEPS)
+        self._past: deque[tuple[str, T]] = deque(maxlen=MAX_STEPS)
         self._future: deque[tuple[str, T]] = deque()
 
     @property

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from shapestudio.core.shapes import Surface
 from shapestudio.core.volume import Volume
-from shapestudio.formats.label_maps import LabelMap
+from shapestudio.formats.volumes.label_maps import LabelMap
 
 Point = tuple[float, ...]
 

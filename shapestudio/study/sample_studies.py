@@ -28,7 +28,7 @@ def organs() -> Study:
 
 
 def teacups() -> Study:
-    from shapestudio.fitting.silhouette import silhouette_surface
+    from shapestudio.fitting.surface.silhouette import silhouette_surface
     from shapestudio.samples.teacups import synthetic_teacup_silhouette, synthetic_teacups
     from shapestudio.study.observations import Observation
 

@@ -7,7 +7,7 @@ from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.shapes import Cohort
 from shapestudio.geometry.procrustes import Alignment
 from shapestudio.models.fit import fit, most_components
-from shapestudio.models.method import USUAL_COMPONENTS
+from shapestudio.models.method import DEFAULT_COMPONENTS
 from shapestudio.models.registry import COMPARED_BY_DEFAULT
 from shapestudio.models.shape_model import ShapeModel
 
@@ -20,7 +20,7 @@ class Settings:
     """``components`` is an upper bound: a small cohort gets as many as it supports."""
 
     method: str = "pca"
-    components: int = USUAL_COMPONENTS
+    components: int = DEFAULT_COMPONENTS
     alignment: Alignment = "rigid"
     centred: bool = True
 
@@ -33,14 +33,14 @@ class Settings:
 
 
 @dataclass(frozen=True)
-class Contest:
+class ComparisonSettings:
     """What the leave-one-out comparison covers: these methods, from 1 to ``most_components``.
 
     ``pair_by`` is the covariate that names the person, whose shapes are then held out together.
     """
 
     methods: tuple[str, ...] = COMPARED_BY_DEFAULT
-    most_components: int = USUAL_COMPONENTS
+    most_components: int = DEFAULT_COMPONENTS
     pair_by: str = ""
 
 
@@ -57,7 +57,7 @@ class Combination:
 
 
 @dataclass(frozen=True)
-class Pairing:
+class CouplingSettings:
     """A coupled model's settings. No names mean the first structure and all others; 0 components, the usual count."""
 
     observed: str = ""
@@ -65,7 +65,7 @@ class Pairing:
     method: str = "dcpca"
     components: int = 0
 
-    def among(self, structures: Sequence[str]) -> "Pairing":
+    def among(self, structures: Sequence[str]) -> "CouplingSettings":
         """With names that these structures have."""
         observed = self.observed if self.observed in structures else next(iter(structures), "")
         others = tuple(name for name in structures if name != observed)

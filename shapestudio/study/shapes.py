@@ -10,11 +10,12 @@ import numpy as np
 from shapestudio.core.arrays import Array, frozen
 from shapestudio.core.errors import FileError, ShapeStudioError
 from shapestudio.core.shapes import Surface
+from shapestudio.core.subject import LeftOut
 
 _REFUSALS_SHOWN = 10
 
 # Worst first.
-DoubtKind = Literal[
+IssueKind = Literal[
     "unusable",
     "several pieces",
     "wrong unit",
@@ -32,10 +33,10 @@ DoubtKind = Literal[
 
 
 @dataclass(frozen=True)
-class Doubt:
+class QualityIssue:
     """``message`` follows the subject's name. A larger ``weight`` is worse, among doubts of one kind."""
 
-    kind: DoubtKind
+    kind: IssueKind
     message: str
     weight: float = 0.0
 
@@ -52,13 +53,13 @@ class Shape:
     structure: str
     surface: Surface
     source: Path
-    doubts: tuple[Doubt, ...] = ()
+    issues: tuple[QualityIssue, ...] = ()
     adjustment: Array = field(default_factory=lambda: frozen(np.eye(4)))
     cut_directions: Array = field(default_factory=lambda: frozen(np.empty((0, 3))))
 
     @property
     def cut_off(self) -> bool:
-        return any(doubt.kind == "cut off" for doubt in self.doubts)
+        return any(issue.kind == "cut off" for issue in self.issues)
 
     @property
     def mirrored(self) -> bool:
@@ -67,18 +68,6 @@ class Shape:
     @property
     def scale(self) -> float:
         return float(abs(self.adjustment[0, 0]))
-
-
-@dataclass(frozen=True)
-class LeftOut:
-    """A structure that a readable subject does not give. ``reason`` follows the subject's name."""
-
-    subject: str
-    structure: str
-    reason: str
-
-    def __str__(self) -> str:
-        return f"{self.subject} ({self.structure}) is left out: {self.reason}"
 
 
 @dataclass(frozen=True)

@@ -8,17 +8,18 @@ from typing import TYPE_CHECKING, Any
 from shapestudio.core.arrays import Array
 from shapestudio.core.covariates import Covariates
 from shapestudio.core.shapes import DEFAULT_POINTS
+from shapestudio.core.subject import LeftOut
 from shapestudio.formats.discovery import in_natural_order
 from shapestudio.models.shape_model import ShapeModel
-from shapestudio.study.settings import Combination, Contest, Pairing, Settings
-from shapestudio.study.shapes import LeftOut, Loaded, Shape
+from shapestudio.study.settings import Combination, ComparisonSettings, CouplingSettings, Settings
+from shapestudio.study.shapes import Loaded, Shape
 
 if TYPE_CHECKING:
-    from shapestudio.models.coupled import CoupledModel
-    from shapestudio.models.phase_cohort import PhaseCohort
-    from shapestudio.models.phase_model import PhaseModel
-    from shapestudio.study.corresponding import Corresponded
+    from shapestudio.models.coupled.model import CoupledModel
+    from shapestudio.models.phases.cohort import PhaseCohort
+    from shapestudio.models.phases.model import PhaseModel
     from shapestudio.study.observations import Observation, Scan
+    from shapestudio.study.steps.correspondence import CorrespondenceResult
 
 # Followed by a structure's name.
 MODEL_RESULT = "model/"
@@ -36,7 +37,7 @@ class Result:
 class Study:
     """``shapes`` are as loaded, and ``corresponded`` is the last registration of them.
 
-    ``guests`` are shapes to reconstruct, which no model is trained on. ``models`` and ``phase_models`` came from files.
+    ``test_shapes`` are reconstructed, and no model is trained on them. ``models`` and ``phase_models`` came from files.
     ``landmarks[subject][name]`` are in the coordinates of the subject's file.
     """
 
@@ -44,22 +45,22 @@ class Study:
     left_out: tuple[LeftOut, ...] = ()
     excluded: frozenset[str] = frozenset()
     colours: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
-    guests: tuple[Shape, ...] = ()
+    test_shapes: tuple[Shape, ...] = ()
     models: Mapping[str, ShapeModel] = field(default_factory=dict)
     other_sources: tuple[Path, ...] = ()
     points: int = DEFAULT_POINTS
     landmarks: Mapping[str, Mapping[str, Array]] = field(default_factory=dict)
-    corresponded: "Corresponded | None" = None
+    corresponded: "CorrespondenceResult | None" = None
     combinations: Mapping[str, Combination] = field(default_factory=dict)
     covariates: Covariates | None = None
-    pairing: Pairing = field(default_factory=Pairing)
+    pairing: CouplingSettings = field(default_factory=CouplingSettings)
     coupled_file: "CoupledModel | None" = None
     observation: "Observation | None" = None
     scan: "Scan | None" = None
     phases: "Mapping[str, PhaseCohort]" = field(default_factory=dict)
     phase_models: "Mapping[str, PhaseModel]" = field(default_factory=dict)
     settings: Settings = field(default_factory=Settings)
-    contest: Contest = field(default_factory=Contest)
+    comparison: ComparisonSettings = field(default_factory=ComparisonSettings)
     results: Mapping[str, Result] = field(default_factory=dict)
 
     @property
@@ -81,7 +82,7 @@ class Study:
     @property
     def sources(self) -> list[Path]:
         """The files that no export may replace."""
-        return list({*(shape.source for shape in (*self.shapes, *self.guests)), *self.other_sources})
+        return list({*(shape.source for shape in (*self.shapes, *self.test_shapes)), *self.other_sources})
 
     def same_work(self, other: "Study") -> bool:
         """Whether the two differ in nothing but models, which are refitted whenever they are missing."""

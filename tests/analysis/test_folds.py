@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from shapestudio.analysis.evaluation import evaluate
+from shapestudio.analysis.evaluation.model_quality import quality_from
+from shapestudio.analysis.evaluation.reconstruction import evaluate
 from shapestudio.analysis.folds import deal_folds
-from shapestudio.analysis.model_quality import quality_from
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.shapes import Cohort
-from shapestudio.figures.report_methods import _Citations, _comparison_text
+from shapestudio.figures.report.methods import _Citations, _comparison_text
 from shapestudio.models.fit import fit
 from shapestudio.models.registry import METHODS
 from shapestudio.models.training import Training

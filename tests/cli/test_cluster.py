@@ -14,7 +14,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from shapestudio.analysis import evaluation
+from shapestudio.analysis.evaluation import reconstruction as evaluation
 from shapestudio.core import cluster as cluster_module
 from shapestudio.core.cluster import ClusterError, use_cluster
 from shapestudio.core.errors import Cancelled, ShapeStudioError

@@ -5,11 +5,11 @@ import os
 import numpy as np
 import pytest
 
-from shapestudio.formats.meshes import read_mesh, write_mesh
-from shapestudio.formats.point_sets import write_particles
+from shapestudio.formats.meshes.files import read_mesh, write_mesh
+from shapestudio.formats.points.files import write_particles
 from shapestudio.geometry import topology
 from shapestudio.geometry.pieces import joined
-from shapestudio.study.cohorts import load_cohort, load_cohorts
+from shapestudio.study.loading.cohorts import load_cohort, load_cohorts
 from tests.raw_inputs import ball, chiral, grid, in_ellipsoid, save_labels
 
 

@@ -5,21 +5,21 @@ import pytest
 import SimpleITK as sitk
 from PIL import Image
 
-from shapestudio.analysis.coupling import evaluate_coupled
+from shapestudio.analysis.evaluation.coupled import evaluate_coupled
 from shapestudio.core.shapes import Surface
 from shapestudio.fitting.overlap import Reference
-from shapestudio.formats.meshes import read_mesh, write_mesh
-from shapestudio.formats.nifti import nifti_bytes
-from shapestudio.formats.volumes import read_label_map
+from shapestudio.formats.meshes.files import read_mesh, write_mesh
+from shapestudio.formats.volumes.files import read_label_map
+from shapestudio.formats.volumes.nifti import nifti_bytes
 from shapestudio.geometry.topology import centroid
 from shapestudio.geometry.voxelise import dice, voxelise
-from shapestudio.models.coupled_training import couple
+from shapestudio.models.coupled.training import couple
 from shapestudio.samples.hearts import synthetic_heart_scan, synthetic_hearts
 from shapestudio.samples.teacups import synthetic_teacup_silhouette, synthetic_teacups
-from shapestudio.study.cohorts import load_cohorts
-from shapestudio.study.coupling_files import load_coupled_model, save_coupled_model
-from shapestudio.study.exports import write_meshes
-from shapestudio.study.segmenting import matching_labels, reference_dice, write_label_map
+from shapestudio.study.export.results import write_meshes
+from shapestudio.study.loading.cohorts import load_cohorts
+from shapestudio.study.steps.segmentation import matching_labels, reference_dice, write_label_map
+from shapestudio.study.storage.models import load_coupled_model, save_coupled_model
 
 
 @pytest.fixture(scope="module")

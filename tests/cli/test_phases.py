@@ -6,16 +6,15 @@ import pytest
 import pyvista as pv
 import SimpleITK as sitk
 
-from shapestudio.cli import phases
+from shapestudio.cli.commands import phases
 from shapestudio.core.errors import FileError, ShapeStudioError
 from shapestudio.core.progress import SILENT
 from shapestudio.core.shapes import Surface
-from shapestudio.formats.meshes import read_mesh, write_mesh
+from shapestudio.formats.meshes.files import read_mesh, write_mesh
 from shapestudio.geometry.topology import volume
 from shapestudio.samples.phases import synthetic_beats
-from shapestudio.study.model_files import load_model
-from shapestudio.study.phase_files import load_phase_model
-from shapestudio.study.phases import load_phases
+from shapestudio.study.steps.phases import load_phases
+from shapestudio.study.storage.models import load_model, load_phase_model
 
 
 def run(*arguments):

@@ -7,19 +7,20 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from shapestudio.cli import correspond
+from shapestudio.cli.commands import correspond
 from shapestudio.core.progress import Progress
 from shapestudio.core.versions import computing_versions
 from shapestudio.correspondence import passes
-from shapestudio.study import checkpoints, readings
-from shapestudio.study.checkpoints import CHECKPOINT_FOLDER, resumable
-from shapestudio.study.inputs import load_shapes
+from shapestudio.study.loading import readings
+from shapestudio.study.loading.inputs import load_shapes
+from shapestudio.study.storage import checkpoints
+from shapestudio.study.storage.checkpoints import CHECKPOINT_FOLDER, resumable
 from tests.raw_inputs import grid, in_ellipsoid, save_labels
 
 KILLED_WHILE_WRITING = """
 import os, sys
 from shapestudio.cli.main import main
-from shapestudio.study import cohort_folder
+from shapestudio.study.export import cohort_folder
 cohort_folder.write_csv = lambda *_: os._exit(9)
 main(sys.argv[1:])
 """

@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 import pyvista as pv
 
-from shapestudio.analysis.association import associate
-from shapestudio.analysis.likeness import find_outliers
-from shapestudio.analysis.model_quality import model_quality
-from shapestudio.analysis.question import Question
-from shapestudio.formats.tables import write_csv
+from shapestudio.analysis.evaluation.model_quality import model_quality
+from shapestudio.analysis.evaluation.outliers import find_outliers
+from shapestudio.analysis.statistics.association import associate
+from shapestudio.analysis.statistics.question import Question
+from shapestudio.formats.tables.delimited import write_csv
 from shapestudio.samples.covariates import synthetic_study
-from shapestudio.study.cohorts import load_cohorts
-from shapestudio.study.statistics_files import write_model_quality, write_outliers
+from shapestudio.study.export.statistics import write_model_quality, write_outliers
+from shapestudio.study.loading.cohorts import load_cohorts
 
 
 def rows(path):

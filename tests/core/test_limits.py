@@ -3,14 +3,14 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from shapestudio.analysis.evaluation import evaluate
+from shapestudio.analysis.evaluation.reconstruction import evaluate
 from shapestudio.core import limits
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.shapes import Cohort
 from shapestudio.correspondence.cohort import correspond
 from shapestudio.models.fit import fit
-from shapestudio.study import readings
-from shapestudio.study.cohorts import read_shapes
+from shapestudio.study.loading import readings
+from shapestudio.study.loading.cohorts import read_shapes
 from tests.raw_inputs import ball
 
 

@@ -6,7 +6,7 @@ from shapestudio.core.pose import Pose
 from shapestudio.core.progress import Progress
 from shapestudio.core.shapes import Surface
 from shapestudio.correspondence import registration
-from shapestudio.correspondence.cohort import correspond, mend
+from shapestudio.correspondence.cohort import correspond, register_again
 from shapestudio.correspondence.single import register
 from shapestudio.geometry.closest import distances_to
 from shapestudio.geometry.procrustes import best_pose
@@ -132,11 +132,11 @@ def test_landmarks_settle_a_symmetric_shape():
     assert distances_to(np.array([result.landmarks[key] for key in chosen]), result.templates["organ"]).max() < 1
 
     clicks = {key: truths["s0"].points[at] for key, at in chosen.items()}
-    mended = mend(result, "s0", {"organ": truths["s0"]}, clicks)
-    assert true_error(mended.cohorts["organ"], truths) < 2
-    np.testing.assert_array_equal(mended.cohorts["organ"].points[1:], result.cohorts["organ"].points[1:])
+    repaired = register_again(result, "s0", {"organ": truths["s0"]}, clicks)
+    assert true_error(repaired.cohorts["organ"], truths) < 2
+    np.testing.assert_array_equal(repaired.cohorts["organ"].points[1:], result.cohorts["organ"].points[1:])
     with pytest.raises(ShapeStudioError, match="none of the landmarks d"):
-        mend(result, "s0", {"organ": truths["s0"]}, {"d": np.zeros(3)})
+        register_again(result, "s0", {"organ": truths["s0"]}, {"d": np.zeros(3)})
 
 
 def test_a_landmark_moves_its_point_along_the_surface(truths, result):
@@ -149,7 +149,7 @@ def test_a_landmark_moves_its_point_along_the_surface(truths, result):
 
 def test_a_new_subject_joins_in_its_own_frame_and_unit(truths, result):
     new = posed(synthetic.warped(synthetic.lump(), 50), random_pose(50, 0.1))
-    grown = mend(result, "new", {"organ": new})
+    grown = register_again(result, "new", {"organ": new})
     assert true_error(grown.cohorts["organ"].select(["s0", "new"]), truths | {"new": new}) < 0.15
     assert not grown.quality["new", "organ"].poor
     assert len(result.cohorts["organ"]) == 4
@@ -175,7 +175,7 @@ def test_failures_are_named_and_the_rest_go_on(truths, monkeypatch):
     assert result.cohorts["organ"].subjects == ("good",)
     for name, reason in {"bare": "no triangles", "flat": "no area", "nan": "not finite", "giant": "singular"}.items():
         assert reason in result.failures[name, "organ"]
-    assert ("bare", "organ") not in mend(result, "bare", {"organ": good}).failures
+    assert ("bare", "organ") not in register_again(result, "bare", {"organ": good}).failures
 
 
 @pytest.mark.parametrize("count", [1, 2])

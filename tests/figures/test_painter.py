@@ -4,10 +4,10 @@ import pyvista as pv
 from matplotlib import colormaps
 
 from shapestudio.core.shapes import Surface
-from shapestudio.figures.painter import Window, paint
-from shapestudio.figures.scene import Cell, ColourScale, Layer
+from shapestudio.figures.rendering.painter import ViewWindow, paint
+from shapestudio.figures.scenes.scene import Cell, ColourScale, Layer
 
-WINDOW = Window(100, 80, 2.0)
+WINDOW = ViewWindow(100, 80, 2.0)
 
 
 def ball(radius, centre=(0, 0, 0)):

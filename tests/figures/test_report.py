@@ -4,18 +4,18 @@ from html.parser import HTMLParser
 
 import pytest
 
-from shapestudio.analysis.association import associate
-from shapestudio.analysis.model_quality import model_quality
-from shapestudio.analysis.question import Question
+from shapestudio.analysis.evaluation.model_quality import model_quality
+from shapestudio.analysis.statistics.association import associate
+from shapestudio.analysis.statistics.question import Question
 from shapestudio.core.covariates import Column, Covariates
 from shapestudio.core.shapes import Cohort
-from shapestudio.figures.report import report_html
+from shapestudio.figures.report.page import report_html
 from shapestudio.samples.covariates import synthetic_study
-from shapestudio.study.settings import Contest, Settings
-from shapestudio.study.statistics_report import Report, report_structures
+from shapestudio.study.settings import ComparisonSettings, Settings
+from shapestudio.study.steps.report import Report, report_structures
 
 MARKUP = "<script>$x$</script>"
-QUICK = {"settings": Settings(components=1), "contest": Contest(("pca",), 2)}
+QUICK = {"settings": Settings(components=1), "comparison": ComparisonSettings(("pca",), 2)}
 
 
 class Page(HTMLParser):

@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 
-from shapestudio.analysis.association import associate
-from shapestudio.analysis.classification import classify
-from shapestudio.analysis.question import Question
+from shapestudio.analysis.statistics.association import associate
+from shapestudio.analysis.statistics.classification import classify
+from shapestudio.analysis.statistics.question import Question
 from shapestudio.core.covariates import Column
 from shapestudio.figures.canvas import render_chart
+from shapestudio.figures.charts.statistics import coloured_score_chart, confusion_chart
 from shapestudio.figures.colours import DARK
-from shapestudio.figures.statistics_charts import coloured_score_chart, confusion_chart
-from shapestudio.figures.statistics_scenes import map_scene, morph_scene
+from shapestudio.figures.scenes.statistics import map_scene, morph_scene
 from shapestudio.models.fit import fit
 from shapestudio.samples.covariates import synthetic_study
 

@@ -7,7 +7,7 @@ from PySide6.QtCore import QMimeData, QPoint, QPointF, QSettings, Qt, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDragMoveEvent, QDropEvent
 from PySide6.QtWidgets import QApplication
 
-from shapestudio.gui import jobs
+from shapestudio.gui.app import jobs
 from shapestudio.study.sample_studies import study_of
 
 WAIT_MILLISECONDS = 120_000
@@ -29,7 +29,7 @@ class Answers:
 
 class User:
     def __init__(self, qtbot):
-        from shapestudio.gui.window import MainWindow
+        from shapestudio.gui.app.window import MainWindow
 
         self.qtbot, self.window = qtbot, MainWindow()
         self.session, self.answers = self.window.session, Answers(self.window.dialogs)
@@ -105,7 +105,7 @@ def new_user(qtbot, tmp_path, monkeypatch):
     """Opens windows that keep their settings in a temporary folder. A fault on a worker fails the test."""
     if sys.platform == "linux" and not os.environ.get("DISPLAY"):
         pytest.fail("the window tests need a display or Xvfb")
-    monkeypatch.setattr("shapestudio.gui.autosave.recovery_folder", lambda: tmp_path / ".recovery")
+    monkeypatch.setattr("shapestudio.gui.app.autosave.recovery_folder", lambda: tmp_path / ".recovery")
     QApplication.setOrganizationName("ShapeStudio tests")
     QSettings.setDefaultFormat(QSettings.Format.IniFormat)
     QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, str(tmp_path / ".settings"))

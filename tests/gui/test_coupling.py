@@ -5,12 +5,12 @@ import SimpleITK as sitk
 from PySide6.QtCore import QPointF
 
 from shapestudio import write_mesh
-from shapestudio.formats.volumes import write_mask
+from shapestudio.formats.volumes.files import write_mask
 from shapestudio.geometry.voxelise import dice, voxelise
 from shapestudio.samples.hearts import synthetic_heart_scan, synthetic_hearts
 from shapestudio.study import sample_studies
 from shapestudio.study.observations import Scan
-from shapestudio.study.project import load_project, save_project
+from shapestudio.study.storage.project import load_project, save_project
 
 
 def test_hidden_structures_follow_a_mode_and_a_case_can_be_opened(user, tmp_path):
@@ -20,8 +20,8 @@ def test_hidden_structures_follow_a_mode_and_a_case_can_be_opened(user, tmp_path
     before = user.scene.cells[0].layers[1].surface.points
     panel.modes.sliders[0].bar.setValue(100)
     assert np.abs(user.scene.cells[0].layers[1].surface.points - before).max() > 1
-    user.click(panel.contest.run)
-    user.click_chart(panel.contest.curves, lambda result: result.method == "independent")
+    user.click(panel.comparison.run)
+    user.click_chart(panel.comparison.curves, lambda result: result.method == "independent")
     assert user.scene.cells[-1].label == "Truth"
     write_mesh(tmp_path / "lv.ply", hearts["lv"].surface(hearts["lv"].subjects[0]))
     user.drop(tmp_path / "lv.ply")

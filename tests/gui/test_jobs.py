@@ -1,7 +1,7 @@
 import threading
 
 from shapestudio.core.errors import ShapeStudioError
-from shapestudio.gui.jobs import CANCELLED, Jobs
+from shapestudio.gui.app.jobs import CANCELLED, Jobs
 
 
 def until_cancelled(progress):

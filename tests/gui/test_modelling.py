@@ -6,7 +6,7 @@ from PIL import Image
 from PySide6.QtCore import QPoint, Qt
 
 from shapestudio import Covariates, evaluate, fit, load_model, read_mesh, synthetic_organs, write_mesh
-from shapestudio.figures.error_charts import Result
+from shapestudio.figures.charts.errors import ErrorPoint
 from shapestudio.geometry.mesh import welded
 from shapestudio.geometry.polydata import to_polydata
 
@@ -104,7 +104,7 @@ def test_the_comparison_its_click_through_and_staleness(user, organs, tmp_path):
     panel = user.go("Evaluate")
     user.click(panel.run)
     assert "lowest error" in panel.verdict.text()
-    user.click_chart(panel.chart, lambda result: result == Result("spleen", "2dpca", 12))
+    user.click_chart(panel.chart, lambda result: result == ErrorPoint("spleen", "2dpca", 12))
     expected = evaluate(organs["spleen"], ["2dpca"], 12)
     error = expected.errors["2dpca"].euclidean_mean[expected.subjects.index(panel.subjects.key), 0]
     assert f"2DPCA, L = 12: mean {error:.2f} mm" in user.scene.cells[0].label
@@ -168,7 +168,7 @@ def test_one_persons_shapes_are_held_out_together_in_the_case_shown(user, livers
     panel.pair_by.setCurrentIndex(1)
     user.wait()
     user.click(panel.run)
-    user.click_chart(panel.chart, lambda result: result == Result("liver", "2dpca", 10))
+    user.click_chart(panel.chart, lambda result: result == ErrorPoint("liver", "2dpca", 10))
     number = livers.subjects.index(panel.subjects.key)
     others = livers.without(livers.subjects[number], livers.subjects[number ^ 1])
     np.testing.assert_allclose(drawn(user), fit(others, "2dpca", 10).reconstruct(livers.points[number]).surface.points)

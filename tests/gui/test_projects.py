@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from shapestudio.study.project import load_project
+from shapestudio.study.storage.project import load_project
 
 
 @pytest.fixture

@@ -8,14 +8,14 @@ import pytest
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtWidgets import QAbstractButton, QAbstractSlider, QComboBox, QSpinBox, QTableView, QTabWidget, QWidget
 
-from shapestudio.gui.chart_view import ChartView
-from shapestudio.gui.slice_view import SliceView
+from shapestudio.gui.viewport.slice_view import SliceView
+from shapestudio.gui.widgets.chart_view import ChartView
 from shapestudio.samples.covariates import synthetic_study
 from shapestudio.samples.hearts import synthetic_heart_scan
 from shapestudio.samples.phases import synthetic_beats
 from shapestudio.study.observations import Scan
-from shapestudio.study.project import load_project, save_project
 from shapestudio.study.sample_studies import study_of
+from shapestudio.study.storage.project import load_project, save_project
 
 STEPS = 220
 SEEDS = range(int(os.environ.get("SHAPESTUDIO_WALKS", 2)))

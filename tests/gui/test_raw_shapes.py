@@ -8,7 +8,7 @@ from shapestudio import Surface, load_cohort, load_project, save_project, write_
 from shapestudio.geometry.closest import distances_to
 from shapestudio.geometry.polydata import to_polydata
 from shapestudio.geometry.voxelise import grid_around, voxelise
-from shapestudio.gui.panels.label_chooser import LabelChooser
+from shapestudio.gui.panels.data.label_chooser import LabelChooser
 
 
 def write_label_map(path, surface, top=None):
@@ -37,7 +37,7 @@ def test_raw_meshes_from_the_check_to_a_model_and_a_mended_subject(user, livers,
     panel = user.panel
     assert panel.findings.table.rows[0].cells[:4] == ["synthetic_03", "raw", "wrong unit", "Rescale × 10"]
     panel.findings.table.selectRow(0)
-    user.click(panel.findings.remedy)
+    user.click(panel.findings.fix)
     assert not panel.findings.table.rows
     few_points(user)
     user.click(panel.run)

@@ -6,8 +6,8 @@ import numpy as np
 
 from shapestudio.samples.covariates import synthetic_study
 from shapestudio.samples.phases import synthetic_beats
-from shapestudio.study.exports import write_meshes
-from shapestudio.study.project import load_project, save_project
+from shapestudio.study.export.results import write_meshes
+from shapestudio.study.storage.project import load_project, save_project
 
 
 def test_from_a_dropped_table_to_a_report_and_a_script_that_repeats_the_numbers(user, write_cohort, tmp_path):

@@ -3,7 +3,7 @@
 from PySide6.QtCore import QUrl
 from PySide6.QtGui import QFileOpenEvent
 
-from shapestudio.gui.application import receive_files
+from shapestudio.gui.app.application import receive_files
 
 
 def test_files_from_the_finder_open_together(qapp, qtbot, tmp_path):

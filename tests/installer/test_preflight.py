@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from shapestudio.core.errors import ShapeStudioError
-from shapestudio.gui import preflight
+from shapestudio.gui.app import preflight
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the faults are staged through X11 and Mesa")
 

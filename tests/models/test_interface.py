@@ -11,7 +11,7 @@ from shapestudio.core.shapes import Cohort, Surface
 from shapestudio.geometry.procrustes import align_shapes
 from shapestudio.models.fit import fit, most_components
 from shapestudio.models.registry import METHODS
-from shapestudio.study.model_files import load_model, save_model
+from shapestudio.study.storage.models import load_model, save_model
 
 pytestmark = pytest.mark.parametrize("method", METHODS)
 

@@ -9,15 +9,15 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QFrame, QScrollArea, QVBoxLayout, QWidget
 
 from shapestudio.core.arrays import Array
-from shapestudio.figures.scene import Cell, Layer, Scene
-from shapestudio.gui.chart_view import ChartView
-from shapestudio.gui.dialogs import Dialogs
-from shapestudio.gui.exporter import Exporter
-from shapestudio.gui.jobs import CANCELLED, Jobs
-from shapestudio.gui.look import Look
-from shapestudio.gui.session import Session
-from shapestudio.gui.viewport import Viewport
-from shapestudio.gui.widgets import Action, sentence
+from shapestudio.figures.scenes.scene import Cell, Layer, Scene
+from shapestudio.gui.app.dialogs import Dialogs
+from shapestudio.gui.app.exporter import Exporter
+from shapestudio.gui.app.jobs import CANCELLED, Jobs
+from shapestudio.gui.app.session import Session
+from shapestudio.gui.viewport.view import Viewport
+from shapestudio.gui.widgets.chart_view import ChartView
+from shapestudio.gui.widgets.controls import Action, sentence
+from shapestudio.gui.widgets.theme import Look
 
 STALE = "Out of date: the study has changed since this was computed."
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from shapestudio.analysis.significance import SIGNIFICANCE, Comparison
-from shapestudio.gui.table import Row
+from shapestudio.analysis.evaluation.significance import SIGNIFICANCE, Comparison
+from shapestudio.gui.widgets.table import Row
 
 # Follows the column of counts.
 TEST_HEADER = ["Metric", "A", "B", "A − B", "Two-sample p", "Paired p", "Paired p, Holm"]

@@ -8,11 +8,11 @@ from PySide6.QtCore import QElapsedTimer, Qt, QTimer
 from PySide6.QtWidgets import QGridLayout, QLabel, QToolButton, QWidget
 
 from shapestudio.core.arrays import Array
-from shapestudio.gui.look import icon
-from shapestudio.gui.widgets import Action, Slider, icon_button
+from shapestudio.gui.widgets.controls import Action, Slider, icon_button
+from shapestudio.gui.widgets.theme import icon
 
-MOST_DEVIATIONS = 3.0
-_MOST_SLIDERS = 60
+MAX_DEVIATIONS = 3.0
+_MAX_SLIDERS = 60
 _ROWS_AT_ONCE, _ROW_MILLISECONDS = 15, 20
 _SWING_SECONDS = 3.0
 
@@ -84,7 +84,7 @@ class ModeSliders(QWidget):
 
     def _show_rows(self) -> None:
         """New rows come a few at a time, since sixty would stall the window."""
-        wanted = min(len(self._names), _MOST_SLIDERS)
+        wanted = min(len(self._names), _MAX_SLIDERS)
         for index in range(len(self._rows), wanted)[:_ROWS_AT_ONCE]:
             self._add_row(index)
         for index, (name, slider, note, play) in enumerate(self._rows):
@@ -99,7 +99,7 @@ class ModeSliders(QWidget):
             QTimer.singleShot(_ROW_MILLISECONDS, self, self._show_rows)
 
     def _add_row(self, index: int) -> None:
-        slider = Slider(lambda: self._slid(index), -MOST_DEVIATIONS, MOST_DEVIATIONS, 0.02, "{:+.1f}")
+        slider = Slider(lambda: self._slid(index), -MAX_DEVIATIONS, MAX_DEVIATIONS, 0.02, "{:+.1f}")
         play = icon_button("play", "Play this mode", lambda: self._toggle(index))
         note = QLabel(alignment=Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         note.setToolTip("The component's share of the variance")

@@ -27,4 +27,4 @@ MODULES = {
 
 
 def panel_class(title: str) -> type[Panel]:
-    return getattr(importlib.import_module(f"shapestudio.gui.panels.{title.lower()}"), f"{title}Panel")
+    return getattr(importlib.import_module(f"shapestudio.gui.panels.{title.lower()}.panel"), f"{title}Panel")

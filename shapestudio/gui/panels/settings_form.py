@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from shapestudio.gui.session import Session
-from shapestudio.gui.widgets import Choice, Number, Tick, allow
+from shapestudio.gui.app.session import Session
+from shapestudio.gui.widgets.controls import Dropdown, Number, Tick, allow
 from shapestudio.models.fit import most_components
 from shapestudio.models.registry import METHODS
 
@@ -17,9 +17,9 @@ class SettingsForm:
     def __init__(self, session: Session) -> None:
         self._session = session
         labels = {name: method.label for name, method in METHODS.items()}
-        self.method = Choice(lambda: self._set("method", self.method.value), labels)
+        self.method = Dropdown(lambda: self._set("method", self.method.value), labels)
         self.components = Number(lambda: self._set("components", self.components.value()), 1, 1, 1)
-        self.alignment = Choice(lambda: self._set("alignment", self.alignment.value), _ALIGNMENTS)
+        self.alignment = Dropdown(lambda: self._set("alignment", self.alignment.value), _ALIGNMENTS)
         self.uncentred = Tick(
             "Uncentred PARAFAC and Tucker", lambda: self._set("centred", not self.uncentred.isChecked())
         )

@@ -6,9 +6,9 @@ from pathlib import Path
 from PySide6.QtWidgets import QWidget
 
 from shapestudio.gui.panels.base import Context
-from shapestudio.gui.widgets import Action, Choice, icon_button, row
-from shapestudio.study.inputs import load_shapes
-from shapestudio.study.opening import holds_only_shapes, with_guests
+from shapestudio.gui.widgets.controls import Action, Dropdown, icon_button, row
+from shapestudio.study.loading.inputs import load_shapes
+from shapestudio.study.loading.opening import holds_only_shapes, with_test_shapes
 from shapestudio.study.shapes import Loaded, Shape
 
 
@@ -18,7 +18,7 @@ class ShapeChooser(QWidget):
     def __init__(self, context: Context, chosen: Action, with_subjects: bool = True) -> None:
         super().__init__()
         self._context, self._chosen, self._with_subjects = context, chosen, with_subjects
-        self.choice = Choice(chosen)
+        self.choice = Dropdown(chosen)
         browse = icon_button("folder-open-outline", "Open a new shape, or drop one on the window", self._browse)
         row(self.choice, browse, parent=self)
 
@@ -32,7 +32,7 @@ class ShapeChooser(QWidget):
 
     def refresh(self) -> None:
         session = self._context.session
-        if session.standing is None:
+        if session.cohort_status is None:
             return
         cohort, study = session.cohort, session.study
         trained = dict.fromkeys(cohort.subjects if cohort else ())
@@ -44,8 +44,8 @@ class ShapeChooser(QWidget):
                 options[shape] = f"{shape.subject} (excluded)"
             elif shape.structure == cohort.structure and not self._with_subjects and shape.cut_off:
                 options[shape] = f"{shape.subject} (cut off)"
-        namesakes = Counter(shape.subject for shape in study.guests)
-        for shape in study.guests:
+        namesakes = Counter(shape.subject for shape in study.test_shapes)
+        for shape in study.test_shapes:
             options[shape] = f"{shape.subject} (new{f', {shape.structure}' * (namesakes[shape.subject] > 1)})"
         self.choice.offer(options)
 
@@ -63,7 +63,7 @@ class ShapeChooser(QWidget):
         session = self._context.session
         self._context.notify([*map(str, loaded.refused), *map(str, loaded.left_out)])
         if loaded.shapes:
-            session.edit("opening a new shape", with_guests(session.study, loaded.shapes))
+            session.edit("opening a new shape", with_test_shapes(session.study, loaded.shapes))
             self.refresh()
             own = (shape for shape in loaded.shapes if shape.structure == session.structure)
             self.choice.select(next(own, loaded.shapes[0]))

@@ -1,0 +1,1 @@
+"""How well models describe subjects that they have not seen."""

@@ -1,0 +1,93 @@
+"""Whether one method's errors differ from another's."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+from scipy.special import stdtr
+
+from shapestudio.analysis.evaluation.reconstruction import Evaluation
+from shapestudio.core.arrays import Array
+
+SIGNIFICANCE = 0.05
+# Errors this close are the same model reached by two routes; a t-test of their rounding would mean nothing.
+_ROUNDING = 1e-9
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """``mean_difference`` is a less b, in mm. ``count`` is in components, or in coefficients if those were matched."""
+
+    metric: str
+    count: int
+    method_a: str
+    method_b: str
+    mean_difference: float
+    p_two_sample: float
+    p_paired: float
+    p_paired_holm: float
+
+
+def compare(evaluation: Evaluation, metric: str = "euclidean_mean", by_coefficients: bool = False) -> list[Comparison]:
+    """Two-sided t-tests for each pair of methods at each count. Holm's correction spans the pairs at one count."""
+    by_count = errors_by_count(evaluation, metric, by_coefficients)
+    return [test for count, errors in by_count.items() for test in compare_pairs(metric, count, errors)]
+
+
+def compare_pairs(metric: str, count: int, errors: Mapping[str, Array]) -> list[Comparison]:
+    """``errors`` has the same subjects for each method."""
+    pairs = list(combinations(errors, 2))
+    paired = [paired_p(errors[a], errors[b]) for a, b in pairs]
+    return [
+        Comparison(
+            metric, count, a, b, float(np.mean(errors[a] - errors[b])), two_sample_p(errors[a], errors[b]), p, corrected
+        )
+        for (a, b), p, corrected in zip(pairs, paired, holm(np.array(paired)).tolist(), strict=True)
+    ]
+
+
+def p_against(method: str, count: int, tests: Iterable[Comparison]) -> dict[str, float]:
+    """The corrected p-value of each other method against this one."""
+    return {
+        test.method_b if test.method_a == method else test.method_a: test.p_paired_holm
+        for test in tests
+        if test.count == count and method in (test.method_a, test.method_b)
+    }
+
+
+def errors_by_count(evaluation: Evaluation, metric: str, by_coefficients: bool) -> dict[int, dict[str, Array]]:
+    """count -> method -> the subjects' errors, by rising count. Where people are known, each counts once."""
+    table: dict[int, dict[str, Array]] = {}
+    for name, errors in evaluation.errors.items():
+        for count, column in zip(
+            errors.along(by_coefficients), evaluation.by_person(errors.metric(metric)).T, strict=True
+        ):
+            table.setdefault(count, {})[name] = column
+    return dict(sorted(table.items()))
+
+
+def paired_p(a: Array, b: Array) -> float:
+    return _p_value(a, b, np.var(a - b, ddof=1) / len(a), len(a) - 1)
+
+
+def two_sample_p(a: Array, b: Array) -> float:
+    """Student's test for two samples of one size."""
+    return _p_value(a, b, (np.var(a, ddof=1) + np.var(b, ddof=1)) / len(a), 2 * len(a) - 2)
+
+
+def holm(p_values: Array) -> Array:
+    order = np.argsort(p_values)
+    adjusted = np.empty(len(order))
+    adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
+    return np.minimum(adjusted, 1.0)
+
+
+def p_text(p: float) -> str:
+    return "p < 0.001" if p < 0.001 else f"p = {p:.2g}"
+
+
+def _p_value(a: Array, b: Array, variance: float, freedom: int) -> float:
+    if np.allclose(a, b, rtol=_ROUNDING, atol=0.0):
+        return 1.0
+    return float(2 * stdtr(freedom, -abs(np.mean(a - b)) / np.sqrt(variance))) if variance > 0 else 0.0

@@ -1,0 +1,1 @@
+"""How shape relates to covariates."""

@@ -1,0 +1,64 @@
+"""Fit a shape model to a corresponded cohort."""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+from shapestudio.cli import options
+from shapestudio.cli.terminal import say, show
+from shapestudio.core.progress import Progress
+from shapestudio.core.words import counted, listed
+from shapestudio.formats.atomic import refuse_to_replace
+from shapestudio.models.combined import combine
+from shapestudio.models.fit import fit
+from shapestudio.models.registry import METHODS
+from shapestudio.study.export.results import mode_shapes, write_meshes, write_scores
+from shapestudio.study.loading.cohorts import one_cohort, read_cohorts
+from shapestudio.study.settings import Combination
+from shapestudio.study.storage.models import write_model
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_cohort(parser)
+    options.add_output(parser, "MODEL", "the model file to write, *.ssm, or *.h5 for Statismo")
+    parser.add_argument("--method", type=str.lower, choices=METHODS, default="pca", help="(default: pca)")
+    parser.add_argument(
+        "--components", type=options.positive, metavar="L", help="(default: 15, or as many as fit; localised: 60)"
+    )
+    options.add_model_settings(parser)
+    parser.add_argument("--structure", type=options.names, metavar="A,B", help="(default: all, as one shape)")
+    parser.add_argument(
+        "--together",
+        choices=("with-pose", "without-pose"),
+        default="with-pose",
+        help="whether a model of several structures includes their relative pose (default: with-pose)",
+    )
+    parser.add_argument("--scores", type=Path, metavar="CSV", help="also write each subject's coefficients")
+    parser.add_argument("--modes", type=Path, metavar="DIR", help="also write the mean and each mode at ±2 SD")
+    options.add_mesh_format(parser)
+
+
+def run(args: argparse.Namespace, progress: Progress) -> None:
+    cohorts, inputs = read_cohorts([args.cohort], progress.part(0.0, 0.5))
+    chosen = [one_cohort(cohorts, name) for name in dict.fromkeys(args.structure or cohorts)]
+    together = Combination(tuple(each.structure for each in chosen), args.together == "with-pose" or len(chosen) == 1)
+    cohort = replace(combine(chosen, together.relative_pose, args.align), structure=together.name)
+    refuse_to_replace(inputs, filter(None, [args.output, args.scores]))
+    model = fit(cohort, args.method, args.components, args.align, not args.uncentred, progress.part(0.5, 1.0))
+    if len(chosen) > 1:
+        lacking = dict.fromkeys(name for each in chosen for name in each.subjects if name not in cohort.subjects)
+        say(
+            f"{cohort.structure} is modelled as one shape; --structure chooses one."
+            + f" Left out for lack of a structure: {listed(lacking)}." * bool(lacking)
+        )
+    if args.components and model.components < args.components:
+        say(f"The shapes vary in only {counted(model.components, 'component')}; the rest are left out.")
+    if args.modes:
+        write_meshes(args.modes, mode_shapes(model), args.format, inputs)
+    if args.scores:
+        write_scores(args.scores, model, cohort)
+    write_model(args.output, model)
+    show(
+        f"{model.method.label} of {counted(len(cohort), 'subject')} with {counted(model.components, 'component')} "
+        f"explains {model.explained_variance.sum():.1%} of the variance: {args.output}"
+    )

@@ -1,0 +1,147 @@
+"""Paints the cells of a scene in software, so that figures need no display and no OpenGL."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.colors import Normalize, to_rgb
+from PIL import Image
+
+from shapestudio.core.arrays import Array, lengths
+from shapestudio.core.shapes import Surface
+from shapestudio.figures.scenes.scene import VIEWS, Cell, ColourScale, Layer
+from shapestudio.geometry.mesh import vertex_normals
+from shapestudio.geometry.vectors import radius_of
+
+_SUPERSAMPLING = 2
+_MAX_ARROWS = 300
+_ARROW_COLOUR = "#1f78c8"
+# Toward the light, as seen from the camera. Most light comes from the camera itself, to keep mapped colours true.
+_KEY_LIGHT = np.array([-0.35, 0.5, 0.79], np.float32)
+_HIGHLIGHT = np.array([-0.185, 0.264, 0.946], np.float32)
+
+
+class ViewWindow(NamedTuple):
+    """A picture's size in pixels, and how many of them make a millimetre."""
+
+    width: int
+    height: int
+    pixels_per_mm: float
+
+
+def camera_axes(view: str) -> Array:
+    """Rows: the picture's right, its up, and the way out of it."""
+    toward, up = np.array(VIEWS[view], float)
+    return np.stack([np.cross(up, toward), up, toward])
+
+
+def solid_layers(cell: Cell) -> Iterator[Layer]:
+    """The cell's layers, with point sets and arrows made of triangles."""
+    for layer in cell.layers:
+        yield layer if len(layer.surface.faces) else _as_spheres(layer)
+        if layer.arrows is not None:
+            yield _as_arrows(layer.surface, layer.arrows)
+
+
+def paint(cell: Cell, view: str, window: ViewWindow, scale: ColourScale | None = None) -> Array:
+    """(height, width, 4) bytes: a parallel projection about the cell's pivot, on a clear background."""
+    width, height, zoom = (value * _SUPERSAMPLING for value in window)
+    width, height, axes, pivot = int(width), int(height), camera_axes(view), cell.pivot()
+    picture, front = np.zeros((width * height, 4), np.float32), np.full(width * height, -np.inf)
+    for layer in sorted(solid_layers(cell), key=lambda layer: layer.opacity < 1):
+        points, faces = (layer.surface.points - pivot) @ axes.T, layer.surface.faces
+        on_screen = points * (zoom, -zoom, zoom) + (width / 2 - 0.5, height / 2 - 0.5, 0)
+        normals = vertex_normals(points, faces)
+        tints = np.empty((len(points), 0)) if layer.values is None else layer.values.reshape(len(points), -1)
+        pixels, depths, blended = _rasterise(on_screen, faces, np.hstack([normals, tints]), width, height, front)
+        colours = _lit(_colours(layer, blended[:, 3:], scale), blended[:, :3])
+        picture[pixels] = layer.opacity * colours + (1 - layer.opacity) * picture[pixels]
+        if layer.opacity >= 1:
+            front[pixels] = depths
+    image = Image.frombytes("RGBa", (width, height), (255 * picture + 0.5).astype(np.uint8).tobytes())
+    return np.asarray(image.reduce(_SUPERSAMPLING).convert("RGBA"))
+
+
+def _rasterise(
+    points: Array, faces: Array, attributes: Array, width: int, height: int, front: Array
+) -> tuple[Array, Array, Array]:
+    """The pixels where the mesh is nearer than ``front``, its depth there, and its ``attributes`` interpolated."""
+    corners = np.concatenate([points[faces, :2], np.ones((len(faces), 3, 1))], axis=2)
+    seen = abs(np.linalg.det(corners)) > 1e-9
+    faces, corners = faces[seen], corners[seen]
+    # Column k of a triangle's plane, dotted with (x, y, 1), is the weight of corner k.
+    planes = np.linalg.inv(corners)
+    rows = corners[..., 1]
+    face, y = _spans(np.maximum(rows.min(axis=1), 0), np.minimum(rows.max(axis=1), height - 1))
+    slopes, offsets = planes[face, 0], planes[face, 1] * y[:, None] + planes[face, 2] + 1e-7
+    crossings = -offsets / np.where(slopes == 0, 1.0, slopes)
+    left = np.where(slopes > 0, crossings, 0).max(axis=1).clip(0, width)
+    right = np.where(slopes < 0, crossings, width - 1).min(axis=1).clip(-1, width - 1)
+    span, x = _spans(left, right)
+    face, y = face[span], y[span]
+    pixels = y * width + x
+    tilt = np.matvec(planes, points[faces, 2]).T
+    depths = tilt[0][face] * x + tilt[1][face] * y + tilt[2][face]
+    nearest = front.copy()
+    np.maximum.at(nearest, pixels, depths)
+    shown = np.flatnonzero(depths == nearest[pixels])
+    along_x, along_y, base = (planes @ attributes[faces]).astype(np.float32).transpose(1, 0, 2)[:, face[shown]]
+    blended = along_x * x[shown, None].astype(np.float32) + along_y * y[shown, None].astype(np.float32) + base
+    return pixels[shown], depths[shown], blended
+
+
+def _spans(starts: Array, stops: Array) -> tuple[Array, Array]:
+    """Every whole number in each closed interval, with the index of its interval."""
+    first = np.ceil(starts).astype(np.intp)
+    counts = np.maximum(np.floor(stops).astype(np.intp) - first + 1, 0)
+    owners = np.repeat(np.arange(len(counts)), counts)
+    return owners, np.arange(len(owners)) + (first - np.cumsum(counts) + counts)[owners]
+
+
+def _colours(layer: Layer, tints: Array, scale: ColourScale | None) -> Array:
+    if tints.shape[1] == 3:
+        return tints / 255
+    if tints.shape[1] == 1 and scale:
+        return colormaps[scale.colour_map](Normalize(scale.low, scale.high)(tints[:, 0]))[:, :3]
+    return np.array(to_rgb(layer.colour), np.float32)
+
+
+def _lit(colours: Array, normals: Array) -> Array:
+    """(P, 4), opaque. Both sides of a surface are lit alike."""
+    normals = normals / np.copysign(np.maximum(lengths(normals), 1e-20), normals[:, 2])[:, None]
+    diffuse = 0.3 + 0.3 * np.sqrt(normals[:, 2]) + 0.42 * np.maximum(normals @ _KEY_LIGHT, 0)
+    gloss = 0.1 * np.maximum(normals @ _HIGHLIGHT, 0.5) ** 36
+    lit = np.ones((len(normals), 4), np.float32)
+    lit[:, :3] = np.clip(colours * diffuse[:, None] + gloss[:, None], 0, 1)
+    return lit
+
+
+def _as_spheres(layer: Layer) -> Layer:
+    import pyvista as pv
+
+    ball, points = pv.Icosphere(nsub=2 if len(layer.surface.points) < 500 else 1), layer.surface.points
+    radius = radius_of(points) * min(0.07, 1 / np.sqrt(len(points)))
+    values = None if layer.values is None else layer.values.repeat(ball.n_points, axis=0)
+    spheres = _copies(points[:, None] + radius * np.asarray(ball.points), ball.regular_faces)
+    return replace(layer, surface=spheres, values=values)
+
+
+def _as_arrows(surface: Surface, vectors: Array) -> Layer:
+    import pyvista as pv
+
+    arrow = pv.Arrow(shaft_radius=0.035, shaft_resolution=6, tip_resolution=8).triangulate()
+    chosen = np.random.default_rng(0).permutation(len(vectors))[:_MAX_ARROWS]
+    normals, vectors = vertex_normals(surface.points, surface.faces)[chosen], vectors[chosen]
+    # An arrow that points inward ends on the surface; starting there would hide it.
+    tails = surface.points[chosen] - vectors * (np.vecdot(normals, vectors) < 0)[:, None]
+    across = np.linalg.svd(vectors[:, None])[2][:, 1:] * lengths(vectors)[:, None, None]
+    frames = np.concatenate([vectors[:, None], across], axis=1)
+    return Layer(_copies(tails[:, None] + np.asarray(arrow.points) @ frames, arrow.regular_faces), _ARROW_COLOUR)
+
+
+def _copies(points: Array, faces: Array) -> Surface:
+    """``points`` (C, P, 3) as one mesh."""
+    starts = np.arange(len(points))[:, None, None] * points.shape[1]
+    return Surface(points.reshape(-1, 3), (faces + starts).reshape(-1, 3))

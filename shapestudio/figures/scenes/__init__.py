@@ -1,0 +1,1 @@
+"""What 3D views show, as plain values."""

@@ -1,0 +1,40 @@
+"""Many subjects under one camera."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from shapestudio.core.arrays import Array
+from shapestudio.core.progress import SILENT, Progress
+from shapestudio.figures.scenes.coarsening import Coarsening
+from shapestudio.figures.scenes.scene import Cell, Layer
+from shapestudio.geometry.mesh import finite_part
+from shapestudio.geometry.vectors import radius_of
+
+# About what software OpenGL draws in a fluid frame.
+_TRIANGLE_BUDGET = 120_000
+
+
+def matching_colours(points: Array) -> Array:
+    """(M, 3) bytes that tell the points of a template apart: a smooth tint, with patches that show any sliding."""
+    centred = points - points.mean(axis=0)
+    along = centred @ np.linalg.eigh(centred.T @ centred)[1]
+    position = (along - along.min(axis=0)) / np.maximum(np.ptp(along, axis=0), 1e-300)
+    waves = np.sin(along * 5.0 / max(radius_of(centred), 1e-300)).prod(axis=1, keepdims=True)
+    return (255 * (0.25 + 0.75 * position) * (0.86 + 0.14 * np.tanh(8 * waves))).astype(np.uint8)
+
+
+def light_cells(cells: Sequence[Cell], progress: Progress = SILENT) -> tuple[Cell, ...]:
+    """The cells as they can be drawn quickly: finite, and coarser where there would be too many triangles."""
+    share = _TRIANGLE_BUDGET // max(sum(len(cell.layers) for cell in cells), 1)
+    lightened = (
+        replace(cell, layers=tuple(layer for each in cell.layers if len((layer := _light(each, share)).surface.points)))
+        for cell in progress.track(cells)
+    )
+    return tuple(cell for cell in lightened if cell.layers)
+
+
+def _light(layer: Layer, most_faces: int) -> Layer:
+    layer = replace(layer, surface=finite_part(layer.surface))
+    return Coarsening(layer.surface, most_faces).of(layer)

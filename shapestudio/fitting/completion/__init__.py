@@ -1,0 +1,1 @@
+"""A model fitted to a fragment or a few landmarks."""

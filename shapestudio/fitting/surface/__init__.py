@@ -1,0 +1,1 @@
+"""A coupled model fitted to a surface or a silhouette."""

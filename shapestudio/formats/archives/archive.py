@@ -1,0 +1,75 @@
+"""Versioned files of plain data: a zip of one JSON record and the ``.npy`` arrays that it points to. No pickle."""
+
+import hashlib
+import json
+import zipfile
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from shapestudio.core.arrays import Array
+from shapestudio.core.errors import FileError, ShapeStudioError
+from shapestudio.formats.atomic import atomic_file
+from shapestudio.formats.readable import check_readable
+
+T = TypeVar("T")
+
+MAX_ARCHIVE_BYTES = 16 * 2**30
+_RECORD = "record.json"
+_ARRAY_KEY = "$array"
+
+
+def write_archive(path: str | Path, kind: str, version: int, record: Mapping[str, Any]) -> None:
+    """Store nested dicts, lists, numbers, text and arrays. The same record always gives the same bytes."""
+    arrays: dict[object, tuple[str, Array]] = {}
+
+    def set_aside(value: object) -> object:
+        if isinstance(value, np.ndarray):
+            # A cohort's meshes each bring the same faces, which are half of its bytes.
+            same = (value.shape, hashlib.sha256(value.tobytes()).digest()) if value.dtype == np.int32 else id(value)
+            return {_ARRAY_KEY: arrays.setdefault(same, (f"{len(arrays)}.npy", value))[0]}
+        if isinstance(value, np.generic):
+            return value.item()
+        raise TypeError(f"{type(value).__name__} is not plain data")
+
+    text = json.dumps({"kind": kind, "version": version, "content": record}, default=set_aside)
+    with atomic_file(path) as file, zipfile.ZipFile(file, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(_RECORD), text)
+        for name, array in arrays.values():
+            with archive.open(zipfile.ZipInfo(name), "w", force_zip64=True) as member:
+                np.save(member, array, allow_pickle=False)
+
+
+def read_archive(path: str | Path, kind: str, newest_version: int, build: Callable[[dict[str, Any], int], T]) -> T:
+    """``build(record, version)``. A file that is damaged, of another kind or too new raises ``FileError``."""
+    path = Path(path)
+    check_readable(path, MAX_ARCHIVE_BYTES)
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MAX_ARCHIVE_BYTES:
+                raise FileError(path, f"unpacks to more than the limit of {MAX_ARCHIVE_BYTES // 2**30} GB")
+            text = archive.read(_RECORD)
+            head = json.loads(text)
+            if head["kind"] != kind:
+                raise FileError(path, f"is a ShapeStudio {head['kind']}, not a {kind}")
+            if head["version"] > newest_version:
+                raise FileError(path, f"was saved by a newer ShapeStudio (format {head['version']}); please upgrade")
+            arrays = {name: _read_array(archive, name) for name in archive.namelist() if name.endswith(".npy")}
+        whole = json.loads(text, object_hook=lambda node: arrays.get(node.get(_ARRAY_KEY, ""), node))
+        return build(whole["content"], head["version"])
+    except FileError:
+        raise
+    except ShapeStudioError as error:
+        raise FileError(path, f"is damaged: {error}") from error
+    except Exception as error:  # zipfile, json, numpy and a malformed record each raise their own kinds
+        raise FileError(path, f"is damaged, or is not a ShapeStudio {kind}") from error
+
+
+def _read_array(archive: zipfile.ZipFile, name: str) -> Array:
+    with archive.open(name) as member:
+        array = np.lib.format.read_array(member, allow_pickle=False)
+        if member.read(1):  # the checksum is compared only once the end is reached
+            raise ValueError(f"{name} is longer than its header says")
+    return array

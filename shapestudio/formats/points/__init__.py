@@ -1,0 +1,1 @@
+"""Landmarks and other points without faces."""

@@ -1,0 +1,1 @@
+"""The main window, its jobs and its document."""

@@ -1,0 +1,118 @@
+"""Asks where an export goes, and writes it on a worker."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QObject, Signal
+
+from shapestudio.core.arrays import Array
+from shapestudio.core.progress import Progress
+from shapestudio.core.shapes import Surface
+from shapestudio.figures.canvas import CHART_FORMATS, Chart, save_chart
+from shapestudio.figures.scenes.scene import Scene
+from shapestudio.formats.atomic import refuse_to_replace
+from shapestudio.formats.meshes.files import MESH_FORMATS, write_mesh
+from shapestudio.formats.pictures import write_gif, write_png
+from shapestudio.gui.app.dialogs import Dialogs
+from shapestudio.gui.app.jobs import Jobs
+from shapestudio.gui.app.session import Session
+from shapestudio.gui.viewport.view import Viewport
+from shapestudio.study.export.results import file_name, write_meshes
+from shapestudio.study.export.script import write_script
+
+Write = Callable[[Path, Progress], object]
+
+
+class Exporter(QObject):
+    exported = Signal(Path)
+
+    def __init__(self, session: Session, jobs: Jobs, dialogs: Dialogs, viewport: Viewport) -> None:
+        super().__init__(session)
+        self._session, self._jobs, self._dialogs, self._viewport = session, jobs, dialogs, viewport
+
+    def file(self, title: str, name: str, kinds: Mapping[str, str], write: Write) -> None:
+        if path := self._dialogs.new_file(title, file_name(name), kinds):
+            self._write(path, write)
+
+    def folder(self, title: str, pattern: str, write: Write) -> None:
+        """``pattern`` matches the files that ``write`` makes, to ask before any are replaced."""
+        folder = self._dialogs.folder(title)
+        question = f"{folder} already holds {pattern} files. Those with the same names will be replaced."
+        if folder and (not any(folder.glob(pattern)) or self._dialogs.decide(question, "Export here")):
+            self._write(folder, write)
+
+    def table(self, title: str, name: str, write: Write) -> None:
+        self.file(title, name, {"csv": "Table"}, write)
+
+    def mesh(self, title: str, name: str, surface: Surface) -> None:
+        kinds = {kind: f"{kind.upper()} mesh" for kind in MESH_FORMATS}
+        self.file(title, name, kinds, lambda path, _: write_mesh(path, surface))
+
+    def meshes(self, title: str, make: Callable[[Progress], Mapping[str, Surface]]) -> None:
+        inputs = self._session.study.sources
+        self.mesh_folder(
+            title, lambda to, kind, p: write_meshes(to, make(p.part(0, 0.5)), kind, inputs, p.part(0.5, 1))
+        )
+
+    def mesh_folder(self, title: str, write: Callable[[Path, str, Progress], object], *more_formats: str) -> None:
+        """Asks for a format, then a folder."""
+        kind = (self._dialogs.one_of(title, "Format", [*map(str.upper, (*MESH_FORMATS, *more_formats))]) or "").lower()
+        if kind:
+            self.folder(title, f"*.{kind}", lambda folder, progress: write(folder, kind, progress))
+
+    def chart(self, chart: Chart) -> None:
+        kinds = {kind: f"{kind.upper()} figure" for kind in CHART_FORMATS}
+        self.file("Export chart", chart.name, kinds, lambda path, _: save_chart(path, chart))
+
+    def screenshot(self) -> None:
+        pixels = self._viewport.pixels()
+        self.file("Export screenshot", "screenshot", {"png": "PNG picture"}, lambda path, _: write_png(path, pixels))
+
+    def report(self, name: str) -> None:
+        study = self._session.study
+
+        def write(path: Path, progress: Progress) -> None:
+            from shapestudio.figures.report.page import write_report
+            from shapestudio.study.steps.study_report import report_of
+
+            write_report(path, report_of(study, f"Shape study of {name}"), progress=progress)
+
+        self.file("Write the report", name, {"html": "Web page"}, write)
+
+    def script(self, name: str) -> None:
+        study = self._session.study
+        self.file("Export a script", name, {"py": "Python script"}, lambda path, _: write_script(path, study))
+
+    def animation(self, name: str, scenes: Sequence[Callable[[], Scene]], then: Callable[[], object]) -> None:
+        """Films the view, one frame for each turn of the event loop, and calls ``then`` to restore it."""
+        path = self._dialogs.new_file("Export animation", file_name(name), {"gif": "Animated GIF"})
+        frames: list[Array] = []
+
+        def film(scene: Scene) -> None:
+            self._viewport.show_scene(scene)
+            frames.append(self._viewport.pixels())
+            if len(frames) < len(scenes):
+                next_frame()
+            elif path:
+                then()
+                self._write(path, lambda path, progress: write_gif(path, frames, progress))
+
+        def make(index: int, progress: Progress) -> Scene:
+            progress.update(index / len(scenes))
+            return scenes[index]()
+
+        def next_frame() -> None:
+            self._jobs.start("film", "Filming", partial(make, len(frames)), film, lambda _: then())
+
+        if path:
+            next_frame()
+
+    def _write(self, path: Path, write: Write) -> None:
+        inputs = self._session.study.sources
+
+        def work(progress: Progress) -> None:
+            refuse_to_replace(inputs, [path])
+            write(path, progress)
+
+        self._jobs.start(object(), f"Writing {path.name}", work, lambda _: self.exported.emit(path))

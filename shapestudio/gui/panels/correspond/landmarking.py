@@ -1,0 +1,110 @@
+"""Landmarks on one subject: numbered ones before the correspondence, and pairs that mend it afterwards."""
+
+from pathlib import Path
+
+from shapestudio.core.arrays import Array
+from shapestudio.core.words import counted
+from shapestudio.figures.scenes.model import marker_layers
+from shapestudio.figures.scenes.scene import Cell, Layer, Scene
+from shapestudio.geometry.mesh import finite_part
+from shapestudio.gui.panels.base import Context
+from shapestudio.gui.widgets.controls import Action, CollapsibleSection, Text, Tick, allow, button, row
+from shapestudio.study.editing import shown_landmarks, with_landmark
+from shapestudio.study.loading.point_shapes import Landmarks, load_landmarks
+from shapestudio.study.shapes import Shape
+from shapestudio.study.steps.correspondence import CorrespondenceResult, mend_subject
+
+_TEMPLATE, _SUBJECT = "template", "subject"
+
+
+class Landmarking(CollapsibleSection):
+    def __init__(self, context: Context, changed: Action) -> None:
+        super().__init__("Landmarks (optional)", folded=True)
+        self._context, self._changed = context, changed
+        self._shape: Shape | None = None
+        self._made: CorrespondenceResult | None = None
+        self._clicks: dict[str, list[Array]] = {_TEMPLATE: [], _SUBJECT: []}
+        self.placing = Tick("Place by clicking", changed)
+        self.mend = button("Register this subject again", self._mend)
+        self._note = Text()
+        self.add(row(button("Load…", self._browse), button("Clear", self._clear)), self.placing, self._note, self.mend)
+
+    def follow(self, shape: Shape | None, made: CorrespondenceResult | None) -> Scene | None:
+        """Work on this shape, and on ``made`` if it is registered there. Returns the scene while placing."""
+        if (shape, made) != (self._shape, self._made):
+            self._shape, self._made, self._clicks = shape, made, {_TEMPLATE: [], _SUBJECT: []}
+        session = self._context.session
+        allow(self.placing, "" if shape else "First choose one subject, in the table or the gallery")
+        self.mend.setVisible(made is not None)
+        allow(self.mend, "" if self._pairs() else "Click at least one pair of points")
+        self._note.say(f"{counted(len(session.study.landmarks), 'subject')} with landmarks.")
+        if not (shape and self.placing.isChecked()):
+            return None
+        own = Layer(finite_part(shape.surface), session.colour())
+        if made is None:
+            cell = Cell(
+                (own, *marker_layers(shown_landmarks(session.study, shape))),
+                shape.subject,
+                Cell((own,)).pivot(),
+                _SUBJECT,
+            )
+            return Scene(
+                (cell,), caption="Click the same places, in the same order, on two or more subjects", framing=shape
+            )
+        layers = {_TEMPLATE: Layer(made.correspondence.templates[shape.structure]), _SUBJECT: own}
+        labels = {_TEMPLATE: "The cohort's mean", _SUBJECT: shape.subject}
+        cells = tuple(
+            Cell((layer, *marker_layers(self._clicks[key])), labels[key], Cell((layer,)).pivot(), key)
+            for key, layer in layers.items()
+        )
+        return Scene(
+            cells, caption="Click a place on the mean, then the same place on the subject", framing=shape, columns=2
+        )
+
+    def clicked(self, key: str, point: Array) -> None:
+        session = self._context.session
+        if self._made and key in self._clicks:
+            # A second click on one side moves its unpaired point.
+            self._clicks[key][len(self._pairs()) :] = [point]
+            self._changed()
+        elif self._shape:
+            session.edit("placing a landmark", with_landmark(session.study, self._shape, point))
+
+    def load(self, paths: list[Path]) -> None:
+        session = self._context.session
+        subjects = session.study.subjects
+
+        def add(found: tuple[Landmarks, list[Path]]) -> None:
+            study = session.study
+            sources = (*study.other_sources, *found[1])
+            session.change("loading landmarks", landmarks={**study.landmarks, **found[0]}, other_sources=sources)
+
+        session.work(f"reading {paths}", "Reading landmarks", lambda _: load_landmarks(paths, subjects), add)
+
+    def _pairs(self) -> list[tuple[Array, Array]]:
+        return list(zip(self._clicks[_TEMPLATE], self._clicks[_SUBJECT], strict=False))
+
+    def _browse(self) -> None:
+        if paths := self._context.dialogs.files("Open landmark files named after the subjects"):
+            self.load(paths)
+
+    def _clear(self) -> None:
+        """The chosen subject's, or else everyone's."""
+        session, shape = self._context.session, self._shape
+        self._clicks = {_TEMPLATE: [], _SUBJECT: []}
+        kept = {name: own for name, own in session.study.landmarks.items() if shape and name != shape.subject}
+        session.change("clearing landmarks", landmarks=kept) if len(kept) < len(
+            session.study.landmarks
+        ) else self._changed()
+
+    def _mend(self) -> None:
+        session, made, shape, pairs = self._context.session, self._made, self._shape, self._pairs()
+        if not (made and shape):
+            return
+
+        def done(repaired: CorrespondenceResult) -> None:
+            if session.study.corresponded is made:
+                self.placing.set(False)
+                session.change(f"registering {shape.subject}", corresponded=repaired)
+
+        session.work("mend", "Registering", lambda progress: mend_subject(made, shape.subject, pairs, progress), done)

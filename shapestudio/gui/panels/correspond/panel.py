@@ -1,0 +1,232 @@
+"""The check before the wait, the correspondence, and its quality."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import QTabWidget
+
+from shapestudio.core.arrays import Array
+from shapestudio.core.progress import Progress
+from shapestudio.core.shapes import Surface
+from shapestudio.core.words import counted
+from shapestudio.correspondence.cohort import MIN_POINTS
+from shapestudio.figures.scenes.registration import fit_gallery
+from shapestudio.figures.scenes.scene import Scene
+from shapestudio.formats.discovery import known_suffix
+from shapestudio.formats.points.files import POINT_SUFFIXES, holds_other_data
+from shapestudio.gui.panels.base import Context, Panel
+from shapestudio.gui.panels.correspond.findings import Findings
+from shapestudio.gui.panels.correspond.landmarking import Landmarking
+from shapestudio.gui.panels.data.label_chooser import LabelChooser
+from shapestudio.gui.widgets.controls import Action, CollapsibleSection, Dropdown, Number, Text, allow, button
+from shapestudio.gui.widgets.pager import Pager
+from shapestudio.gui.widgets.table import Row, TableView
+from shapestudio.study.editing import included_correspondence, label_maps_of, shapes_to_register, with_relabelled
+from shapestudio.study.export.cohort_folder import CohortFolder
+from shapestudio.study.loading.inputs import Offer, labels_on_offer, load_shapes
+from shapestudio.study.quality.checks import QualityCheck, check_shapes, fit_findings
+from shapestudio.study.shapes import Loaded, Shape
+from shapestudio.study.status import CohortStatus
+from shapestudio.study.steps.correspondence import CorrespondenceResult, correspond_shapes
+
+_JOB = "correspondence"
+_MAX_POINTS = 50_000
+_LIVE_MILLISECONDS = 500
+_DISPLAYS = {"matching": "Matching colours", "distance": "Distance to the original", "original": "Originals"}
+_QUALITY_HEADER = ["Subject", "Mean distance (mm)", "Largest (mm)", "Folded (%)", "Volume (mL)", "Area (cm²)"]
+
+
+class CorrespondPanel(Panel):
+    shares = (0.5, 0.3)
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._subject: str | None = None
+        self._check: QualityCheck | None = None
+        self._drafts: dict[str, Mapping[str, Surface]] = {}
+        self._live = QTimer(self, singleShot=True, interval=_LIVE_MILLISECONDS)
+        self._live.timeout.connect(self.session.changed)
+        self.labels = button("Choose structures from labels…", self._offer_labels)
+        self._points = Number(
+            lambda: self.session.change("change of points", points=self._points.value()),
+            MIN_POINTS,
+            _MAX_POINTS,
+            MIN_POINTS,
+        )
+        self.run = button("Make the correspondence", self._run, primary=True)
+        self._state = Text()
+        self._onward = button("See the model", lambda: context.go_to("Model"), primary=True)
+        self.findings, self.quality = Findings(context, self._look_at), TableView(self._look_at_subject)
+        self.display, self._pager = Dropdown(self.refresh, _DISPLAYS), Pager(self.refresh)
+        self._back = button("Back to the gallery", lambda: self._look_at_subject(None))
+        self.landmarks = Landmarking(context, self.refresh)
+        self.below = self._tabs = QTabWidget()
+        self._tabs.addTab(self.findings.table, "Check")
+        self._tabs.addTab(self.quality, "Quality of the fits")
+        self.stack(
+            CollapsibleSection("Correspondence").add(
+                self.labels, ("Points", self._points), self.run, self._state, self._onward
+            ),
+            self.findings,
+            CollapsibleSection("Gallery").add(self.display, self._pager, self._back),
+            self.landmarks,
+        )
+
+    def refresh(self) -> None:
+        study, cohort_status = self.session.study, self.session.cohort_status
+        self._points.set(study.points)
+        self.labels.setVisible(bool(label_maps_of(study)))
+        if cohort_status is None:
+            return
+        shapes = shapes_to_register(study, cohort_status)
+        running = self.jobs.running(_JOB)
+        ready = bool(cohort_status.cohorts) and not cohort_status.obstacles
+        allow(self.run, "Wait for it, or cancel it" if running else "" if shapes else "There are no included subjects")
+        self.run.setText("Make it again" if ready else "Make the correspondence")
+        self.run.setObjectName("primary" * (not ready))
+        self.run.style().polish(self.run)
+        self._onward.setVisible(ready and not running)
+        self._state.say(self._state_text(cohort_status, ready))
+        self._list_findings(shapes)
+        self._list_quality()
+        self._draw(cohort_status, running)
+
+    def picked(self, key: Any, point: Array) -> None:
+        if self._subject and self.landmarks.placing.isChecked():
+            self.landmarks.clicked(key, point)
+        elif not self._subject:
+            self._look_at_subject(key)
+
+    def take(self, paths: list[Path]) -> bool:
+        """Among surfaces, point files are landmarks."""
+        files = [file for path in paths for file in (path.glob("[!.]*") if path.is_dir() else [path])]
+        are_points = bool(files) and all(known_suffix(file, POINT_SUFFIXES) for file in files)
+        has_surfaces = any(len(shape.surface.faces) for shape in self.session.study.shapes)
+        if claimed := are_points and has_surfaces and not holds_other_data(files[0]):
+            self.landmarks.load(paths)
+        return claimed
+
+    def exports(self) -> dict[str, Action]:
+        study, cohort_status = self.session.study, self.session.cohort_status
+        made, inputs = included_correspondence(study, cohort_status) if cohort_status else None, study.sources
+        if made is None:
+            return {}
+
+        def write(folder: Path, kind: str, progress: Progress) -> None:
+            CohortFolder(folder, kind, False, inputs).write(made, progress)
+
+        return {"Cohort and quality.csv…": partial(self.exporter.mesh_folder, "Export the cohort", write, "particles")}
+
+    def _state_text(self, cohort_status: CohortStatus, ready: bool) -> str:
+        study = self.session.study
+        if ready:
+            return "The shapes are in correspondence." if study.corresponded else "These shapes came in correspondence."
+        stale = study.corresponded and set(study.corresponded.correspondence.cohorts) & set(cohort_status.obstacles)
+        return "Out of date: shapes came or changed since it was made." if stale else "There is nothing to tune."
+
+    def _list_findings(self, shapes: Sequence[Shape]) -> None:
+        study = self.session.study
+        left_out = [each for each in study.left_out if each.subject not in study.excluded]
+        self._check = check = self.session.need(
+            "check", (shapes, left_out), "Checking", lambda progress: check_shapes(shapes, left_out, progress)
+        )
+        if check and study.corresponded:
+            made, present = study.corresponded.correspondence, {(shape.subject, shape.structure) for shape in shapes}
+            fits = fit_findings(made.quality, made.failures)
+            check = check.with_findings(each for each in fits if (each.subject, each.structure) in present)
+        self.findings.show_check(check, self.session.failure("check"))
+        self._tabs.setTabText(0, f"Check: {counted(len(check.findings), 'issue')}" if check else "Check")
+
+    def _list_quality(self) -> None:
+        made = self.session.study.corresponded
+        quality = made.correspondence.quality if made else {}
+        fits = {subject: fit for (subject, structure), fit in quality.items() if structure == self.session.structure}
+        rows = []
+        for subject, fit in sorted(fits.items(), key=lambda item: -item[1].surface_mean):
+            numbers = fit.surface_mean, fit.surface_max, fit.folded_pct, fit.volume / 1000, fit.area / 100
+            rows.append(Row([subject, *(f"{number:.4g}" for number in numbers)], subject, bold=fit.poor))
+        self.quality.fill(_QUALITY_HEADER, rows)
+        self._tabs.setTabEnabled(1, bool(rows))
+
+    def _draw(self, cohort_status: CohortStatus, running: bool) -> None:
+        session, structure = self.session, self.session.structure
+        own = {shape.subject: shape for shape in session.study.included if shape.structure == structure}
+        self._subject = self._subject if self._subject in own else None
+        self._back.setVisible(self._subject is not None)
+        cohort, made = cohort_status.cohorts.get(structure), session.study.corresponded
+        mendable = made if made and cohort and structure in made.correspondence.cohorts else None
+        if scene := self.landmarks.follow(own.get(self._subject or ""), mendable):
+            self.view3d.show_scene(scene)
+            return
+        if not own:
+            self.view3d.say("Choose a structure that has included subjects.")
+            return
+        page = [self._subject] if self._subject else self._pager.page_of(list(own))
+        originals, display, colour = {name: own[name].surface for name in page}, self.display.value, session.colour()
+        drafts = (
+            {name: fits[structure] for name, fits in self._drafts.items() if structure in fits} if running else None
+        )
+
+        def work(progress: Progress) -> Scene:
+            present = [name for name in (*cohort.subjects[:1], *page) if name in cohort.subjects] if cohort else []
+            fits = {name: cohort.surface(name) for name in present} if cohort else {}
+            return fit_gallery(originals, fits if drafts is None else drafts, display, colour, progress)
+
+        if scene := session.need("fits", (originals, cohort, drafts, display, colour), "", work):
+            self.view3d.show_scene(scene)
+
+    def _look_at(self, subject: str, structure: str) -> None:
+        self._subject = subject
+        self.session.choose(structure)
+
+    def _look_at_subject(self, subject: str | None) -> None:
+        self._subject = subject
+        self.refresh()
+
+    def _run(self) -> None:
+        session, study, cohort_status, check = self.session, self.session.study, self.session.cohort_status, self._check
+        if cohort_status is None:
+            return
+        shapes = shapes_to_register(study, cohort_status)
+        self._drafts, self._subject = {}, None
+
+        def work(progress: Progress) -> CorrespondenceResult:
+            known = check or check_shapes(shapes, study.left_out, progress.quiet())
+            return correspond_shapes(
+                shapes, study.points, study.landmarks, known, progress, self.jobs.relay(progress, self._add_draft)
+            )
+
+        def done(made: CorrespondenceResult) -> None:
+            self._drafts = {}
+            self.context.notify(list(map(str, made.left_out)))
+            session.change("making the correspondence", corresponded=made)
+
+        session.work(_JOB, "Making the correspondence", work, done)
+        self.refresh()
+
+    def _add_draft(self, subject: str, fits: Mapping[str, Surface]) -> None:
+        self._drafts[subject] = fits
+        if not self._live.isActive():
+            self._live.start()
+
+    def _offer_labels(self) -> None:
+        maps = label_maps_of(self.session.study)
+
+        def replace_shapes(loaded: Loaded) -> None:
+            self.context.notify([*map(str, loaded.refused), *map(str, loaded.left_out)])
+            if loaded.shapes:
+                self.session.edit("choosing structures", with_relabelled(self.session.study, loaded))
+
+        def ask(offers: list[Offer]) -> None:
+            chooser = LabelChooser(offers, self)
+            if chooser.exec():
+                structures = chooser.structures
+                self.session.work(
+                    "labels", "Reading label maps", lambda p: load_shapes(maps, structures, p), replace_shapes
+                )
+            chooser.deleteLater()
+
+        self.session.work("labels", "Listing the labels", lambda progress: labels_on_offer(maps, progress), ask)

@@ -1,0 +1,1 @@
+"""The Couple step."""

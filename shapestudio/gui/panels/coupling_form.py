@@ -1,0 +1,97 @@
+"""Chooses the study's coupled model, which the Couple and Segment panels share."""
+
+from dataclasses import replace
+from typing import Any
+
+from shapestudio.core.words import counted, listed
+from shapestudio.figures.colours import structure_colour
+from shapestudio.gui.app.session import Session
+from shapestudio.gui.widgets.controls import CollapsibleSection, Dropdown, Number, Text, button, sentence
+from shapestudio.gui.widgets.table import Row, TableView
+from shapestudio.models.coupled.model import CoupledModel
+from shapestudio.models.coupled.registry import COUPLED_METHODS
+from shapestudio.models.coupled.training import couple
+from shapestudio.study.results import coupling_inputs
+from shapestudio.study.settings import CouplingSettings
+from shapestudio.study.state import MODEL_RESULT
+
+_RESULT = MODEL_RESULT + "/coupled"
+_NEEDS_TWO = "A coupled model needs two or more corresponded structures of the same subjects, or a model file (.scm)."
+
+
+class CouplingForm(CollapsibleSection):
+    def __init__(self, session: Session, folded: bool = False) -> None:
+        super().__init__("Coupled model", folded)
+        self._session = session
+        self.observed = Dropdown(lambda: self._set(observed=self.observed.value, hidden=()))
+        self.hidden = TableView(ticked=self._tick, most_rows=4)
+        self.hidden.setToolTip("A click or a second point belongs in the first structure ticked")
+        self.method = Dropdown(
+            lambda: self._set(method=self.method.value), {name: each.label for name, each in COUPLED_METHODS.items()}
+        )
+        self.components = Number(lambda: self._set(components=self.components.value()), 0, 200, 0)
+        self.components.setSpecialValueText("Automatic")
+        self._summary = Text()
+        self._close = button("Close the model file", lambda: session.change("closing the model", coupled_file=None))
+        self.add(("Observed", self.observed), self.hidden, ("Method", self.method), ("Components", self.components))
+        self.add(self._summary, self._close)
+
+    @property
+    def pairing(self) -> CouplingSettings:
+        return self._session.study.pairing.among(list(self._session.singles.cohorts))
+
+    def refresh(self) -> CoupledModel | None:
+        """The model, which is fitted if need be."""
+        session, pairing = self._session, self.pairing
+        cohorts, cohort_status, model = session.singles.cohorts, session.cohort_status, session.study.coupled_file
+        if cohort_status is None:
+            return None
+        for control in (self.observed, self.hidden, self.method, self.components):
+            self.form.setRowVisible(control, model is None)
+        self.form.setRowVisible(self._close, model is not None)
+        self.observed.offer(list(cohorts))
+        self.observed.select(pairing.observed)
+        others = dict.fromkeys([*pairing.hidden, *(name for name in cohorts if name != pairing.observed)])
+        self.hidden.fill(["Hidden"], [Row([name], name, name in pairing.hidden) for name in others])
+        self.method.select(pairing.method)
+        self.components.set(pairing.components)
+        if model is None and pairing.hidden:
+            model = session.need(
+                _RESULT,
+                (coupling_inputs(session.study, cohort_status), pairing),
+                "Coupling",
+                lambda progress: couple(
+                    cohorts, pairing.observed, pairing.hidden, pairing.method, pairing.components or None, progress
+                ),
+                keep=True,
+            )
+        self._summary.say(
+            f"{model.method.label} of {counted(model.training_size, 'subject')}, "
+            f"{counted(model.components, 'component')}: "
+            f"{listed(model.structures[1:])} from {model.structures[0]}."
+            if model
+            else ""
+        )
+        return model
+
+    def why_no_model(self) -> str:
+        waiting = self.pairing.hidden or self._session.cohort_status is None
+        return sentence(self._session.failure(_RESULT)) or "Fitting the coupled model…" if waiting else _NEEDS_TWO
+
+    def colours(self, model: CoupledModel) -> dict[str, str]:
+        session = self._session
+        return {
+            name: session.colour(name) if name in session.structures else structure_colour(name, index)
+            for index, name in enumerate(model.structures)
+        }
+
+    def _tick(self, name: str, on: bool) -> None:
+        if (
+            hidden := (*self.pairing.hidden, name)
+            if on
+            else tuple(each for each in self.pairing.hidden if each != name)
+        ):
+            self._set(hidden=hidden)
+
+    def _set(self, **fields: Any) -> None:
+        self._session.change("change of the coupled model", pairing=replace(self.pairing, **fields))

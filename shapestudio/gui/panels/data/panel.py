@@ -1,0 +1,192 @@
+"""Subjects and structures, and the gallery."""
+
+import re
+from typing import Any
+
+from shapestudio.core.arrays import Array
+from shapestudio.core.errors import ShapeStudioError
+from shapestudio.core.words import counted, listed
+from shapestudio.figures.scenes.subjects import GalleryLook, subject_gallery
+from shapestudio.gui.panels.base import Context, Panel
+from shapestudio.gui.widgets.controls import CollapsibleSection, Entry, Text, Tick, allow, button, row, sentence
+from shapestudio.gui.widgets.pager import Pager
+from shapestudio.gui.widgets.table import Row, TableView
+from shapestudio.gui.widgets.theme import icon
+from shapestudio.study.editing import renamed
+from shapestudio.study.quality.fixes import mirror
+from shapestudio.study.quality.pooling import with_sides_pooled
+from shapestudio.study.settings import Combination
+from shapestudio.study.shapes import by_structure
+from shapestudio.study.status import CohortStatus
+
+
+class DataPanel(Panel):
+    has_structure = False
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._eyes: dict[str, bool] = {}
+        self._icons: dict[tuple[bool, str], Any] = {}
+        self._single: str | None = None
+        self.structures = TableView(self.session.choose, most_rows=6)
+        self.structures.mark_pressed = self._toggle_eye
+        self.subjects = TableView(self._show_one, self._include)
+        self._obstacle = Text(kind="warning")
+        self._count = Text()
+        self._aligned = Tick("Align poses", self.refresh)
+        self._matching = Tick("Matching colours", self.refresh)
+        self._matching.setToolTip("Corresponding points get the same colour on every subject")
+        self._pager = Pager(self.refresh)
+        self._back = button("Back to the gallery", lambda: self._show_one(None))
+        self.combine = button("Model together…", self._combine)
+        self.pool = button("Pool sides…", self._pool)
+        self._own_structure = row(button("Rename…", self._rename), button("Mirror", self._mirror))
+        self.filter = Entry("Include only: age >= 40; sex = female", self._apply_filter)
+        subjects = CollapsibleSection("Subjects").add(
+            self._count,
+            self.filter,
+            self.subjects,
+            row(
+                button("Include all", lambda: self._include_all(True)),
+                button("Exclude all", lambda: self._include_all(False)),
+            ),
+        )
+        self.stack(
+            CollapsibleSection("Structures").add(
+                self.structures,
+                self._obstacle,
+                self._own_structure,
+                row(self.combine, self.pool, button("Remove", self._remove)),
+            ),
+            CollapsibleSection("Gallery").add(row(self._aligned, self._matching), self._pager, self._back),
+            subjects,
+            stretched=subjects,
+        )
+
+    def refresh(self) -> None:
+        study, cohort_status = self.session.study, self.session.cohort_status
+        subjects = study.subjects
+        self.subjects.fill(["Included"], [Row([name], name, name not in study.excluded) for name in subjects])
+        self._count.say(f"{len(subjects) - len(study.excluded)} of {counted(len(subjects), 'subject')} included")
+        allow(self.filter, "" if self.session.joined() else "Drop a table of covariates to filter by them")
+        allow(self.combine, "" if len(self.session.singles.cohorts) > 1 else "This needs two corresponded structures")
+        allow(self.pool, "" if len(study.structures) > 1 else "This needs a left and a right structure")
+        allow(self._own_structure, "" if self.session.structure in study.structures else "Choose a loaded structure")
+        if cohort_status:
+            self._list_structures(cohort_status)
+            self._draw(cohort_status)
+
+    def picked(self, key: Any, point: Array) -> None:
+        self.subjects.select(key)
+
+    def _list_structures(self, cohort_status: CohortStatus) -> None:
+        session, groups = self.session, by_structure(self.session.study.shapes)
+        rows = []
+        for name in session.structures:
+            cohort, look = cohort_status.cohorts.get(name), (self._visible(name), session.colour(name))
+            state = f"{len(cohort)} × {cohort.points.shape[1]:,} points" if cohort else "model file"
+            if name in cohort_status.obstacles:
+                state = f"{len(groups.get(name, ()))}, not corresponded"
+            if look not in self._icons:
+                self._icons[look] = icon("eye" if look[0] else "eye-off-outline", look[1])
+            rows.append(Row(["", name, state], name, icon=self._icons[look]))
+        self.structures.fill(["", "Structure", "Shapes"], rows)
+        self.structures.select(session.structure)
+        self._obstacle.say(sentence(session.obstacle()))
+        for tick in (self._aligned, self._matching):
+            allow(tick, "" if cohort_status.cohorts else "This needs shapes in correspondence")
+
+    def _draw(self, cohort_status: CohortStatus) -> None:
+        study = self.session.study
+        if self._single not in study.subjects:
+            self._single = None
+        self._back.setVisible(self._single is not None)
+        shown = list(filter(self._visible, study.structures))
+        drawn = dict.fromkeys(shape.subject for shape in study.shapes if shape.structure in shown)
+        subjects = [self._single] if self._single else self._pager.page_of(list(drawn) or study.subjects)
+        colours = tuple((name, self.session.colour(name)) for name in shown)
+        look = GalleryLook(colours, self._aligned.isChecked(), self._matching.isChecked())
+        scene = self.session.need(
+            "gallery",
+            (cohort_status, subjects, look),
+            "",
+            lambda progress: subject_gallery(study, cohort_status.cohorts, subjects, look, progress),
+        )
+        if scene:
+            self.view3d.show_scene(scene)
+
+    def _visible(self, structure: str) -> bool:
+        return self._eyes.get(structure, structure == self.session.structure)
+
+    def _toggle_eye(self, name: str) -> None:
+        self._eyes[name] = not self._visible(name)
+        self.refresh()
+
+    def _show_one(self, subject: str | None) -> None:
+        self._single = subject
+        self.subjects.select(subject)
+        self.refresh()
+
+    def _include(self, subject: str, included: bool) -> None:
+        label = f"{'include' if included else 'exclude'} {subject}"
+        self.session.edit(label, self.session.study.including([subject], included))
+
+    def _include_all(self, included: bool) -> None:
+        study = self.session.study
+        self.session.edit(f"{'include' if included else 'exclude'} all", study.including(study.subjects, included))
+
+    def _rename(self) -> None:
+        old = self.session.structure
+        new = self.context.dialogs.text("Rename structure", "Name", old) if old in self.session.study.structures else ""
+        if new in self.session.structures and new != old:
+            self.context.notify([f"There is already a structure named {new}."])
+        elif new and new != old:
+            self.session.edit(f"rename {old}", renamed(self.session.study, structures={old: new}))
+            self.session.choose(new)
+
+    def _combine(self) -> None:
+        """The structures whose eyes are open or, with fewer than two, all of them."""
+        names = self.session.study.structures
+        shown = [name for name in names if self._visible(name)]
+        names = shown if len(shown) > 1 else names
+        question = f"Model {listed(names)} as one shape. Should it include how they lie relative to each other?"
+        if answer := self.context.dialogs.decide(question, "With their relative pose", "Each aligned on its own"):
+            made = Combination(tuple(names), answer.startswith("With"))
+            self.session.change(
+                "combining structures", combinations={**self.session.study.combinations, made.name: made}
+            )
+            self.session.choose(made.name)
+            self.context.go_to("Model")
+
+    def _pool(self) -> None:
+        dialogs, names = self.context.dialogs, self.session.study.structures
+        title = "Pool two sides as one structure"
+        lefts = sorted(names, key=lambda name: "left" not in name.lower())
+        if not (left := dialogs.one_of(title, "The left side", lefts)):
+            return
+        rights = sorted((name for name in names if name != left), key=lambda name: "right" not in name.lower())
+        if not (right := dialogs.one_of(title, "The right side, which is mirrored", rights)):
+            return
+        stem = re.sub("(?i)left", "", left).strip(" _-:")
+        if name := dialogs.text(title, "Name", stem if stem and stem not in names else "both sides"):
+            self.session.edit_slowly("pooling sides", lambda study, _: with_sides_pooled(study, name, left, right))
+            self.session.choose(name)
+
+    def _apply_filter(self) -> None:
+        joined, study = self.session.joined(), self.session.study
+        conditions = [part for part in self.filter.text().split(";") if part.strip()]
+        if joined and conditions:
+            try:
+                kept = joined.where(*conditions)
+            except ShapeStudioError as error:
+                self.context.notify([sentence(str(error))])
+            else:
+                self.session.change("the filter", excluded=frozenset(study.subjects) - set(kept))
+
+    def _mirror(self) -> None:
+        name = self.session.structure
+        self.session.edit_slowly("mirror", lambda study, _: study.with_shapes(mirror(study.shapes, None, [name])))
+
+    def _remove(self) -> None:
+        name = self.session.structure
+        self.session.edit(f"remove {name}", self.session.study.without_structure(name))

@@ -1,0 +1,233 @@
+"""A coupled model fitted to a scan, in four views."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from shapestudio.core.arrays import Array
+from shapestudio.core.progress import Progress
+from shapestudio.core.shapes import Surface
+from shapestudio.figures.scenes.coupled import side_by_side
+from shapestudio.fitting.image.segment import segment
+from shapestudio.fitting.inversion import Prediction
+from shapestudio.gui.panels.base import STALE, Context, Panel
+from shapestudio.gui.panels.coupling_form import CouplingForm
+from shapestudio.gui.viewport.slice_view import Slices, SliceView
+from shapestudio.gui.widgets.controls import (
+    Action,
+    CollapsibleSection,
+    Dropdown,
+    Text,
+    Tick,
+    allow,
+    button,
+    row,
+    sentence,
+)
+from shapestudio.gui.widgets.table import Row, TableView
+from shapestudio.models.coupled.model import CoupledModel
+from shapestudio.study.loading.scans import is_volume, open_scan, scan_dice, segmentation_inputs, with_reference
+from shapestudio.study.observations import Scan
+from shapestudio.study.steps.segmentation import write_label_map, write_segmentation
+
+RESULT = "segmentation"
+_ADVICE = "Click near each structure's middle; a point at its edge misleads the fit. Check the contours afterwards."
+_CONTROLS = "Wheel: scroll. Ctrl + wheel: zoom. Right drag: window and level."
+
+
+class SegmentPanel(Panel):
+    shares = (0.5, 0.5)
+    has_structure = False
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._model: CoupledModel | None = None
+        self._found: Prediction | None = None
+        self.slices = Slices(self)
+        self.slices.clicked.connect(self._place)
+        self.slices.probed.connect(self.view3d.probed)
+        self.beside = self.axial = SliceView(self.slices, "axial")
+        self.below = row(SliceView(self.slices, "coronal"), SliceView(self.slices, "sagittal"))
+        self.form = CouplingForm(self.session, folded=True)
+        self._scan_name, self.status = Text(), Text(kind="warning")
+        self.placing = Dropdown(lambda: None)
+        self._forget = button("Remove the second point", lambda: self._change("removing the point", toward=()))
+        self.refine, self.uncertainty = (
+            Tick("Refine against the image", self.refresh, True),
+            Tick("Uncertainty map", self.refresh),
+        )
+        self.run = button("Fit", self._run, primary=True)
+        self.dice = TableView(self._relabel, most_rows=6)
+        self.dice.setToolTip("Click a row to say which labels make that structure")
+        self._reference = button("Open a reference label map…", lambda: self._browse(as_reference=True))
+        self.stack(
+            self.form,
+            CollapsibleSection("Scan").add(
+                self._scan_name, row(button("Open a file…", self._browse), button("DICOM folder…", self._browse_folder))
+            ),
+            CollapsibleSection("Fit").add(
+                ("A click places", self.placing), Text(_ADVICE), self._forget, self.refine, self.run, self.status
+            ),
+            CollapsibleSection("Result").add(self.uncertainty, self.dice, self._reference),
+        )
+
+    def refresh(self) -> None:
+        session, scan, running = self.session, self.session.study.scan, self.jobs.running(RESULT)
+        self._model = model = self.form.refresh()
+        if scan and scan.image is not self.slices.image:
+            self.slices.set_image(scan.image)
+            self.slices.move_to(np.array(scan.seed) if scan.seed else self.slices.crosshair)
+        self.slices.set_image(scan.image if scan else None)
+        self._scan_name.say(f"{scan.name}. {_CONTROLS}" if scan else "Drop a CT or MR image, or a DICOM folder.")
+        self._forget.setVisible(bool(scan and scan.toward))
+        allow(self._reference, "" if scan else "Open a scan first")
+        why_not = self._why_not(running)
+        allow(self.run, why_not)
+        result = session.latest(RESULT)
+        current = bool(
+            result and model and scan and result.inputs == segmentation_inputs(model, scan, self.refine.isChecked())
+        )
+        self._found = result.value if result and current else None
+        self.status.say(
+            sentence(session.failure(RESULT)) or STALE * bool(result and model and not current and not running)
+        )
+        self._mark(model, scan)
+        self._score(scan)
+        if self._found and not running:
+            self._show(self._found.surfaces, self._found.uncertainty if self.uncertainty.isChecked() else {})
+        elif not running:
+            self._show({})
+            self.view3d.say(why_not or "Press Fit.")
+
+    def picked(self, key: Any, point: Array) -> None:
+        self.slices.move_to(point)
+
+    def take(self, paths: list[Path]) -> bool:
+        if len(paths) == 1 and is_volume(paths[0]):
+            self._open(paths[0], as_reference=None)
+            return True
+        return False
+
+    def exports(self) -> dict[str, Action]:
+        found, scan, export, inputs = self._found, self.session.study.scan, self.exporter, self.session.study.sources
+        if not (found and scan):
+            return {}
+        return {
+            "Label map…": partial(
+                export.file,
+                "Export the label map",
+                "labels",
+                {"nii.gz": "NIfTI"},
+                lambda path, _: write_label_map(path, found.surfaces, scan.image),
+            ),
+            "Meshes and masks…": partial(
+                export.mesh_folder,
+                "Export the segmentation",
+                lambda folder, kind, p: write_segmentation(folder, found, scan.image, kind, inputs, p),
+            ),
+        }
+
+    def _why_not(self, running: bool) -> str:
+        scan = self.session.study.scan
+        if self._model is None:
+            return self.form.why_no_model()
+        if scan is None:
+            return "Open a scan."
+        return (
+            "Wait for the fit, or cancel it."
+            if running
+            else ""
+            if scan.seed
+            else f"Click inside the {self._model.structures[0]}."
+        )
+
+    def _mark(self, model: CoupledModel | None, scan: Scan | None) -> None:
+        self.slices.marks = {}
+        if model and scan:
+            observed, hidden, *_ = model.structures
+            first_time = not self.placing.count()
+            self.placing.offer(
+                {"seed": f"The seed, in {observed}", "toward": f"A point in {hidden}", "": "Only the crosshair"}
+            )
+            if first_time and scan.seed:
+                self.placing.select("")
+            points, colours = {observed: scan.seed, hidden: scan.toward}, self.form.colours(model)
+            self.slices.marks = {name: (np.array(point), colours[name]) for name, point in points.items() if point}
+
+    def _score(self, scan: Scan | None) -> None:
+        found = self._found
+        scores = (
+            found and scan and self.session.need("dice", (found, scan), "", lambda _: scan_dice(found.surfaces, scan))
+        )
+        rows = [
+            Row([name, labels, "" if np.isnan(dice) else f"{dice:.3f}"], name)
+            for name, (labels, dice) in (scores or {}).items()
+        ]
+        self.dice.fill(["Structure", "Reference", "Dice"], rows)
+        self.dice.setVisible(bool(rows))
+        if found and (failure := self.session.failure("dice")):
+            self.status.say(sentence(failure))
+
+    def _show(self, surfaces: Mapping[str, Surface], values: Mapping[str, Array] = {}) -> None:
+        scan = self.session.study.scan
+        colours = self.form.colours(self._model) if self._model else {}
+        surfaces = {name: surface for name, surface in surfaces.items() if name in colours}
+        self.slices.outlines = [(surface, colours[name]) for name, surface in surfaces.items()]
+        self.slices.changed.emit()
+        if surfaces and scan:
+            framing = (scan.image, tuple(surfaces))
+            self.view3d.show_scene(side_by_side({"": (surfaces, values)}, colours, "Uncertainty (mm)", "", framing))
+
+    def _place(self, point: Array) -> None:
+        if role := self.placing.value:
+            self.placing.select("toward" if role == "seed" else "")
+            self._change("placing a point", **{role: tuple(point.tolist())})
+
+    def _change(self, label: str, **fields: Any) -> None:
+        if scan := self.session.study.scan:
+            self.session.change(label, scan=replace(scan, **fields))
+
+    def _relabel(self, structure: str) -> None:
+        scan = self.session.study.scan
+        self.dice.select(None)
+        if scan and scan.reference and (labels := self.context.dialogs.text("Reference", "Labels, such as 3 or 2+3")):
+            self._change("choosing labels", labels={**scan.labels, structure: labels})
+
+    def _browse(self, as_reference: bool = False) -> None:
+        for path in self.context.dialogs.files("Open a label map" if as_reference else "Open a scan")[:1]:
+            self._open(path, as_reference)
+
+    def _browse_folder(self) -> None:
+        if folder := self.context.dialogs.folder("Open a folder with one DICOM series"):
+            self._open(folder, as_reference=False)
+
+    def _open(self, path: Path, as_reference: bool | None) -> None:
+        """None leaves it to the file's content."""
+        session, scan = self.session, self.session.study.scan
+
+        def read(progress: Progress) -> Scan:
+            labelled = (
+                with_reference(scan, path, bool(as_reference), progress) if scan and as_reference is not False else None
+            )
+            return labelled or open_scan(path, progress)
+
+        def done(opened: Scan) -> None:
+            self.placing.select("" if opened.seed else "seed")
+            session.change(f"opening {path.name}", scan=opened, other_sources=(*session.study.other_sources, path))
+
+        session.work("scan", f"Reading {path.name}", read, done)
+
+    def _run(self) -> None:
+        model, scan, refine = self._model, self.session.study.scan, self.refine.isChecked()
+        if model and scan:
+
+            def work(progress: Progress) -> Prediction:
+                step = self.jobs.relay(progress, lambda surfaces: self._show(surfaces) if self.isVisible() else None)
+                return segment(model, scan.image, scan.seed, scan.toward or None, refine, progress, step)
+
+            self.session.run(RESULT, segmentation_inputs(model, scan, refine), "Fitting the scan", work, keep=True)
+            self.refresh()

@@ -1,0 +1,107 @@
+"""The words over the 3D view. Qt draws them, because VTK's fonts lack most scripts and treat some signs as markup."""
+
+import numpy as np
+from matplotlib import colormaps
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QLinearGradient, QPainter, QPaintEvent, QPen
+from PySide6.QtWidgets import QWidget
+
+from shapestudio.figures.rendering.renderer import SceneRenderer
+from shapestudio.figures.scenes.scene import ColourScale
+from shapestudio.gui.widgets.theme import Look
+
+_Align = Qt.AlignmentFlag
+_MARGIN = 12
+_MARKER_RADIUS = 25
+# For x, y and z in LPS: the letters at the negative and positive ends, and Slicer's colour for the plane across it.
+_AXES = (("R", "L", "#c9a227"), ("A", "P", "#4f9d45"), ("I", "S", "#e0533d"))
+
+
+class Annotations(QWidget):
+    def __init__(self, parent: QWidget, stage: SceneRenderer, look: Look) -> None:
+        super().__init__(parent)
+        self._stage, self._look = stage, look
+        self._shown: tuple[object, object] = (None, None)
+        self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
+
+    def follow(self) -> None:
+        """Repaint what has changed. While a slider moves, that is only the caption."""
+        stage, scene = self._stage, self._stage.scene
+        labels = [cell.label for cell in scene.cells]
+        heading = scene.caption, labels[:1]
+        rest = labels[1:], scene.scale, stage.axes().tolist(), stage.label_places().tolist(), stage.label_width()
+        if rest != self._shown[1] or (heading != self._shown[0] and len(labels) != 1):
+            self.update()
+        elif heading != self._shown[0]:
+            self.update(0, 0, self.width(), _MARGIN + 2 * self.fontMetrics().height())
+        self._shown = heading, rest
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        scene = self._stage.scene
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setPen(QColor(self._look.theme.text))
+            if not scene.cells:
+                room = self.rect().adjusted(40, 0, -40, 0)
+                painter.drawText(room, _Align.AlignCenter | Qt.TextFlag.TextWordWrap, scene.caption)
+                return
+            if len(scene.cells) > 1:
+                self._draw_labels(painter)
+            else:  # under a lone shape there is no room
+                room = self.rect().adjusted(
+                    _MARGIN, _MARGIN - 3 + painter.fontMetrics().height() * bool(scene.caption), 0, 0
+                )
+                painter.drawText(room, _Align.AlignLeft, scene.cells[0].label)
+            if scene.scale:
+                self._draw_scale(painter, scene.scale)
+            font = painter.font()
+            font.setBold(True)
+            painter.setFont(font)
+            room = self.rect().adjusted(_MARGIN, _MARGIN - 3, -_MARGIN, 0)
+            painter.drawText(
+                room, painter.fontMetrics().elidedText(scene.caption, Qt.TextElideMode.ElideRight, room.width())
+            )
+            self._draw_marker(painter)
+
+    def _draw_labels(self, painter: QPainter) -> None:
+        width, line = self._stage.label_width() * self.height(), painter.fontMetrics().height()
+        places = self._stage.label_places() * (self.height(), -self.height()) + (self.width() / 2, self.height() / 2)
+        for cell, (x, y) in zip(self._stage.scene.cells, places, strict=True):
+            fits = painter.fontMetrics().horizontalAdvance(cell.label) <= width
+            lines = [cell.label] if fits else cell.label.split(": ", 1)
+            text = "\n".join(
+                painter.fontMetrics().elidedText(each, Qt.TextElideMode.ElideMiddle, int(width)) for each in lines
+            )
+            painter.drawText(QRectF(x - width / 2, y - line / 2, width, 2 * line), _Align.AlignHCenter, text)
+
+    def _draw_scale(self, painter: QPainter, scale: ColourScale) -> None:
+        line = painter.fontMetrics().height()
+        bar = QRectF(_MARGIN, self.height() - _MARGIN - line - 8, 170, 9)
+        gradient = QLinearGradient(bar.topLeft(), bar.topRight())
+        stops = np.linspace(0, 1, 17)
+        for stop, colour in zip(stops, colormaps[scale.colour_map](stops), strict=True):
+            gradient.setColorAt(stop, QColor.fromRgbF(*colour))
+        painter.fillRect(bar, gradient)
+        painter.drawText(bar.topLeft() - QPointF(0, 5), scale.title)
+        ticks = QRectF(bar.left(), bar.bottom() + 2, bar.width(), line)
+        painter.drawText(ticks, _Align.AlignLeft, f"{'≤ ' * (scale.low < 0)}{scale.low:.3g}")
+        painter.drawText(ticks, _Align.AlignHCenter, f"{(scale.low + scale.high) / 2:.3g}")
+        painter.drawText(ticks, _Align.AlignRight, f"≥ {scale.high:.3g}")
+
+    def _draw_marker(self, painter: QPainter) -> None:
+        centre = QPointF(self.width(), self.height()) - QPointF(1, 1) * (_MARKER_RADIUS + _MARGIN + 6)
+        ends = [
+            (sign * direction, letter, colour)
+            for direction, (*letters, colour) in zip(self._stage.axes().T, _AXES, strict=True)
+            for sign, letter in zip((-1, 1), letters, strict=True)
+        ]
+        for (right, up, toward), letter, name in sorted(ends, key=lambda end: end[0][2]):
+            colour = QColor(name)
+            tip = centre + QPointF(right, -up) * _MARKER_RADIUS
+            painter.setOpacity(1.0 if toward > -0.2 else 0.45)
+            painter.setPen(QPen(colour, 1.5))
+            painter.drawLine(centre, tip)
+            painter.setBrush(QColor(self._look.theme.background))
+            painter.drawEllipse(tip, 8.5, 8.5)
+            painter.setPen(QColor(self._look.theme.text))
+            painter.drawText(QRectF(tip.x() - 9, tip.y() - 9, 18, 18), _Align.AlignCenter, letter)

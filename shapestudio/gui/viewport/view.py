@@ -1,0 +1,161 @@
+"""The 3D view."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from PySide6.QtCore import QPointF, Qt, QTimer, Signal
+from PySide6.QtGui import QImage, QKeyEvent, QMouseEvent, QResizeEvent
+from pyvistaqt import QtInteractor
+
+from shapestudio.core.arrays import Array
+from shapestudio.core.shapes import Surface
+from shapestudio.figures.rendering.renderer import SceneRenderer
+from shapestudio.figures.scenes.scene import Cell, Layer, Scene
+from shapestudio.gui.viewport.annotations import Annotations
+from shapestudio.gui.widgets.theme import Look
+
+_CLICK_PIXELS = 4
+_PROBE_MILLISECONDS = 60
+
+
+@dataclass(frozen=True)
+class Grip:
+    """Makes a left drag on a shape move a point instead of the camera. Both get a position in the shape's frame."""
+
+    seized: Callable[[Array], object]
+    moved: Callable[[Array], object]
+
+
+def position_text(point: Array) -> str:
+    """An LPS position in letters, as Slicer's probe shows it."""
+    ends = ("RL", "AP", "IS")
+    return ", ".join(f"{letters[int(value > 0)]} {abs(value):.1f}" for letters, value in zip(ends, point, strict=True))
+
+
+class Viewport(QtInteractor):
+    """Left drag rotates, middle or Shift drag pans, right drag or the wheel zooms, and R resets."""
+
+    clicked = Signal(object, object)  # the cell's key, the point
+    probed = Signal(str)
+
+    def __init__(self, look: Look) -> None:
+        # Multisampling costs two thirds of the frame rate on software OpenGL.
+        super().__init__(multi_samples=0, auto_update=False, lighting="none")
+        self.setAcceptDrops(False)  # or it would read dropped files itself
+        self.setMinimumSize(240, 160)
+        self.grip: Grip | None = None
+        self.stage = SceneRenderer(self.renderer)
+        self._look = look
+        self._annotations = Annotations(self, self.stage, look)
+        self._pressed_at = self._pointer = QPointF()
+        self._seized: Array | None = None
+        self._probe_timer = QTimer(self, singleShot=True, interval=_PROBE_MILLISECONDS)
+        self._probe_timer.timeout.connect(self._probe)
+        self.frameSwapped.connect(self._fill, Qt.ConnectionType.QueuedConnection)
+        # Qt does not repaint a widget that lies over an OpenGL one when only that one changes.
+        self.stage.camera.AddObserver("ModifiedEvent", lambda *_: self._annotations.follow())
+        look.changed.connect(self._paint_sky)
+        self._paint_sky()
+
+    def show_scene(self, scene: Scene) -> None:
+        if scene is not self.stage.scene:
+            self.stage.show(scene)
+            self._annotations.follow()
+            self.update()
+
+    def say(self, message: str) -> None:
+        self.show_scene(Scene(caption=message))
+
+    def look_from(self, side: str, oblique: bool = False) -> None:
+        self.stage.look_from(side)
+        if oblique:
+            self.stage.camera.Azimuth(48)
+            self.stage.camera.Elevation(22)
+        self.update()
+
+    def reset_view(self) -> None:
+        self.stage.fit_to_view()
+        self.update()
+
+    def pixels(self) -> Array:
+        """(height, width, 3) bytes of the view, with its words."""
+        while not self.stage.complete:
+            self.stage.fill()
+        image = self.grab().toImage().convertToFormat(QImage.Format.Format_RGBA8888)
+        return np.frombuffer(image.constBits(), np.uint8).reshape(image.height(), image.width(), 4)[..., :3].copy()
+
+    def warm_up(self) -> None:
+        """Start OpenGL and compile its shaders while the start screen shows, a step for each turn of the event loop."""
+        triangle = Surface(np.eye(3), np.array([[0, 1, 2]]))
+        plain, mapped = Layer(triangle), Layer(triangle, values=np.zeros(3))
+        steps = [(), (plain,), (mapped,), (mapped, Layer(triangle, opacity=0.5)), (replace(mapped, opacity=0.5),)]
+
+        def step() -> None:
+            if steps and not self.isVisible() and self.window().isVisible():
+                layers = steps.pop(0)
+                self.stage.show(Scene((Cell(layers),) if layers else ()))
+                self.grabFramebuffer()
+                self.stage.show(Scene())
+                QTimer.singleShot(10, self, step)
+
+        QTimer.singleShot(50, self, step)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._annotations.resize(self.size())
+        self.stage.resize(self.width(), self.height())
+        self.update()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        """VTK's own keys would quit, or turn on stereo."""
+        self.reset_view() if event.key() == Qt.Key.Key_R else event.ignore()
+
+    def keyReleaseEvent(self, event: QKeyEvent) -> None:
+        event.ignore()
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self._pressed_at = event.position()
+        plain_left = event.button() == Qt.MouseButton.LeftButton and not event.modifiers()
+        if self.grip and plain_left and (hit := self._pick(event.position())):
+            self._seized = hit[1]
+            self.grip.seized(hit[1])
+        else:
+            super().mousePressEvent(event)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        if self.grip and self._seized is not None:
+            step = (event.position() - self._pressed_at) / (self.height() * self.stage.view_per_mm())
+            self.grip.moved(self._seized + np.array([step.x(), -step.y()]) @ self.stage.axes()[:2])
+        elif event.buttons():
+            super().mouseMoveEvent(event)
+        else:
+            self._pointer = event.position()
+            self._probe_timer.start()
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        if self._seized is not None:
+            self._seized = None
+            return
+        super().mouseReleaseEvent(event)
+        still = (event.position() - self._pressed_at).manhattanLength() <= _CLICK_PIXELS
+        if still and event.button() == Qt.MouseButton.LeftButton and (hit := self._pick(event.position())):
+            self.clicked.emit(hit[0].key, hit[1])
+
+    def _fill(self) -> None:
+        if not self.stage.complete:
+            self.stage.fill()
+            self.update()
+
+    def _pick(self, position: QPointF) -> tuple[Cell, Array] | None:
+        ratio = self.devicePixelRatioF()
+        return self.stage.pick(position.x() * ratio, (self.height() - position.y()) * ratio)
+
+    def _probe(self) -> None:
+        hit = self._pick(self._pointer) if self.isVisible() else None
+        self.probed.emit(f"{position_text(hit[1])} mm" if hit else "")
+
+    def _paint_sky(self) -> None:
+        bottom, top = self._look.theme.sky
+        self.renderer.set_background(bottom, top=top)
+        self.update()

@@ -1,0 +1,106 @@
+"""Shows a chart that is drawn on a worker."""
+
+import time
+from collections.abc import Callable, Hashable
+from typing import Any
+
+from PySide6.QtCore import QPointF, Qt
+from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QResizeEvent, QShowEvent
+from PySide6.QtWidgets import QToolTip, QWidget
+
+from shapestudio.core.arrays import lengths
+from shapestudio.core.progress import Progress
+from shapestudio.figures.canvas import Chart, RenderedChart, render_chart
+from shapestudio.gui.app.jobs import Jobs
+from shapestudio.gui.widgets.controls import tip
+from shapestudio.gui.widgets.theme import Look
+
+_REACH_PIXELS = 14
+# matplotlib competes with the window for the interpreter, so it lets the rest of the panel be painted first.
+_COURTESY_SECONDS = 0.06
+
+
+class ChartView(QWidget):
+    """``clicked`` gets the value of the target nearest a click."""
+
+    def __init__(self, jobs: Jobs, look: Look, clicked: Callable[[Any], object] | None = None) -> None:
+        super().__init__()
+        self.chart: Chart | None = None
+        self.picture: RenderedChart | None = None
+        self._jobs, self._look, self._clicked = jobs, look, clicked
+        self._key: Hashable = None
+        self._image = QImage()
+        self._placeholder = ""
+        self._outdated = False
+        self.setMinimumSize(200, 150)
+        self.setMouseTracking(True)
+        look.changed.connect(self._redraw)
+
+    def show_chart(self, key: Hashable, make: Callable[[], Chart]) -> None:
+        """Nothing is redrawn while ``key`` stays equal."""
+        if self.chart is None or key != self._key:
+            self._key, self.chart = key, make()
+            self._redraw()
+
+    def clear(self, placeholder: str = "") -> None:
+        self._jobs.drop(self)
+        self.chart, self.picture, self._key, self._placeholder = None, None, None, placeholder
+        self.update()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            painter.fillRect(self.rect(), QColor(self._look.theme.background))
+            if self.picture:
+                painter.drawImage(0, 0, self._image)
+            elif not self.chart:
+                painter.setPen(QColor(self._look.theme.muted))
+                room = self.rect().adjusted(20, 0, -20, 0)
+                painter.drawText(room, Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap, self._placeholder)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._redraw()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        if self._outdated:
+            self._redraw()
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        index = self._target_at(event.position())
+        clickable = index is not None and self._clicked
+        self.setCursor(Qt.CursorShape.PointingHandCursor if clickable else Qt.CursorShape.ArrowCursor)
+        label = self.picture.labels[index] if self.picture and index is not None else ""
+        QToolTip.showText(event.globalPosition().toPoint(), tip(label), self)
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        index = self._target_at(event.position())
+        if self.picture and index is not None and self._clicked:
+            self._clicked(self.picture.values[index])
+
+    def _target_at(self, position: QPointF) -> int | None:
+        if not self.picture or not self.picture.values:
+            return None
+        gaps = lengths(self.picture.positions - (position.x(), position.y()))
+        return int(gaps.argmin()) if gaps.min() <= _REACH_PIXELS else None
+
+    def _redraw(self) -> None:
+        """One drawing runs at a time, so a run of changes ends in a single fresh one."""
+        self._outdated = True
+        if self.chart and self.isVisible() and not self._jobs.running(self):
+            self._outdated = False
+            request = (self.chart, self.width(), self.height(), self.devicePixelRatioF(), self._look.theme)
+
+            def draw(progress: Progress) -> RenderedChart:
+                time.sleep(_COURTESY_SECONDS)
+                progress.check()
+                return render_chart(*request)
+
+            self._jobs.start(self, "", draw, self._drawn)
+
+    def _drawn(self, picture: RenderedChart) -> None:
+        self.picture = picture
+        height, width, _ = picture.pixels.shape
+        self._image = QImage(picture.pixels.data, width, height, QImage.Format.Format_RGBA8888).copy()
+        self._image.setDevicePixelRatio(self.devicePixelRatioF())
+        self.update()
+        if self._outdated:
+            self._redraw()

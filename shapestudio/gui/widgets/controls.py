@@ -1,0 +1,244 @@
+"""Small controls that the panels share."""
+
+import html
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QComboBox,
+    QFormLayout,
+    QHBoxLayout,
+    QLabel,
+    QLineEdit,
+    QMenu,
+    QPushButton,
+    QSizePolicy,
+    QSlider,
+    QSpinBox,
+    QToolButton,
+    QVBoxLayout,
+    QWidget,
+)
+
+from shapestudio.gui.widgets.theme import icon
+
+Action = Callable[[], object]
+
+
+def tip(text: str) -> str:
+    """A tooltip that Qt will not take for markup, whatever names it holds."""
+    return f"<qt>{html.escape(text)}</qt>" if text else ""
+
+
+def allow(widget: QWidget, why_not: str) -> None:
+    """Enable a control, or disable it with the reason as its tooltip."""
+    if widget.isEnabled():
+        widget.setProperty("usual_tip", widget.toolTip())
+    widget.setEnabled(not why_not)
+    widget.setToolTip(tip(why_not) or widget.property("usual_tip"))
+
+
+def sentence(message: str) -> str:
+    """A refusal as a sentence. One that opens with a name or a path keeps its letter case."""
+    plain = message.split(" ", 1)[0] in ("a", "the", "there", "this", "no", "every", "all", "each", "choose")
+    opened = message[:1].upper() + message[1:] if plain else message
+    return opened + "." * (bool(message) and not message.endswith((".", "…")))
+
+
+class Text(QLabel):
+    """Wrapped plain text that takes no room while empty. ``kind`` is a style: note, warning or finding."""
+
+    def __init__(self, text: str = "", kind: str = "note") -> None:
+        super().__init__()
+        self.setObjectName(kind)
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setWordWrap(True)
+        self.setMinimumWidth(1)
+        self.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.setText(text)
+        if not text:
+            self.hide()
+
+    def say(self, text: str) -> None:
+        self.setText(text)
+        self.setVisible(bool(text))
+
+
+class Dropdown(QComboBox):
+    """A drop-down of values. ``chosen`` is called only when the user chooses."""
+
+    def __init__(self, chosen: Action, options: Mapping[Any, str] | None = None) -> None:
+        super().__init__()
+        self._options: dict[Any, str] = {}
+        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.setMinimumContentsLength(6)
+        self.offer(options or {})
+        self.currentIndexChanged.connect(lambda _: chosen())
+
+    def offer(self, options: Mapping[Any, str] | Iterable[str]) -> None:
+        """Replace the options, keeping the choice if it is still among them."""
+        labels = dict(options) if isinstance(options, Mapping) else {name: name for name in options}
+        if list(labels.items()) != list(self._options.items()):
+            before, self._options = self.value, labels
+            with QSignalBlocker(self):
+                self.clear()
+                self.addItems(list(labels.values()))
+            self.select(before)
+
+    @property
+    def value(self) -> Any:
+        return list(self._options)[self.currentIndex()] if self._options and self.currentIndex() >= 0 else None
+
+    def select(self, value: Any) -> None:
+        if value in self._options:
+            with QSignalBlocker(self):
+                self.setCurrentIndex(list(self._options).index(value))
+
+
+class Number(QSpinBox):
+    """``changed`` is called only for the user's changes, once typing ends."""
+
+    def __init__(self, changed: Action, low: int, high: int, value: int) -> None:
+        super().__init__()
+        self.setKeyboardTracking(False)
+        self.lineEdit().setAcceptDrops(False)
+        self.set(value, high, low)
+        self.valueChanged.connect(lambda _: changed())
+
+    def set(self, value: int, high: int | None = None, low: int | None = None) -> None:
+        with QSignalBlocker(self):
+            self.setRange(self.minimum() if low is None else low, self.maximum() if high is None else high)
+            if value != self.value():
+                self.setValue(value)
+
+
+class Entry(QLineEdit):
+    """``entered`` is called when editing ends with a change. Dropped files pass through to the window."""
+
+    def __init__(self, hint: str, entered: Action) -> None:
+        super().__init__(placeholderText=hint)
+        self.setAcceptDrops(False)
+        self.editingFinished.connect(lambda: entered())
+
+
+class Tick(QCheckBox):
+    def __init__(self, text: str, toggled: Action, on: bool = False) -> None:
+        super().__init__(text.replace("&", "&&"))
+        self.setChecked(on)
+        self.toggled.connect(lambda _: toggled())
+
+    def set(self, on: bool) -> None:
+        with QSignalBlocker(self):
+            self.setChecked(on)
+
+
+class Slider(QWidget):
+    """A slider over real values in steps of ``step``, with its value written beside it."""
+
+    def __init__(self, moved: Action, low: float, high: float, step: float, form: str = "{:g}") -> None:
+        super().__init__()
+        self._step, self._form = step, form
+        self.bar = QSlider(Qt.Orientation.Horizontal)
+        self._reading = QLabel()
+        self._reading.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        self._reading.setMinimumWidth(self.fontMetrics().horizontalAdvance(form.format(-abs(high)) + " "))
+        row(self.bar, self._reading, parent=self)
+        self.set_range(low, high)
+        self.set(0.0)
+        self.bar.valueChanged.connect(lambda _: self._reading.setText(form.format(self.value)))
+        self.bar.valueChanged.connect(lambda _: moved())
+
+    @property
+    def value(self) -> float:
+        return self.bar.value() * self._step
+
+    def set(self, value: float) -> None:
+        with QSignalBlocker(self.bar):
+            self.bar.setValue(round(value / self._step))
+        self._reading.setText(self._form.format(value if abs(value - self.value) < self._step else self.value))
+
+    def set_range(self, low: float, high: float) -> None:
+        with QSignalBlocker(self.bar):
+            self.bar.setRange(round(low / self._step), round(high / self._step))
+            self.bar.setPageStep(max(1, (self.bar.maximum() - self.bar.minimum()) // 12))
+        self._reading.setText(self._form.format(self.value))
+
+
+class CollapsibleSection(QWidget):
+    """A titled form that folds away."""
+
+    def __init__(self, title: str, folded: bool = False) -> None:
+        super().__init__()
+        self._header = text_button(title)
+        self._header.setCheckable(True)
+        self._header.setObjectName("section")
+        self._header.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+        self._body = QWidget(self)
+        self.form = QFormLayout(self._body)
+        self.form.setContentsMargins(2, 7, 2, 4)
+        self.form.setVerticalSpacing(5)
+        self.form.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+        column(self._header, self._body, parent=self)
+        self._header.toggled.connect(self.unfold)
+        self.unfold(not folded)
+
+    def add(self, *rows: QWidget | tuple[str, QWidget]) -> "CollapsibleSection":
+        for each in rows:
+            self.form.addRow(*each) if isinstance(each, tuple) else self.form.addRow(each)
+        return self
+
+    def unfold(self, shown: bool = True) -> None:
+        self._header.setChecked(shown)
+        self._body.setVisible(shown)
+        self._header.setIcon(icon("chevron-down" if shown else "chevron-right"))
+
+
+def button(text: str, pressed: Action, primary: bool = False) -> QPushButton:
+    made = QPushButton(text)
+    made.setObjectName("primary" * primary)
+    made.clicked.connect(lambda: pressed())
+    return made
+
+
+def text_button(text: str) -> QToolButton:
+    """Flat, with its text beside any icon."""
+    made = QToolButton(autoRaise=True, toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+    made.setText(text)
+    return made
+
+
+def icon_button(name: str, meaning: str, pressed: Action, checkable: bool = False) -> QToolButton:
+    made = QToolButton(autoRaise=True)
+    made.setIcon(icon(name))
+    made.setCheckable(checkable)
+    made.setToolTip(meaning)
+    made.setAccessibleName(meaning)
+    made.clicked.connect(lambda: pressed())
+    return made
+
+
+def fill_menu(menu: QMenu, actions: Mapping[str, Action]) -> None:
+    for text, action in actions.items():
+        menu.addAction(text).triggered.connect(lambda _=False, action=action: action())
+
+
+def row(*widgets: QWidget, parent: QWidget | None = None) -> QWidget:
+    return _boxed(QHBoxLayout, widgets, parent, 5)
+
+
+def column(*widgets: QWidget, parent: QWidget | None = None) -> QWidget:
+    return _boxed(QVBoxLayout, widgets, parent, 0)
+
+
+def _boxed(
+    kind: type[QHBoxLayout | QVBoxLayout], widgets: Iterable[QWidget], parent: QWidget | None, gap: int
+) -> QWidget:
+    holder = parent or QWidget()
+    layout = kind(holder)
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(gap)
+    for widget in widgets:
+        layout.addWidget(widget)
+    return holder

@@ -1,0 +1,1 @@
+"""Models that predict hidden structures from an observed one."""

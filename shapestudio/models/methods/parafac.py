@@ -1,0 +1,109 @@
+"""The parallel factor model, by alternating least squares (Chen and Shapiro, equations 8 and 9).
+
+The start, the order of the updates and the stopping rule are tensorly's defaults, so its result is the test. A pattern
+over the points is always a blend of the data's rows, so a sweep needs just one large product: the blends times the
+rows' Gram matrix. Leave-one-out is fast because all training sets, and all counts, share that product.
+"""
+
+from collections.abc import Sequence
+from functools import reduce
+
+import numpy as np
+
+from shapestudio.core.arrays import Array, lengths
+from shapestudio.core.progress import Progress
+from shapestudio.models.method import Method, Subspace, solve_gram
+from shapestudio.models.training import Training
+
+_MAX_SWEEPS = 100
+_TOLERANCE = 1e-8
+
+
+def _subspaces(trainings: Sequence[Training], count: int, progress: Progress) -> list[Subspace]:
+    return _subspaces_together(trainings, [count], progress)[0]
+
+
+def _subspaces_together(
+    trainings: Sequence[Training], counts: Sequence[int], progress: Progress
+) -> list[list[Subspace]]:
+    rows = np.stack([np.concatenate(training.condensed.swapaxes(0, 1)) for training in trainings])
+    gram = [rows @ rows.mT] if rows.shape[1] <= 1.5 * rows.shape[2] else [rows, rows.mT]
+    energy = np.maximum(np.einsum("frp,frp->f", rows, rows), 1e-300)
+    runs = [_Run(rows, np.stack([each.subject_axes(count)[0].T for each in trainings]), energy) for count in counts]
+    # A finished run keeps its rows, or its neighbours' rounding would depend on when the other sets converge.
+    blends, ends = np.empty((len(rows), sum(counts), rows.shape[1])), np.cumsum(counts)
+    places = [np.s_[:, end - count : end] for count, end in zip(counts, ends, strict=True)]
+    for _ in progress.track(range(_MAX_SWEEPS)):
+        if not (going := [(run, place) for run, place in zip(runs, places, strict=True) if run.going.any()]):
+            break
+        for run, place in going:
+            blends[place] = run.next_blends()
+        overlaps = reduce(np.matmul, gram, blends)
+        for run, place in going:
+            run.finish_sweep(blends[place], overlaps[place])
+    axes = [training.reduced().axes for training in trainings]
+    return [list(map(Subspace, run.terms(rows), axes)) for run in runs]
+
+
+class _Run:
+    """L components for each of F training sets, whose ``rows`` (F, 3N, P) are the x, then the y, then the z."""
+
+    def __init__(self, rows: Array, weights: Array, energy: Array) -> None:
+        folds, count, shapes = weights.shape
+        self.going, self._error, self._energy = np.ones(folds, bool), np.full(folds, np.inf), energy
+        self._weights = weights / np.maximum(lengths(weights), 1e-300)[..., None]
+        self._weight_gram = self._weights @ self._weights.mT
+        # The point mode is already in its principal axes.
+        patterns = np.eye(count, rows.shape[2])
+        self._overlaps = (patterns @ rows.mT).reshape(folds, count, 3, shapes)
+        self._pattern_gram = patterns @ patterns.T
+        self._kept_directions, self._kept_blends = np.empty((folds, count, 3)), np.empty((folds, count, 3 * shapes))
+
+    def next_blends(self) -> Array:
+        """(F, L, 3N): the directions are updated, and then the patterns, which are these times the rows."""
+        gram = self._pattern_gram * self._weight_gram
+        self._directions = solve_gram(gram, np.matvec(self._overlaps, self._weights))
+        self._direction_gram = self._directions @ self._directions.mT
+        products = self._directions[..., None] * self._weights[:, :, None]
+        return _inverse(self._direction_gram * self._weight_gram) @ products.reshape(self._kept_blends.shape)
+
+    def finish_sweep(self, blends: Array, overlaps: Array) -> None:
+        """``overlaps`` (F, L, 3N) are those of the patterns with the rows. A set that has converged keeps its terms."""
+        self._pattern_gram, self._overlaps = overlaps @ blends.mT, overlaps.reshape(self._overlaps.shape)
+        by_subject = np.vecmat(self._directions, self._overlaps)
+        self._weights = _inverse(self._direction_gram * self._pattern_gram) @ by_subject
+        self._weight_gram = self._weights @ self._weights.mT
+
+        np.copyto(self._kept_blends, blends, where=self.going[:, None, None])
+        scaled = self._directions * lengths(self._weights)[..., None]
+        np.copyto(self._kept_directions, scaled, where=self.going[:, None, None])
+        error = np.sqrt(np.abs(1 - np.einsum("fln,fln->f", self._weights, by_subject) / self._energy))
+        self.going &= np.abs(self._error - error) >= _TOLERANCE
+        self._error = error
+
+    def terms(self, rows: Array) -> Array:
+        """(F, L, 3, P) the products of direction and pattern, heaviest first."""
+        terms = self._kept_directions[..., None] * (self._kept_blends @ rows)[:, :, None]
+        order = np.argsort(-lengths(terms.reshape(*terms.shape[:2], -1)), axis=1, kind="stable")
+        return np.take_along_axis(terms, order[..., None, None], axis=1)
+
+
+def _inverse(gram: Array) -> Array:
+    """With many right-hand sides, multiplying by the inverse is quicker than solving for each."""
+    return solve_gram(gram, np.eye(gram.shape[-1]))
+
+
+PARAFAC = Method(
+    name="parafac",
+    label="PARAFAC",
+    explanation=(
+        "Each mode moves the surface along one fixed direction. The modes are neither orthogonal nor uncorrelated: "
+        "some partly cancel in real shapes, so one alone can look exaggerated. A mode's variance is what it adds to "
+        "those before it, and every mode changes with L."
+    ),
+    subspaces=_subspaces,
+    most_components=lambda shapes, points: min(shapes - 1, points),
+    nested=False,
+    together=_subspaces_together,
+    may_be_uncentred=True,
+)

@@ -1,0 +1,1 @@
+"""Results as meshes, tables and scripts."""

@@ -1,0 +1,35 @@
+"""A comparison of coupled methods as tables."""
+
+from collections.abc import Iterable
+from dataclasses import astuple
+from pathlib import Path
+
+import numpy as np
+
+from shapestudio.analysis.evaluation.coupled import COUPLED_METRICS, CoupledEvaluation
+from shapestudio.analysis.evaluation.coupled_significance import compare_coupled
+from shapestudio.formats.atomic import refuse_to_replace
+from shapestudio.formats.tables.delimited import write_csv
+from shapestudio.study.export.results import EVALUATION_TABLES, TEST_COLUMNS
+
+
+def write_coupled_evaluation(folder: str | Path, evaluation: CoupledEvaluation, inputs: Iterable[Path] = ()) -> None:
+    """``errors.csv`` and ``tests.csv``. Every row says whether the click was used."""
+    errors_path, tests_path = paths = [Path(folder, name) for name in EVALUATION_TABLES]
+    refuse_to_replace(inputs, paths)
+    click = "yes" if evaluation.with_click else "no"
+    axes = (evaluation.subjects, evaluation.methods, evaluation.counts, evaluation.hidden)
+    rows = (
+        [*(axis[k] for axis, k in zip(axes, at, strict=True)), click, float(distance), "" if np.isnan(dice) else dice]
+        for (at, distance), dice in zip(
+            np.ndenumerate(evaluation.surface_distance), evaluation.dice.ravel().tolist(), strict=True
+        )
+    )
+    write_csv(errors_path, ["subject", "method", "components", "structure", "click", *COUPLED_METRICS], rows)
+    tests = (
+        [structure, click, *astuple(test)]
+        for structure in evaluation.hidden
+        for metric in COUPLED_METRICS
+        for test in compare_coupled(evaluation, structure, metric)
+    )
+    write_csv(tests_path, ["structure", "click", *TEST_COLUMNS], tests)

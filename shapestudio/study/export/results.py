@@ -1,0 +1,112 @@
+"""Results as meshes and tables. Each export names the ``inputs`` that it must not replace."""
+
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import astuple
+from pathlib import Path
+
+import numpy as np
+
+from shapestudio.analysis.evaluation.reconstruction import METRICS, Evaluation
+from shapestudio.core.errors import ShapeStudioError
+from shapestudio.core.progress import SILENT, Progress
+from shapestudio.core.shapes import Cohort, Surface
+from shapestudio.formats.atomic import refuse_to_replace
+from shapestudio.formats.meshes.files import write_mesh
+from shapestudio.formats.tables.delimited import write_csv
+from shapestudio.models.phases.model import PhaseModel
+from shapestudio.models.shape_model import Reconstruction, ShapeModel
+
+MODE_DEVIATIONS = 2
+EVALUATION_TABLES = ("errors.csv", "tests.csv")
+# The fields of a ``Comparison``, in order.
+TEST_COLUMNS = (
+    "metric",
+    "components",
+    "method_a",
+    "method_b",
+    "mean_difference",
+    "p_two_sample",
+    "p_paired",
+    "p_paired_holm",
+)
+
+
+def file_name(name: str) -> str:
+    """A name that came from inside a file may hold anything; this keeps it within its folder."""
+    return re.sub(r"[/\\\x00-\x1f]|^\.", "_", name) or "_"
+
+
+def write_meshes(
+    folder: str | Path,
+    surfaces: Mapping[str, Surface],
+    mesh_format: str = "ply",
+    inputs: Iterable[Path] = (),
+    progress: Progress = SILENT,
+) -> list[Path]:
+    """Write ``folder/<name>.<format>`` for each surface."""
+    paths = {Path(folder, f"{file_name(name)}.{mesh_format}"): surface for name, surface in surfaces.items()}
+    if len(paths) < len(surfaces):
+        raise ShapeStudioError("two shapes would be written to one file; rename one of them")
+    refuse_to_replace(inputs, paths)
+    for path, surface in progress.track(paths.items(), "Writing meshes"):
+        write_mesh(path, surface)
+    return list(paths)
+
+
+def mode_shapes(model: ShapeModel) -> dict[str, Surface]:
+    """The mean, and each mode at two standard deviations either side of it."""
+    shapes = {"mean": model.mean}
+    for index, name in enumerate(model.mode_names):
+        for word, sign in (("minus", -1), ("plus", 1)):
+            shapes[f"mode_{name}_{word}{MODE_DEVIATIONS}sd"] = model.mode(index, sign * MODE_DEVIATIONS)
+    return shapes
+
+
+def mean_frames(model: PhaseModel, count: int) -> dict[str, Surface]:
+    """The mean shape at ``count`` even steps from the first phase to the last."""
+    positions = enumerate(np.linspace(0, len(model.phases) - 1, count), 1)
+    return {f"frame_{number:0{len(str(count))}d}": model.shape_at(position) for number, position in positions}
+
+
+def write_scores(path: str | Path, model: ShapeModel, cohort: Cohort) -> None:
+    """Each subject's coefficients, in mm and in standard deviations."""
+    scores = model.scores(cohort)
+    header = ["subject", *(f"mode_{name}{unit}" for unit in ("", "_sd") for name in model.mode_names)]
+    rows = zip(cohort.subjects, scores.tolist(), model.standardised(scores).tolist(), strict=True)
+    write_csv(path, header, ([subject, *raw, *standard] for subject, raw, standard in rows))
+
+
+def write_reconstruction_errors(path: str | Path, reconstructions: Mapping[str, Reconstruction]) -> None:
+    rows = (
+        [subject, float(found.errors.sum()), float(found.errors.mean()), found.hausdorff]
+        for subject, found in reconstructions.items()
+    )
+    write_csv(path, ["subject", *METRICS], rows)
+
+
+def structure_folders(folder: str | Path, structures: Collection[str]) -> dict[str, Path]:
+    """One structure's files go in the folder itself; several structures get a subfolder each."""
+    return {name: Path(folder, file_name(name) if len(structures) > 1 else "") for name in structures}
+
+
+def write_evaluations(folder: str | Path, evaluations: Sequence[Evaluation], inputs: Iterable[Path] = ()) -> None:
+    """``errors.csv`` and ``tests.csv`` for each structure."""
+    from shapestudio.analysis.evaluation.significance import compare
+
+    folders = structure_folders(folder, [evaluation.structure for evaluation in evaluations])
+    refuse_to_replace(inputs, [place / name for place in folders.values() for name in EVALUATION_TABLES])
+    for evaluation in evaluations:
+        errors_path, tests_path = (folders[evaluation.structure] / name for name in EVALUATION_TABLES)
+        write_csv(errors_path, ["subject", "method", "components", "coefficients", *METRICS], _error_rows(evaluation))
+        write_csv(
+            tests_path, TEST_COLUMNS, (astuple(test) for metric in METRICS for test in compare(evaluation, metric))
+        )
+
+
+def _error_rows(evaluation: Evaluation) -> Iterable[list[object]]:
+    for row, subject in enumerate(evaluation.subjects):
+        for name, errors in evaluation.errors.items():
+            columns = (errors.metric(metric)[row].tolist() for metric in METRICS)
+            for values in zip(errors.counts, errors.coefficients, *columns, strict=True):
+                yield [subject, name, *values]

@@ -1,0 +1,218 @@
+"""The one entry for everything that a user drops: meshes, label maps and point sets, as files or folders."""
+
+from collections import Counter
+from collections.abc import Generator, Iterable, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from shapestudio.core.errors import FileError, ShapeStudioError
+from shapestudio.core.executor import is_remembering, on_cluster, parallel_map, spread
+from shapestudio.core.limits import check_cohort_size, room_for
+from shapestudio.core.progress import SILENT, Progress
+from shapestudio.core.shapes import Surface
+from shapestudio.core.subject import LeftOut
+from shapestudio.core.words import counted, listed
+from shapestudio.formats.discovery import ShapeFile, find_shape_files, in_natural_order, known_suffix
+from shapestudio.formats.meshes.files import MESH_SUFFIXES
+from shapestudio.formats.points.files import POINT_SUFFIXES, holds_other_data
+from shapestudio.formats.volumes.files import VOLUME_SUFFIXES
+from shapestudio.formats.volumes.label_maps import NOT_LABELS
+from shapestudio.study.loading.labels import LabelChoice, same_name
+from shapestudio.study.loading.point_shapes import point_shapes
+from shapestudio.study.loading.readings import Reading, content_digest, read_file, read_unchanged
+from shapestudio.study.shapes import Loaded, Shape
+
+SHAPE_SUFFIXES = (*MESH_SUFFIXES, *VOLUME_SUFFIXES, *POINT_SUFFIXES)
+# Memory then depends on the largest volume, not on the cores.
+_MAX_FILES_AT_ONCE = 4
+_FILES_BETWEEN_MEMORY_CHECKS = 32
+_MASK_VALUES = {"1", "255"}
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A structure that label maps hold: ``structures[name] = labels`` chooses it, and ``subjects`` have it."""
+
+    name: str
+    labels: str
+    subjects: int
+    colour: tuple[float, ...] = ()
+
+
+def load_shapes(
+    paths: Iterable[str | Path], structures: Mapping[str, str] | None = None, progress: Progress = SILENT
+) -> Loaded:
+    """The shapes in files and folders, by structure and then by subject. A bad file does not stop the others.
+
+    ``structures`` maps a name to its labels: ``3``, ``2+3``, a segment's or a file's name, each perhaps followed by
+    ``:left``, ``:right`` or ``:largest``. Without it, every label found is a structure. Meshes keep their numbering
+    and their faults, since they may correspond already.
+    """
+    files, refused = _find(paths)
+    check_cohort_size(len({file.subject for file in files}))
+    choices = {name: LabelChoice.parse(labels) for name, labels in (structures or {}).items()}
+    wanted = _wanted(files, choices) if choices else dict.fromkeys(files)
+    readings, notes = _read(wanted, refused, progress)
+    if not choices:
+        _name_labels(readings)
+    shapes = _one_shape_each(readings) + point_shapes({r.file: r.specimens for r in readings if r.specimens})
+    order = list(choices) or in_natural_order({shape.structure for shape in shapes})
+    ranks = {name: rank for rank, name in enumerate(dict.fromkeys([*order, *(shape.structure for shape in shapes)]))}
+    subjects = {name: rank for rank, name in enumerate(in_natural_order({shape.subject for shape in shapes}))}
+    shapes.sort(key=lambda shape: (ranks[shape.structure], subjects[shape.subject]))
+    left_out = _left_out(readings, shapes)
+    sought = {(file.subject, name) for file, own in wanted.items() for name in own or ()}
+    for subject in in_natural_order({file.subject for file in files}) if choices else ():
+        left_out += [LeftOut(subject, name, "it has no such file") for name in choices if (subject, name) not in sought]
+    colours = {name: colour for reading in readings for name, colour in reading.colours.items() if len(colour) == 3}
+    return Loaded(tuple(shapes), tuple(refused), tuple(left_out), colours, notes)
+
+
+def labels_on_offer(paths: Iterable[str | Path], progress: Progress = SILENT) -> list[Offer]:
+    """The structures in the label maps among ``paths``, without making their surfaces; none for meshes."""
+    files = [file for file in _find(paths)[0] if known_suffix(file.path, VOLUME_SUFFIXES)]
+    readings, _ = _read({file: {} for file in files}, [], progress)
+    names = _label_names(readings)
+    offers: dict[str, Offer] = {}
+    for reading in readings:
+        for segment in {segment.key: segment for segment in reading.segments or ()}.values():
+            name = names[reading.file.structure][segment.key]
+            labels = name if name == reading.file.structure and not segment.name else segment.key
+            offer = offers.get(name, Offer(name, labels, 0, segment.colour))
+            offers[name] = replace(offer, subjects=offer.subjects + 1)
+    return [offers[name] for name in in_natural_order(offers)]
+
+
+def _find(paths: Iterable[str | Path]) -> tuple[list[ShapeFile], list[FileError]]:
+    """Landmarks and tables that lie among meshes or label maps are not shapes of their own."""
+    return find_shape_files(paths, (*MESH_SUFFIXES, *VOLUME_SUFFIXES), POINT_SUFFIXES, holds_other_data)
+
+
+def _wanted(files: Sequence[ShapeFile], choices: Mapping[str, LabelChoice]) -> dict[ShapeFile, dict[str, LabelChoice]]:
+    """Where a subject has a file for each structure, a choice may name the file."""
+    groups = in_natural_order({file.structure for file in files})
+    wanted: dict[ShapeFile, dict[str, LabelChoice]] = {}
+    for name, choice in choices.items():
+        by_labels = [group for group in groups if same_name(group, choice.labels) and not group.isdigit()]
+        named = by_labels or [group for group in groups if same_name(group, name)]
+        for file in files:
+            if not named or file.structure in named:
+                # A file named after one of its segments still holds the others.
+                whole = by_labels and not known_suffix(file.path, [".seg.nrrd"])
+                wanted.setdefault(file, {})[name] = replace(choice, labels="") if whole else choice
+    return wanted
+
+
+def _read(
+    wanted: Mapping[ShapeFile, Mapping[str, LabelChoice] | None], refused: list[FileError], progress: Progress
+) -> tuple[list[Reading], tuple[str, ...]]:
+    """The files that could be read, and notes. The others are added to ``refused``."""
+    by_file = {reading.file: reading for reading in _within_memory(_readings(wanted, progress), len(wanted))}
+    readings = [by_file[file] for file in wanted]
+    # The scans often lie beside their labels, under a name or in a folder of their own.
+    shaped = {r.file.structure for r in readings if not (r.refusal and r.refusal.cause == NOT_LABELS)}
+    scans = Counter(r.file.structure for r in readings if shaped and r.file.structure not in shaped)
+    refused += [r.refusal for r in readings if r.refusal and r.file.structure not in scans]
+    notes = tuple(f"{name}: {counted(count, 'grey-value image')} passed over" for name, count in scans.items())
+    return [reading for reading in readings if not reading.refusal], notes
+
+
+def _readings(
+    wanted: Mapping[ShapeFile, Mapping[str, LabelChoice] | None], progress: Progress
+) -> Generator[Reading, None, None]:
+    """Label maps are tasks. Meshes are quicker read here than sent or kept."""
+    volumes: dict[ShapeFile, str | None] = {file: None for file in wanted if known_suffix(file.path, VOLUME_SUFFIXES)}
+    share = len(volumes) / max(len(wanted), 1)
+    of_volumes, of_others = progress.part(0, share), progress.part(share, 1)
+    if volumes and (on_cluster() or is_remembering()):
+        digests = parallel_map(lambda file: content_digest(file.path), volumes, progress.quiet())
+        volumes = dict(zip(volumes, digests, strict=True))
+    if jobs := [(file, wanted[file], digest) for file, digest in volumes.items()]:
+        yield from spread(read_unchanged, None, jobs, of_volumes, "Reading label maps", _MAX_FILES_AT_ONCE, _is_sound)
+    for file in of_others.track([file for file in wanted if file not in volumes], "Reading shapes"):
+        yield read_file(file, wanted[file], progress.quiet())
+
+
+def _is_sound(reading: Reading) -> bool:
+    return not reading.refusal
+
+
+def _within_memory(readings: Generator[Reading, None, None], count: int) -> list[Reading]:
+    """Refuses as soon as the first files show that the rest will not fit. Corresponded meshes share their faces."""
+    kept, held = [], 0
+    latest: dict[str, Surface] = {}
+    with closing(readings):
+        for done, reading in enumerate(readings, 1):
+            held += sum(specimen.points.nbytes for specimen in reading.specimens)
+            for name, shape in reading.shapes.items():
+                surface = shape.surface
+                if name in latest and np.array_equal(latest[name].faces, surface.faces):
+                    reading.shapes[name] = replace(shape, surface=latest[name].with_points(surface.points))
+                else:
+                    latest[name], held = surface, held + surface.faces.nbytes
+                held += surface.points.nbytes
+            kept.append(reading)
+            # Until the average can be trusted, only the next file must fit.
+            ahead = count - done if done % _FILES_BETWEEN_MEMORY_CHECKS == 0 else min(count - done, 1)
+            # Whatever comes next, a cohort or a check, takes one more copy of all.
+            needed = held / done * (done + 2 * ahead)
+            room_for(needed, f"loading {counted(count, 'file')}", "use fewer or smaller files")
+    return kept
+
+
+def _label_names(readings: Sequence[Reading]) -> dict[str, dict[str, str]]:
+    """For each group of like-named label maps, the structure that each segment's name or value stands for."""
+    groups: dict[str, list[Reading]] = {}
+    for reading in readings:
+        if reading.segments is not None:
+            groups.setdefault(reading.file.structure, []).append(reading)
+    names: dict[str, dict[str, str]] = {}
+    spellings: dict[str, str] = {}
+    for group, members in groups.items():
+        held = [reading.segments or () for reading in members]
+        values = {segment.key for segments in held for segment in segments if not segment.name}
+        masks = all(len(segments) <= 1 for segments in held) and (len(values) == 1 or values <= _MASK_VALUES)
+        names[group] = {value: group if masks else f"label_{value}" for value in values}
+        for segment in (segment for segments in held for segment in segments if segment.name):
+            names[group][segment.key] = spellings.setdefault(segment.name.strip().casefold(), segment.name.strip())
+    claims = Counter(
+        (reading.file.subject, name)
+        for group, members in groups.items()
+        for reading in members
+        for name in set(names[group].values())
+    )
+    if max(claims.values(), default=0) > 1:  # such as ed/ and es/ with the same labels
+        return {group: {key: f"{group}_{name}" for key, name in own.items()} for group, own in names.items()}
+    return names
+
+
+def _name_labels(readings: Sequence[Reading]) -> None:
+    names = _label_names(readings)
+    for reading in readings:
+        if reading.segments is None:
+            continue
+        own = names[reading.file.structure]
+        reading.shapes = {own[key]: replace(shape, structure=own[key]) for key, shape in reading.shapes.items()}
+        reading.colours = {own[key]: colour for key, colour in reading.colours.items()}
+        lacking = "it lacks that label" if reading.segments else "its label map is empty"
+        failed = {own[key]: reason for key, reason in reading.reasons.items()}
+        reading.reasons = dict.fromkeys(in_natural_order(own.values()) or [reading.file.structure], lacking) | failed
+
+
+def _one_shape_each(readings: Sequence[Reading]) -> list[Shape]:
+    shapes: dict[tuple[str, str], Shape] = {}
+    for shape in (shape for reading in readings for shape in reading.shapes.values()):
+        first = shapes.setdefault((shape.subject, shape.structure), shape)
+        if first is not shape:
+            files = listed([str(first.source), str(shape.source)])
+            raise ShapeStudioError(f"{files} both give {shape.subject} a {shape.structure}; load one set at a time")
+    return list(shapes.values())
+
+
+def _left_out(readings: Sequence[Reading], shapes: Sequence[Shape]) -> list[LeftOut]:
+    given = {(shape.subject, shape.structure) for shape in shapes}
+    reasons = {(r.file.subject, name): reason for r in readings for name, reason in r.reasons.items()}
+    return [LeftOut(*key, reason) for key, reason in reasons.items() if key not in given]

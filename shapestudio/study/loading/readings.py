@@ -1,0 +1,136 @@
+"""One file, read once for all the structures that are wanted of it."""
+
+import hashlib
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
+from pathlib import Path
+
+from shapestudio.core.cluster import ClusterError
+from shapestudio.core.errors import FileError, ShapeStudioError
+from shapestudio.core.progress import Progress
+from shapestudio.core.words import listed
+from shapestudio.formats.discovery import ShapeFile, known_suffix
+from shapestudio.formats.meshes.files import MESH_SUFFIXES, read_mesh
+from shapestudio.formats.points.files import POINT_SUFFIXES, read_point_sets
+from shapestudio.formats.points.specimen import Specimen
+from shapestudio.formats.readable import check_readable
+from shapestudio.formats.volumes.files import VOLUME_SUFFIXES, read_label_map
+from shapestudio.formats.volumes.label_maps import Segment
+from shapestudio.formats.volumes.voxels import MAX_VOXEL_BYTES
+from shapestudio.study.loading.labels import LabelChoice
+from shapestudio.study.shapes import QualityIssue, Shape
+
+MAX_STRUCTURES = 256
+_HEADER_BYTES = 2**20
+_DATA_FILE = re.compile(rb"(?i)data ?file\s*[:=][=:\s]*([^\r\n\0]{1,255})")
+
+
+@dataclass
+class Reading:
+    """``shapes``, ``reasons`` and ``colours`` go by structure. Where none was chosen, by the segments' keys."""
+
+    file: ShapeFile
+    shapes: dict[str, Shape] = field(default_factory=dict)
+    reasons: dict[str, str] = field(default_factory=dict)
+    colours: dict[str, tuple[float, ...]] = field(default_factory=dict)
+    segments: tuple[Segment, ...] | None = None
+    specimens: list[Specimen] = field(default_factory=list)
+    refusal: FileError | None = None
+
+
+def read_file(file: ShapeFile, choices: Mapping[str, LabelChoice] | None, progress: Progress) -> Reading:
+    reading = Reading(file)
+    try:
+        if known_suffix(file.path, VOLUME_SUFFIXES):
+            _read_labels(reading, choices, progress)
+        elif known_suffix(file.path, POINT_SUFFIXES):
+            reading.specimens = read_point_sets(file.path)
+        elif known_suffix(file.path, MESH_SUFFIXES):
+            _read_mesh(reading, choices, progress)
+        else:
+            check_readable(file.path, 2**63)
+            raise FileError(file.path, "is not a mesh, a label map or a point set in a format that ShapeStudio knows")
+    except FileError as error:
+        reading.refusal = error
+    return reading
+
+
+def read_unchanged(
+    _: None, job: tuple[ShapeFile, Mapping[str, LabelChoice] | None, str | None], progress: Progress
+) -> Reading:
+    """``read_file`` as a task, which may run later or elsewhere. The job ends with the ``content_digest``, if any."""
+    file, choices, digest = job
+    if digest is not None and content_digest(file.path) != digest:
+        raise ClusterError(f"{file.path}: has changed during the run, or a worker does not find it under this path")
+    return read_file(file, choices, progress)
+
+
+def content_digest(path: Path) -> str:
+    """Of an image, with the file of voxels that its header may name. Empty if it cannot be read."""
+    with suppress(OSError, FileError):
+        check_readable(path, 2 * MAX_VOXEL_BYTES)
+        with path.open("rb") as file:
+            names = _DATA_FILE.findall(file.read(_HEADER_BYTES)) if not known_suffix(path, [".gz", ".nii"]) else []
+        beside = (path.parent / name.decode(errors="surrogateescape").strip() for name in names)
+        inside = (part for part in beside if part.is_file() and part.resolve().is_relative_to(path.parent.resolve()))
+        return "".join(map(file_digest, [path, *inside]))
+    return ""
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _read_labels(reading: Reading, choices: Mapping[str, LabelChoice] | None, progress: Progress) -> None:
+    file = reading.file
+    label_map = read_label_map(file.path, progress)
+    reading.segments = label_map.segments
+    if choices is None:
+        if len(label_map.segments) > MAX_STRUCTURES:
+            raise FileError(file.path, f"has more than {MAX_STRUCTURES} labels; choose the structures")
+        choices = {segment.key: LabelChoice(segment.key) for segment in label_map.segments}
+    if not choices:
+        return
+    # These bring scipy, which loading meshes does without.
+    from shapestudio.study.loading.label_shapes import all_pieces, cut_directions, label_pieces
+    from shapestudio.study.quality.pieces import chosen_piece
+
+    pieces_of = cache(partial(label_pieces, label_map, progress=progress))
+    for name, choice in choices.items():
+        try:
+            segments, missing = choice.among(label_map.segments)
+            piece = chosen_piece(pieces_of(segments), choice.piece) if choice.piece else all_pieces(pieces_of(segments))
+        except ShapeStudioError as error:
+            reading.reasons[name] = str(error)
+            continue
+        lacks = (
+            (QualityIssue("missing label", f"has no label {listed(missing, 'or')} of {choice.labels}"),)
+            if missing
+            else ()
+        )
+        shape = Shape(file.subject, name, piece.surface, file.path, piece.issues + lacks)
+        reading.shapes[name] = replace(shape, cut_directions=cut_directions(piece.surface, label_map))
+        reading.colours[name] = segments[0].colour
+
+
+def _read_mesh(reading: Reading, choices: Mapping[str, LabelChoice] | None, progress: Progress) -> None:
+    """A mesh counts as a mask: its only label is 1."""
+    file = reading.file
+    surface = read_mesh(file.path)
+    for name, choice in ({file.structure: LabelChoice()} if choices is None else choices).items():
+        if choice.labels not in ("", "1"):
+            reading.reasons[name] = f"it is a mesh, whose only label is 1, not {choice.labels}"
+        elif not choice.piece:
+            reading.shapes[name] = Shape(file.subject, name, surface, file.path)
+        else:
+            from shapestudio.study.quality.pieces import chosen_piece, repaired_pieces
+
+            try:
+                piece = chosen_piece(repaired_pieces(surface, progress), choice.piece)
+                reading.shapes[name] = Shape(file.subject, name, piece.surface, file.path, piece.issues)
+            except ShapeStudioError as error:
+                reading.reasons[name] = str(error)

@@ -1,0 +1,1 @@
+"""Which shapes are doubtful, and how they are fixed."""

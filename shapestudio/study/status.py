@@ -1,0 +1,109 @@
+"""Which of a study's structures can be modelled as it stands."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from shapestudio.core.arrays import Array
+from shapestudio.core.errors import NotCorrespondedError, ShapeStudioError
+from shapestudio.core.shapes import Cohort
+from shapestudio.core.words import listed
+from shapestudio.models.combined import combine
+from shapestudio.study.loading.cohorts import cohort_of
+from shapestudio.study.shapes import Shape, by_structure
+from shapestudio.study.state import Study
+
+
+@dataclass(frozen=True, eq=False)
+class CohortStatus:
+    """Each structure has a cohort of its included subjects and a fingerprint of that cohort, or else an obstacle."""
+
+    cohorts: dict[str, Cohort] = field(default_factory=dict)
+    fingerprints: dict[str, str] = field(default_factory=dict)
+    obstacles: dict[str, str] = field(default_factory=dict)
+
+    def of(self, structures: Iterable[str]) -> "CohortStatus":
+        names = [name for name in structures if name in self.cohorts]
+        return CohortStatus(
+            {name: self.cohorts[name] for name in names}, {name: self.fingerprints[name] for name in names}
+        )
+
+
+def cohort_status_inputs(study: Study) -> object:
+    """Equal for two studies with the same standing."""
+    return study.shapes, study.excluded, study.corresponded, study.combinations, study.settings.alignment
+
+
+def cohort_status_of(study: Study) -> CohortStatus:
+    cohort_status = CohortStatus()
+    included = by_structure(study.included)
+    for structure in (*study.structures, *study.combinations):
+        try:
+            if structure in study.combinations:
+                cohort = _combined(study, structure, cohort_status)
+            elif structure in included:
+                cohort = _cohort(study, included[structure])
+            else:
+                raise ShapeStudioError(f"every subject with a {structure} is excluded")
+            cohort_status.cohorts[structure] = cohort
+            cohort_status.fingerprints[structure] = fingerprint(cohort.points, cohort.faces, np.array(cohort.subjects))
+        except ShapeStudioError as error:
+            cohort_status.obstacles[structure] = str(error)
+    return cohort_status
+
+
+def cohorts_of(study: Study) -> dict[str, Cohort]:
+    """The included subjects of each structure that is in correspondence."""
+    return cohort_status_of(study).cohorts
+
+
+def _unregistered(study: Study, shapes: Sequence[Shape]) -> list[Shape]:
+    """Those that are new, or have changed, since the study's correspondence was made."""
+    before = (
+        {(each.subject, each.structure): each.surface for each in study.corresponded.shapes}
+        if study.corresponded
+        else {}
+    )
+
+    def is_registered(shape: Shape) -> bool:
+        old = before.get((shape.subject, shape.structure))
+        return old is not None and np.array_equal(old.points, shape.surface.points, equal_nan=True)
+
+    return [shape for shape in shapes if not is_registered(shape)]
+
+
+def _cohort(study: Study, shapes: Sequence[Shape]) -> Cohort:
+    structure = shapes[0].structure
+    made = study.corresponded.correspondence.cohorts.get(structure) if study.corresponded else None
+    changed = _unregistered(study, shapes)
+    if made is None or len(changed) == len(shapes):
+        try:
+            return cohort_of(shapes)
+        except NotCorrespondedError as error:
+            raise NotCorrespondedError(f"{error}. The Correspond step makes the correspondence") from None
+    if changed:
+        raise NotCorrespondedError(
+            f"the correspondence of {structure} is out of date: {listed(shape.subject for shape in changed)} "
+            "came or changed since. The Correspond step makes it again"
+        )
+    present = set(made.subjects)
+    if not (subjects := [shape.subject for shape in shapes if shape.subject in present]):
+        raise ShapeStudioError(f"no included subject's {structure} could be registered")
+    return made.select(subjects)
+
+
+def _combined(study: Study, name: str, cohort_status: CohortStatus) -> Cohort:
+    combination = study.combinations[name]
+    if lacking := [structure for structure in combination.structures if structure not in cohort_status.cohorts]:
+        raise ShapeStudioError(f"there is no cohort of {listed(lacking)} to combine")
+    cohorts = [cohort_status.cohorts[structure] for structure in combination.structures]
+    return replace(combine(cohorts, combination.relative_pose, study.settings.alignment), structure=name)
+
+
+def fingerprint(*arrays: Array) -> str:
+    digest = hashlib.sha256()
+    for array in arrays:
+        digest.update(np.ascontiguousarray(array).data)
+    return digest.hexdigest()[:32]

@@ -1,0 +1,85 @@
+"""Loaded fragments and cut-off organs through a model."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from shapestudio.core.errors import FileError, ShapeStudioError
+from shapestudio.core.executor import parallel_map
+from shapestudio.core.progress import SILENT, Progress
+from shapestudio.fitting.completion.complete import INTERVAL, Completion, complete
+from shapestudio.formats.atomic import refuse_to_replace
+from shapestudio.formats.tables.delimited import write_csv
+from shapestudio.geometry.pieces import joined
+from shapestudio.models.shape_model import ShapeModel
+from shapestudio.study.export.results import file_name, write_meshes
+from shapestudio.study.quality.pieces import repaired_pieces
+from shapestudio.study.shapes import Shape
+from shapestudio.study.steps.reconstruction import shapes_for
+
+
+def complete_shape(
+    model: ShapeModel, shape: Shape, samples: int = 0, seed: int = 0, progress: Progress = SILENT
+) -> Completion:
+    """A cut may leave several pieces, so every sizeable one counts."""
+    try:
+        surface = shape.surface
+        if len(surface.faces):
+            surface = joined(piece.surface for piece in repaired_pieces(surface, progress.quiet()))
+        return complete(model, surface, samples, seed, progress, shape.cut_directions @ shape.adjustment[:3, :3].T)
+    except ShapeStudioError as error:
+        raise FileError(shape.source, f"cannot be completed: {error}") from None
+
+
+def complete_shapes(
+    model: ShapeModel, shapes: Sequence[Shape], samples: int = 0, seed: int = 0, progress: Progress = SILENT
+) -> dict[str, Completion]:
+    """Each subject's completion. Where a subject has several structures, the model's own is taken."""
+    own = shapes_for(model.structure, shapes)
+    found = parallel_map(
+        lambda shape: complete_shape(model, shape, samples, seed, progress.quiet()), own, progress, "Completing"
+    )
+    return dict(zip((shape.subject for shape in own), found, strict=True))
+
+
+def complete_cut_off(model: ShapeModel, shape: Shape, progress: Progress = SILENT) -> tuple[Shape, Completion]:
+    """The shape with an estimate in place of its cap. ``model`` should come from subjects that are whole."""
+    completion = complete_shape(model, shape, progress=progress)
+    issues = tuple(issue for issue in shape.issues if issue.kind != "cut off")
+    return replace(shape, surface=completion.surface, issues=issues), completion
+
+
+def summary(completion: Completion) -> str:
+    missing = ~completion.observed
+    if not missing.any():
+        return "no part of the surface is missing"
+    return (
+        f"{missing.mean():.0%} of the surface is estimated, with a {INTERVAL:.0%} interval of "
+        f"±{completion.uncertainty[missing].mean():.1f} mm on average"
+    )
+
+
+def write_completions(
+    folder: str | Path,
+    completions: Mapping[str, Completion],
+    mesh_format: str = "ply",
+    inputs: Iterable[Path] = (),
+    progress: Progress = SILENT,
+) -> None:
+    """``<subject>.<format>``, ``<subject>_uncertainty.csv``, and any samples in ``samples/``."""
+    inputs = list(inputs)
+    tables = {subject: Path(folder, f"{file_name(subject)}_uncertainty.csv") for subject in completions}
+    samples = {
+        f"{subject}_synthetic_{number}": sample
+        for subject, completion in completions.items()
+        for number, sample in enumerate(completion.samples, 1)
+    }
+    sample_paths = [Path(folder, "samples", f"{file_name(name)}.{mesh_format}") for name in samples]
+    refuse_to_replace(inputs, [*tables.values(), *sample_paths])
+    surfaces = {subject: completion.surface for subject, completion in completions.items()}
+    write_meshes(folder, surfaces, mesh_format, inputs, progress.part(0.0, 0.5))
+    write_meshes(Path(folder, "samples"), samples, mesh_format, inputs, progress.part(0.5, 1.0))
+    for subject, completion in completions.items():
+        rows = zip(completion.observed.astype(int).tolist(), completion.uncertainty.tolist(), strict=True)
+        header = ["point", "observed", f"interval_{100 * INTERVAL:.0f}_mm"]
+        write_csv(tables[subject], header, ([point, *row] for point, row in enumerate(rows)))

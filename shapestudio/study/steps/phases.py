@@ -1,0 +1,152 @@
+"""A folder for each phase, to cohorts that correspond across subjects and phases."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from shapestudio.core.errors import NotCorrespondedError, ShapeStudioError
+from shapestudio.core.executor import parallel_map
+from shapestudio.core.progress import SILENT, Progress
+from shapestudio.core.shapes import DEFAULT_POINTS, Cohort, Surface
+from shapestudio.core.words import listed
+from shapestudio.correspondence.cohort import Correspondence
+from shapestudio.correspondence.quality import FitQuality, fit_quality
+from shapestudio.correspondence.single import register
+from shapestudio.geometry.vectors import radius_of
+from shapestudio.models.phases.cohort import PhaseCohort, phase_cohort
+from shapestudio.study.loading.cohorts import cohort_of
+from shapestudio.study.loading.inputs import load_shapes
+from shapestudio.study.quality.checks import check_shapes
+from shapestudio.study.quality.pieces import usable_surface
+from shapestudio.study.shapes import Loaded, Shape, by_structure
+from shapestudio.study.steps.correspondence import CorrespondenceResult, correspond_shapes
+
+PhaseShapes = Mapping[str, Sequence[Shape]]
+
+# In radii. Landmarks this far from every surface fix the rotation and pull on no point.
+_BEACON_DISTANCE = 8.0
+
+
+def read_phases(
+    folders: Iterable[str | Path], structures: Mapping[str, str] | None = None, progress: Progress = SILENT
+) -> dict[str, Loaded]:
+    """The shapes of each phase, which is named after its folder. A subject's name may end in its phase's."""
+    paths = [Path(folder) for folder in folders]
+    named = {path.resolve().name: path for path in paths}
+    if len(paths) < 2 or len(named) < len(paths):
+        raise ShapeStudioError("give two or more folders with different names, one for each phase, in order")
+    phases = {}
+    for (phase, path), part in progress.split(named.items()):
+        loaded = load_shapes([path], structures, part)
+        loaded.raise_refusals()
+        if not loaded.shapes:
+            raise ShapeStudioError(f"{path} holds no shapes{''.join(f'; {item}' for item in loaded.left_out[:1])}")
+        phases[phase] = replace(loaded, shapes=tuple(_without_phase(shape, phase) for shape in loaded.shapes))
+    return phases
+
+
+def as_phase_cohorts(phases: PhaseShapes) -> dict[str, PhaseCohort] | None:
+    """A cohort for each structure if the shapes correspond already, and otherwise None."""
+    try:
+        return _joined(
+            {
+                phase: {name: cohort_of(group) for name, group in by_structure(shapes).items()}
+                for phase, shapes in phases.items()
+            }
+        )
+    except NotCorrespondedError:
+        return None
+
+
+def correspond_phases(
+    phases: PhaseShapes, points: int = DEFAULT_POINTS, progress: Progress = SILENT
+) -> dict[str, CorrespondenceResult]:
+    """The first phase is corresponded across subjects; then each subject's mesh follows it from phase to phase."""
+    if not set.intersection(*({(each.subject, each.structure) for each in shapes} for shapes in phases.values())):
+        raise ShapeStudioError("no subject has a structure in every phase; are they named alike?")
+    results: dict[str, CorrespondenceResult] = {}
+    previous = None
+    for (phase, shapes), part in progress.split(phases.items()):
+        results[phase] = (
+            _followed(previous, shapes, part) if previous else correspond_shapes(shapes, points, progress=part)
+        )
+        previous = results[phase].correspondence
+    return results
+
+
+def phase_cohorts(results: Mapping[str, CorrespondenceResult]) -> dict[str, PhaseCohort]:
+    return _joined({phase: result.correspondence.cohorts for phase, result in results.items()})
+
+
+def left_out_notes(shapes: Iterable[Shape], cohorts: Mapping[str, PhaseCohort]) -> list[str]:
+    """Who, among the shapes of all phases, is missing from each structure's cohort."""
+    notes = []
+    for name, group in by_structure(shapes).items():
+        kept = set(cohorts[name].subjects if name in cohorts else ())
+        if dropped := dict.fromkeys(shape.subject for shape in group if shape.subject not in kept):
+            notes.append(f"{name}: left out for lack of a usable shape in every phase: {listed(dropped)}")
+    return notes
+
+
+def load_phases(
+    folders: Iterable[str | Path],
+    structures: Mapping[str, str] | None = None,
+    points: int = DEFAULT_POINTS,
+    progress: Progress = SILENT,
+) -> dict[str, PhaseCohort]:
+    """A cohort for each structure, from a folder of meshes or label maps for each phase, corresponded if need be."""
+    phases = {phase: each.shapes for phase, each in read_phases(folders, structures, progress.part(0, 0.2)).items()}
+    return as_phase_cohorts(phases) or phase_cohorts(correspond_phases(phases, points, progress.part(0.2, 1)))
+
+
+def _without_phase(shape: Shape, phase: str) -> Shape:
+    """Meshes that lie directly in a phase's folder took its name for their structure."""
+    subject = re.sub(rf"(?<=.)[-_. ]{re.escape(phase)}$", "", shape.subject, flags=re.IGNORECASE)
+    return replace(shape, subject=subject, structure="shape" if shape.structure == phase else shape.structure)
+
+
+def _joined(phases: Mapping[str, Mapping[str, Cohort]]) -> dict[str, PhaseCohort]:
+    names = [name for name in next(iter(phases.values())) if all(name in cohorts for cohorts in phases.values())]
+    if not names:
+        raise ShapeStudioError("no structure is present in every phase")
+    return {name: phase_cohort({phase: cohorts[name] for phase, cohorts in phases.items()}) for name in names}
+
+
+def _followed(previous: Correspondence, shapes: Sequence[Shape], progress: Progress) -> CorrespondenceResult:
+    check = check_shapes(shapes, progress=progress.part(0, 0.15))
+
+    def follow(shape: Shape) -> tuple[Surface, FitQuality] | str:
+        cohort = previous.cohorts.get(shape.structure)
+        if cohort is None or shape.subject not in cohort.subjects:
+            return "it is missing from the phase before"
+        try:
+            surface = usable_surface(shape, progress.quiet())
+            fit = _in_same_pose(cohort.surface(shape.subject), surface, progress.quiet())
+        except ShapeStudioError as error:
+            return str(error)
+        return fit, fit_quality(fit, surface)
+
+    fits: dict[str, dict[str, Surface]] = {}
+    quality, failures = {}, {}
+    for shape, outcome in zip(shapes, parallel_map(follow, shapes, progress.part(0.15, 1), "Following"), strict=True):
+        if isinstance(outcome, str):
+            failures[shape.subject, shape.structure] = outcome
+        else:
+            fits.setdefault(shape.structure, {})[shape.subject], quality[shape.subject, shape.structure] = outcome
+    cohorts = {
+        name: Cohort(tuple(own), np.array([fit.points for fit in own.values()]), previous.cohorts[name].faces, name)
+        for name, own in fits.items()
+    }
+    return CorrespondenceResult(
+        replace(previous, cohorts=cohorts, quality=quality, failures=failures), tuple(shapes), check
+    )
+
+
+def _in_same_pose(template: Surface, surface: Surface, progress: Progress) -> Surface:
+    """A ventricle is nearly round, so a free search for its pose would turn it between phases."""
+    axes = np.linalg.eigh(np.cov(template.points.T))[1].T
+    beacons = template.points.mean(axis=0) + _BEACON_DISTANCE * radius_of(template.points) * np.vstack([axes, -axes])
+    return register({"shape": template}, {"shape": surface}, np.stack([beacons, beacons], axis=1), progress)["shape"]

@@ -1,0 +1,89 @@
+"""A prediction on its scan's grid: masks, a label map, and Dice against a reference."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import numpy as np
+
+from shapestudio.core.errors import FileError, ShapeStudioError
+from shapestudio.core.progress import SILENT, Progress
+from shapestudio.core.shapes import Surface
+from shapestudio.core.volume import Volume
+from shapestudio.fitting.inversion import Prediction
+from shapestudio.formats.atomic import refuse_to_replace, write_bytes
+from shapestudio.formats.discovery import known_suffix
+from shapestudio.formats.volumes.files import write_mask
+from shapestudio.formats.volumes.label_maps import LabelMap
+from shapestudio.formats.volumes.nifti import nifti_bytes
+from shapestudio.geometry.topology import is_closed, volume
+from shapestudio.geometry.voxelise import dice, voxelise
+from shapestudio.study.export.results import file_name
+from shapestudio.study.loading.labels import LabelChoice
+from shapestudio.study.steps.prediction import write_prediction
+
+_SUFFIX = ".nii.gz"
+
+
+def label_volume(surfaces: Mapping[str, Surface], image: Volume) -> Volume:
+    """The structures numbered from 1 in their order, on the image's grid. Where two overlap, the smaller shows."""
+    labels = np.zeros(image.values.shape, np.min_scalar_type(len(surfaces)))
+    for label, surface in sorted(enumerate(surfaces.values(), 1), key=lambda each: -abs(volume(each[1]))):
+        if is_closed(surface.faces):
+            labels[voxelise(surface, image).values] = label
+    return image.with_values(labels)
+
+
+def reference_dice(surfaces: Mapping[str, Surface], reference: LabelMap, labels: Mapping[str, str]) -> dict[str, float]:
+    """Dice on the reference's own grid, for each structure that ``labels`` names, such as ``{"epi": "2+3"}``."""
+    found = {}
+    for name, text in labels.items():
+        choice = LabelChoice.parse(text)
+        if choice.piece:
+            raise ShapeStudioError(f"a reference is compared by whole labels, not by a piece such as {text}")
+        truth = reference.whole_mask(choice.among(reference.segments)[0])
+        found[name] = dice(voxelise(surfaces[name], truth).values, truth.values)
+    return found
+
+
+def matching_labels(surfaces: Mapping[str, Surface], reference: LabelMap) -> dict[str, str]:
+    """A first guess at ``labels``: for each structure, the segments that lie mostly inside it."""
+    masks = {segment.key: reference.mask([segment]) for segment in reference.segments}
+    guesses = {}
+    for name, surface in surfaces.items():
+        inside = voxelise(surface, reference.layers[0]).values
+        if keys := [key for key, mask in masks.items() if inside[mask.values].mean() > 0.5]:
+            guesses[name] = "+".join(keys)
+    return guesses
+
+
+def write_segmentation(
+    folder: str | Path,
+    prediction: Prediction,
+    image: Volume,
+    mesh_format: str = "ply",
+    inputs: Iterable[Path] = (),
+    progress: Progress = SILENT,
+) -> list[Path]:
+    """What ``write_prediction`` writes, and ``<structure>.nii.gz`` as a 0/1 mask of each closed structure."""
+    inputs = list(inputs)
+    closed = {name: surface for name, surface in prediction.surfaces.items() if is_closed(surface.faces)}
+    masks = {Path(folder, file_name(name) + _SUFFIX): surface for name, surface in closed.items()}
+    refuse_to_replace(inputs, masks)
+    written = write_prediction(folder, prediction, mesh_format, inputs)
+    for path, surface in progress.track(masks.items(), "Writing masks"):
+        write_mask(path, voxelise(surface, image))
+    return [*written, *masks]
+
+
+def write_label_map(
+    path: str | Path, surfaces: Mapping[str, Surface], image: Volume, inputs: Iterable[Path] = ()
+) -> None:
+    """``label_volume`` as one ``.nii.gz`` that overlays the scan."""
+    check_label_map_path(path, inputs)
+    write_bytes(path, nifti_bytes(label_volume(surfaces, image)))
+
+
+def check_label_map_path(path: str | Path, inputs: Iterable[Path]) -> None:
+    if not known_suffix(Path(path), [_SUFFIX]):
+        raise FileError(path, f"must end in {_SUFFIX}")
+    refuse_to_replace(inputs, [path])

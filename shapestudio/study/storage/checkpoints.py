@@ -1,0 +1,123 @@
+"""Finished tasks, kept on disk so that an interrupted run resumes.
+
+Each is filed under a digest of the program and of everything that the task was given, so stale work is never found.
+"""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import fields, is_dataclass
+from itertools import takewhile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from shapestudio.core.cluster import ClusterError
+from shapestudio.core.errors import FileError, ShapeStudioError
+from shapestudio.core.executor import remembering
+from shapestudio.core.shapes import Surface
+from shapestudio.core.versions import computing_versions
+from shapestudio.correspondence.quality import FitQuality
+from shapestudio.formats.archives.archive import read_archive, write_archive
+from shapestudio.formats.archives.records import Records
+from shapestudio.formats.discovery import ShapeFile
+from shapestudio.formats.volumes.label_maps import Segment
+from shapestudio.study.loading.readings import Reading
+from shapestudio.study.shapes import QualityIssue, Shape
+
+CHECKPOINT_FOLDER = ".shapestudio-checkpoints"
+_KIND, _VERSION = "checkpoint", 1
+_CLASSES = {kind.__name__: kind for kind in (Reading, ShapeFile, Segment, Shape, QualityIssue, Surface, FitQuality)}
+
+
+class Checkpoints:
+    """``reused`` lists the tasks that were not done again. ``outlive_refusal`` keeps the work whatever goes wrong."""
+
+    def __init__(self, output: Path) -> None:
+        if output.is_file():
+            raise FileError(output, "is a file, not a folder")
+        self._output = output
+        self.folder = output / CHECKPOINT_FOLDER
+        self.reused: list[str] = []
+        # A mistyped option must not cost an earlier run's work.
+        self.outlive_refusal = self._found_earlier = self.folder.is_dir()
+        self._new_folders = list(takewhile(lambda folder: not folder.exists(), [output, *output.parents]))
+        # Paths are stored from the root, so that the output folder may move between runs.
+        root = output.absolute().anchor
+        self._records = Records(_CLASSES, Path(root))
+        self._program = [root, _program()]
+
+    @property
+    def resumed(self) -> bool:
+        return self._found_earlier and bool(self.reused)
+
+    def key(self, *values: object) -> str:
+        return hashlib.sha256(json.dumps([self._program, *values], default=_plain).encode()).hexdigest()
+
+    def load(self, key: str) -> Any:
+        """None if the task is not finished, or its file is damaged."""
+        with suppress(FileError):
+            value = read_archive(self.folder / key, _KIND, _VERSION, lambda record, _: self._records.value(record[key]))
+            self.reused.append(key)
+            return value
+        return None
+
+    def save(self, key: str, value: object) -> None:
+        try:
+            write_archive(self.folder / key, _KIND, _VERSION, {key: self._records.record(value)})
+        except FileError as error:
+            self.outlive_refusal = self.outlive_refusal or self.folder.is_dir()  # such as a disk that has filled up
+            raise FileError(self._output, error.cause) from None
+
+    def remove(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+        for folder in self._new_folders:
+            with suppress(OSError):
+                folder.rmdir()
+
+
+@contextmanager
+def resumable(output: str | Path) -> Iterator[Checkpoints]:
+    """Within the block, this thread's surfaces and registrations are kept in a hidden folder inside ``output``.
+
+    The folder is removed when the block ends well or its input is refused, and stays after anything else.
+    """
+    try:
+        checkpoints = Checkpoints(Path(output))
+    except OSError as error:
+        raise FileError(output, f"cannot be written: {error.strerror}") from None
+    try:
+        with remembering(checkpoints):
+            yield checkpoints
+    except ShapeStudioError as error:
+        if not (checkpoints.outlive_refusal or isinstance(error, ClusterError)):
+            checkpoints.remove()
+        raise
+    checkpoints.remove()
+
+
+def _program() -> str:
+    """The source counts too, since a checkout changes while its version number stays."""
+    digest = hashlib.sha256(json.dumps(computing_versions()).encode())
+    package = Path(__file__).parents[2]
+    for layer in ("core", "geometry", "correspondence", "formats", "study"):
+        for path in sorted((package / layer).rglob("*.py")):
+            digest.update(path.read_bytes())
+    return digest.hexdigest()
+
+
+def _plain(value: Any) -> object:
+    if isinstance(value, np.ndarray):
+        return [value.dtype.str, value.shape, hashlib.sha256(value.tobytes()).hexdigest()]
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, Path):
+        return str(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    if is_dataclass(value):
+        return [type(value).__name__, *(getattr(value, each.name) for each in fields(value))]
+    raise TypeError(f"{type(value).__name__} is not plain data")
