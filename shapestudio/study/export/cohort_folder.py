@@ -14,10 +14,11 @@ from tempfile import TemporaryDirectory
 from shapestudio.core.errors import FileError
 from shapestudio.core.progress import SILENT, Progress
 from shapestudio.formats.atomic import refuse_to_replace
-from shapestudio.formats.discovery import in_natural_order, known_suffix
+from shapestudio.formats.discovery import known_suffix
 from shapestudio.formats.meshes.files import MESH_SUFFIXES, write_mesh
 from shapestudio.formats.points.files import write_particles
 from shapestudio.formats.tables.delimited import read_text, write_csv
+from shapestudio.study.export.quality_table import QUALITY_HEADER, Key, quality_rows
 from shapestudio.study.export.results import file_name
 from shapestudio.study.loading.readings import file_digest
 from shapestudio.study.shapes import Shape
@@ -25,12 +26,8 @@ from shapestudio.study.steps.correspondence import CorrespondenceResult
 
 QUALITY_TABLE = "quality.csv"
 _DRAFT = ".shapestudio-draft-"
-_MEASURES = ("surface_mean", "surface_p95", "surface_max", "folded_pct", "sliver_pct", "volume", "area")
-_HEADER = ("subject", "structure", "status", *_MEASURES, "mirrored", "scale", "notes", "file", "checksum")
 
 _NOT_OURS = "was not written by an earlier correspondence, or has changed since; move it, or choose another folder"
-
-Key = tuple[str, str]
 
 
 @dataclass(frozen=True)
@@ -65,7 +62,7 @@ class CohortFolder:
                     else:
                         write_mesh(draft / place, surface)
                 files = {key: (place.as_posix(), _checksum(draft / place)) for key, place in places.items()}
-                write_csv(draft / QUALITY_TABLE, _HEADER, _quality_rows(result, files))
+                write_csv(draft / QUALITY_TABLE, QUALITY_HEADER, quality_rows(result, files))
                 self._move_in(draft, [Path(QUALITY_TABLE), *places.values()], earlier)
         except FileError as error:
             raise FileError(self.folder, error.cause) from None
@@ -105,7 +102,7 @@ class CohortFolder:
             rows = list(csv.reader(read_text(table).splitlines(keepends=True)))
         except csv.Error:
             rows = []
-        if not rows or tuple(rows[0][-2:]) != _HEADER[-2:]:
+        if not rows or tuple(rows[0][-2:]) != QUALITY_HEADER[-2:]:
             raise FileError(table, _NOT_OURS)
         for *_, name, checksum in (row for row in rows[1:] if len(row) > 2 and row[-2]):
             # The table guards a name that looks like a formula with an apostrophe.
@@ -134,28 +131,5 @@ class CohortFolder:
         return sorted(path for path in found if known_suffix(path, MESH_SUFFIXES) and path not in ours)
 
 
-def _quality_rows(result: CorrespondenceResult, files: dict[Key, tuple[str, str]]) -> Iterator[list[object]]:
-    """One row for each subject and structure, the left-out ones too."""
-    shapes = {(shape.subject, shape.structure): shape for shape in result.shapes}
-    notes: dict[Key, list[str]] = {key: [] for key in shapes}
-    for finding in result.full_check.findings:
-        notes.setdefault((finding.subject, finding.structure), []).append(
-            f"{finding.issue.kind}: {finding.issue.message}"
-        )
-    ranks = {subject: rank for rank, subject in enumerate(in_natural_order({subject for subject, _ in notes}))}
-    for key in sorted(notes, key=lambda key: ranks[key[0]]):
-        fit, shape = result.correspondence.quality.get(key), shapes.get(key)
-        status = "left out" if key not in files else "doubtful" if notes[key] else "ok"
-        measures = [getattr(fit, name, "") for name in _MEASURES]
-        adjustments = ["yes" if shape.mirrored else "no", shape.scale] if shape else ["", ""]
-        yield [*key, status, *measures, *adjustments, " | ".join(notes[key]), *files.get(key, ("", ""))]
-
-
 def _checksum(path: Path) -> str:
     return "sha256:" + file_digest(path)[:16]
-
-
-def quality_table(result: CorrespondenceResult) -> list[dict[str, object]]:
-    """The rows of ``quality.csv`` by its headings, for a cohort that is not written."""
-    kept = {(subject, name) for name, cohort in result.correspondence.cohorts.items() for subject in cohort.subjects}
-    return [dict(zip(_HEADER, row, strict=True)) for row in _quality_rows(result, dict.fromkeys(kept, ("", "")))]

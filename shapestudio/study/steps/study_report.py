@@ -2,7 +2,7 @@
 
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.study.editing import included_correspondence
-from shapestudio.study.export.cohort_folder import quality_table
+from shapestudio.study.export.quality_table import quality_table
 from shapestudio.study.results import QUALITY_RESULT, current_answers, current_evaluations, evaluation_inputs
 from shapestudio.study.state import Study
 from shapestudio.study.status import cohort_status_of
