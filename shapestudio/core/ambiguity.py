@@ -1,9 +1,19 @@
 """Inputs with two readings: the refusal that offers both, and the options that settle them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 from shapestudio.core.errors import ShapeStudioError
+
+SUBJECT_FOLDERS = "subject/structure"
+STRUCTURE_FOLDERS = "structure/subject"
+ONE_STRUCTURE = "one-structure"
+LAYOUTS = (SUBJECT_FOLDERS, STRUCTURE_FOLDERS, ONE_STRUCTURE)
+DROP_POINTS = "drop-points"
+DROP_SPECIMENS = "drop-specimens"
+MISSING_POINTS = (DROP_POINTS, DROP_SPECIMENS)
+POINT_FRAMES = ("LPS", "RAS")
 
 
 @dataclass(frozen=True)
@@ -14,8 +24,9 @@ class ReadOptions:
 
     Attributes
     ----------
-    layout : str
-        Which level of the folders is the subject and which the structure.
+    layout : {"", "subject/structure", "structure/subject", "one-structure"}
+        What the names of the folders, and of the files in them, stand for. With ``one-structure`` every file is
+        another subject, whatever its folder.
     subject_column : str
         The column of a table that names the subjects.
     missing : tuple of str
@@ -34,6 +45,15 @@ class ReadOptions:
     date_order: str = ""
     missing_points: str = ""
     point_frame: str = ""
+
+    def answered(self, answers: Iterable[tuple[str, str]]) -> "ReadOptions":
+        """These options with each ``(field, value)`` set. A field that holds a tuple gains the value."""
+        options = self
+        for name, value in answers:
+            held = getattr(options, name)
+            changed: dict[str, Any] = {name: (*held, value) if isinstance(held, tuple) else value}
+            options = replace(options, **changed)
+        return options
 
 
 BY_EVIDENCE = ReadOptions()

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from shapestudio.core.ambiguity import BY_EVIDENCE, ReadOptions
 from shapestudio.core.errors import FileError, ShapeStudioError
 from shapestudio.core.executor import is_remembering, on_cluster, parallel_map, spread
 from shapestudio.core.limits import check_cohort_size, room_for
@@ -43,7 +44,10 @@ class Offer:
 
 
 def load_shapes(
-    paths: Iterable[str | Path], structures: Mapping[str, str] | None = None, progress: Progress = SILENT
+    paths: Iterable[str | Path],
+    structures: Mapping[str, str] | None = None,
+    progress: Progress = SILENT,
+    options: ReadOptions = BY_EVIDENCE,
 ) -> Loaded:
     """The shapes in files and folders, by structure and then by subject. A bad file does not stop the others.
 
@@ -71,7 +75,9 @@ def load_shapes(
     return Loaded(tuple(shapes), tuple(refused), tuple(left_out), colours, notes)
 
 
-def labels_on_offer(paths: Iterable[str | Path], progress: Progress = SILENT) -> list[Offer]:
+def labels_on_offer(
+    paths: Iterable[str | Path], progress: Progress = SILENT, options: ReadOptions = BY_EVIDENCE
+) -> list[Offer]:
     """The structures in the label maps among ``paths``, without making their surfaces; none for meshes."""
     files = [file for file in _find(paths)[0] if known_suffix(file.path, VOLUME_SUFFIXES)]
     readings, _ = _read({file: {} for file in files}, [], progress)

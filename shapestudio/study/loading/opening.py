@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from shapestudio.core.ambiguity import BY_EVIDENCE, ReadOptions
 from shapestudio.core.covariates import Covariates
 from shapestudio.core.errors import FileError, ShapeStudioError
 from shapestudio.core.progress import SILENT, Progress
@@ -65,13 +66,18 @@ class Opened:
         )
 
 
-def open_paths(paths: Sequence[Path], subjects: Collection[str] = (), progress: Progress = SILENT) -> Opened:
+def open_paths(
+    paths: Sequence[Path],
+    subjects: Collection[str] = (),
+    progress: Progress = SILENT,
+    options: ReadOptions = BY_EVIDENCE,
+) -> Opened:
     """Reads all that can be read; each file that cannot is in ``refused``. A table must name some of the subjects."""
     models, covariates, coupled, phased, refused = {}, {}, {}, {}, []
     projects = [path for path in paths if path.suffix.lower() == SHAPEWORKS_SUFFIX]
     others = [path for path in paths if _is_any_model(path) or _is_table(path)]
     shape_paths = [path for path in paths if path not in (*projects, *others)]
-    loaded = load_shapes(shape_paths, progress=progress) if shape_paths else Loaded()
+    loaded = load_shapes(shape_paths, progress=progress, options=options) if shape_paths else Loaded()
     for path in (*projects, *others):
         try:
             if path in projects:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from shapestudio.core.ambiguity import BY_EVIDENCE, ReadOptions
 from shapestudio.core.arrays import Array
 from shapestudio.core.errors import FileError, ShapeStudioError
 from shapestudio.core.shapes import Surface
@@ -43,7 +44,9 @@ def point_shapes(files: Mapping[ShapeFile, Sequence[Specimen]]) -> list[Shape]:
     return shapes
 
 
-def load_landmarks(paths: Iterable[str | Path], subjects: Collection[str]) -> tuple[Landmarks, list[Path]]:
+def load_landmarks(
+    paths: Iterable[str | Path], subjects: Collection[str], options: ReadOptions = BY_EVIDENCE
+) -> tuple[Landmarks, list[Path]]:
     """Each subject's points by name, less the missing ones; and the files that they came from.
 
     A file belongs to the subject of its name or its folder, or to the one that its name starts with

@@ -1,0 +1,44 @@
+"""The options that settle how files are read, where the files themselves allow two readings."""
+
+import argparse
+from dataclasses import fields
+
+from shapestudio.core.ambiguity import LAYOUTS, MISSING_POINTS, POINT_FRAMES, ReadOptions
+
+
+def add_read_options(parser: argparse.ArgumentParser) -> None:
+    """Give a command an option for each field of ``ReadOptions``.
+
+    Parameters
+    ----------
+    parser : argparse.ArgumentParser
+        The parser of a command that reads shapes, landmarks or a table.
+    """
+    add = parser.add_argument_group("reading files", "needed only where a refusal asks for one").add_argument
+    add("--layout", choices=LAYOUTS, help="what the folders' names and the files' names stand for")
+    add("--subject-column", metavar="COLUMN", help="the column of a table that names the subjects")
+    add("--missing", action="append", metavar="VALUE", help="stands for a missing value, as in --missing=-999")
+    add("--date-order", choices=("dmy", "mdy"), help="whether 01/02/2024 gives the day or the month first")
+    add("--missing-points", choices=MISSING_POINTS, help="what to leave out where a specimen lacks a landmark")
+    add("--point-frame", type=str.upper, choices=POINT_FRAMES, help="the frame of points whose file states none")
+
+
+def read_options(args: argparse.Namespace) -> ReadOptions:
+    """What the user has said about reading files.
+
+    Parameters
+    ----------
+    args : argparse.Namespace
+        Parsed by a parser that was given to ``add_read_options``.
+
+    Returns
+    -------
+    ReadOptions
+        An option that was not given leaves its field empty.
+    """
+    given = {field.name: getattr(args, field.name, None) for field in fields(ReadOptions)}
+    return ReadOptions().answered((name, value) for name, values in given.items() if values for value in _each(values))
+
+
+def _each(values: str | list[str]) -> list[str]:
+    return [values] if isinstance(values, str) else values
