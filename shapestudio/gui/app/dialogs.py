@@ -6,6 +6,9 @@ from pathlib import Path
 from PySide6.QtCore import QSettings, Qt
 from PySide6.QtWidgets import QFileDialog, QInputDialog, QMessageBox, QWidget
 
+from shapestudio.core.ambiguity import AmbiguityError, Interpretation
+from shapestudio.gui.app.asking import InterpretationDialog
+
 
 class Dialogs:
     """Each returns nothing if the user backs out. File dialogs open where the last one ended."""
@@ -14,15 +17,17 @@ class Dialogs:
         self._parent = parent
 
     def files(self, title: str) -> list[Path]:
+        """Existing files."""
         names, _ = QFileDialog.getOpenFileNames(self._parent, title, str(self._folder))
         return self._remembered(names)
 
     def folder(self, title: str) -> Path | None:
+        """An existing folder."""
         name = QFileDialog.getExistingDirectory(self._parent, title, str(self._folder))
         return next(iter(self._remembered([name])), None)
 
     def new_file(self, title: str, name: str, kinds: Mapping[str, str]) -> Path | None:
-        """``kinds`` maps each extension, without its dot, to a description."""
+        """A file to write. ``kinds`` maps each extension, without its dot, to a description."""
         filters = {f"{description} (*.{suffix})": suffix for suffix, description in kinds.items()}
         dialog = QFileDialog(self._parent, title, str(self._folder), ";;".join(filters))
         dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
@@ -34,15 +39,20 @@ class Dialogs:
         return next(iter(chosen), None)
 
     def one_of(self, title: str, label: str, options: list[str]) -> str | None:
+        """One of ``options``, from a list."""
         choice, accepted = QInputDialog.getItem(self._parent, title, label, options, editable=False)
         return choice if accepted else None
 
     def text(self, title: str, label: str, start: str = "") -> str | None:
+        """A line of text, which begins as ``start``."""
         answer, accepted = QInputDialog.getText(self._parent, title, label, text=start)
         return answer.strip() if accepted else None
 
     def number(self, title: str, label: str) -> float | None:
-        answer, accepted = QInputDialog.getDouble(self._parent, title, label, 1.0, 1e-4, 1e4, 4)
+        """A positive factor."""
+        answer, accepted = QInputDialog.getDouble(
+            self._parent, title, label, value=1.0, minValue=1e-4, maxValue=1e4, decimals=4
+        )
         return answer if accepted else None
 
     def decide(self, question: str, *answers: str) -> str | None:
@@ -55,6 +65,13 @@ class Dialogs:
         box.exec()
         box.deleteLater()
         return next((answer for button, answer in buttons.items() if button is box.clickedButton()), None)
+
+    def interpretation(self, ambiguity: AmbiguityError) -> Interpretation | None:
+        """One of the readings of an ambiguous input, chosen from their previews."""
+        dialog = InterpretationDialog(ambiguity, self._parent)
+        chosen = dialog.chosen if dialog.exec() else None
+        dialog.deleteLater()
+        return chosen
 
     @property
     def _folder(self) -> Path:

@@ -4,10 +4,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from shapestudio.core.ambiguity import BY_EVIDENCE, AmbiguityError, ReadOptions
 from shapestudio.core.progress import Progress
+from shapestudio.gui.app.asking import answered, or_ambiguity
 from shapestudio.gui.app.document import Document
 from shapestudio.gui.app.jobs import CANCELLED
 from shapestudio.gui.panels.base import Context
+from shapestudio.gui.widgets.controls import sentence
 from shapestudio.study.state import Study
 from shapestudio.study.status import cohort_status_of
 from shapestudio.study.storage.project import is_project
@@ -17,11 +20,16 @@ if TYPE_CHECKING:
 
 
 class Intake:
+    """Reads each drop on a worker, asks about whatever has two readings, and adds it to the study."""
+
     def __init__(self, context: Context, document: Document) -> None:
         self._context, self._document = context, document
         self._waiting: list[list[Path]] = []
+        self._reading: list[Path] | None = None
+        document.ending.connect(self._abandon)
 
     def open(self, paths: list[Path]) -> None:
+        """Open a project, or add the files and folders to the open study."""
         if projects := list(filter(is_project, paths)):
             self._document.open(projects[0])
             if len(paths) > 1:
@@ -31,6 +39,8 @@ class Intake:
             self._read_next()
 
     def open_sample(self, make: Callable[[], Study], panel: str) -> None:
+        """Replace the study with the one that ``make`` gives, and show this panel."""
+
         def begin(study: Study) -> None:
             self._document.begin(study)
             self._context.go_to(panel)
@@ -42,17 +52,31 @@ class Intake:
 
     def _read_next(self) -> None:
         """Drops are read in turn, so a later one always has the last word."""
+        if self._waiting and not self._reading:
+            self._reading = self._waiting.pop(0)
+            self._read(self._reading, BY_EVIDENCE)
+
+    def _read(self, paths: list[Path], options: ReadOptions) -> None:
+        subjects = self._context.session.study.subjects
+
+        def read(progress: Progress) -> tuple["Opened", bool]:
+            from shapestudio.study.loading import opening  # knows every format, so the start does not wait for it
+
+            opened = opening.open_paths(paths, subjects, progress, options)
+            return opened, not cohort_status_of(opened.added_to(Study())).obstacles
+
+        def arrived(found: tuple["Opened", bool] | AmbiguityError) -> None:
+            if not isinstance(found, AmbiguityError):
+                self._add(*found)
+            elif (more := answered(self._context, found, options)) and self._reading is paths:
+                self._read(paths, more)
+                return
+            if self._reading is paths:
+                self._reading = None
+                self._read_next()
+
         jobs = self._context.jobs
-        if self._waiting and not jobs.running(self):
-            paths, subjects = self._waiting.pop(0), self._context.session.study.subjects
-
-            def read(progress: Progress) -> tuple["Opened", bool]:
-                from shapestudio.study.loading import opening  # knows every format, so the start does not wait for it
-
-                opened = opening.open_paths(paths, subjects, progress)
-                return opened, not cohort_status_of(opened.added_to(Study())).obstacles
-
-            jobs.start(self, "Reading", read, lambda found: self._add(*found), self._give_up)
+        jobs.start(self, "Reading", lambda progress: or_ambiguity(lambda: read(progress)), arrived, self._give_up)
 
     def _add(self, opened: "Opened", corresponded: bool) -> None:
         context, session = self._context, self._context.session
@@ -69,8 +93,14 @@ class Intake:
                 context.go_to("Couple")
             elif opened.phase_models:
                 context.go_to("Phases")
-        self._read_next()
 
     def _give_up(self, message: str) -> None:
+        self._abandon()
+        if message != CANCELLED:
+            self._context.notify([sentence(message)])
+
+    def _abandon(self) -> None:
+        """A drop belongs to the study that it was dropped on."""
         self._waiting.clear()
-        self._context.notify([message] * (message != CANCELLED))
+        self._reading = None
+        self._context.jobs.drop(self)
