@@ -11,7 +11,7 @@ from natsort import natsorted, ns
 
 from shapestudio.core.arrays import Array, frozen
 from shapestudio.core.errors import ShapeStudioError
-from shapestudio.core.matching import matching_rows, or_persons_rows
+from shapestudio.core.matching import match_names
 from shapestudio.core.subject import identify
 from shapestudio.core.words import folded, listed
 
@@ -170,7 +170,7 @@ class Covariates:
         """
         subjects = tuple(subjects)
         key, rows = self._key(subjects)
-        if any(matching_rows([key.name], subjects)):
+        if match_names([key.name], subjects).found:
             raise self._refusal(f"starts with the row of {key.name}; it needs a header that names every column")
         others = [column for column in self.columns if column is not key]
         for subject, found in zip(subjects, rows, strict=True):
@@ -191,9 +191,14 @@ class Covariates:
         # Ages or row numbers can equal the names of numbered subjects by chance, so numbers need a header to count.
         candidates = [column for column in self.columns if column in titled or column.numbers is None]
         candidates += [] if titled or self.columns[0] in candidates else [self.columns[0]]
-        own = {column: matching_rows(column.texts, subjects) for column in candidates}
+        own = {column: match_names(column.texts, subjects).indices for column in candidates}
         sides = next((column.texts for column in self.columns if folded(column.name) == _SIDE), ())
-        matches = {column: or_persons_rows(rows, column.texts, sides, subjects) for column, rows in own.items()}
+        matches = {
+            column: match_names(
+                column.texts, subjects, by_person=True, sides=sides if len(set(column.texts)) < len(sides) else ()
+            ).indices
+            for column in own
+        }
         merits = {
             column: (sum(map(bool, matches[column])), sum(map(bool, own[column])), column in titled)
             for column in candidates

@@ -1,42 +1,160 @@
-"""Which of a table's rows each subject's name stands for."""
+"""The one step that matches names, of a table's rows or of files, to subjects."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
-from shapestudio.core.subject import Subject, identify
-from shapestudio.core.words import ESTIMATED, folded
+from shapestudio.core.subject import SIDES, Subject, identify
+from shapestudio.core.words import folded
 
-_SHAPE_SUFFIX = re.compile(r"(\.(ply|stl|obj|vt[kpu]|nii|gz|seg|n?hdr|nrrd|mh[ad]|particles|fcsv|mrk|json))+$")
-
-
-def matching_rows(names: Sequence[str], subjects: Sequence[str]) -> list[list[int]]:
-    by_loose_name: dict[str, list[int]] = {}
-    for row, name in enumerate(names):
-        by_loose_name.setdefault(_loose(name), []).append(row)
-    namesakes: dict[str, int] = {}
-    for subject in subjects:
-        namesakes[_loose(subject)] = namesakes.get(_loose(subject), 0) + 1
-    return [
-        [row for row in by_loose_name.get(loose, []) if namesakes[loose] == 1 or names[row] == subject]
-        for subject, loose in zip(subjects, map(_loose, subjects), strict=True)
-    ]
+_SHAPE_SUFFIX = re.compile(r"(\.(ply|stl|obj|vt[kpu]|nii|gz|seg|n?hdr|nrrd|mh[ad]|particles|fcsv|mrk|json|tps))+$")
+_WORD_BREAK = re.compile(r"[ _.-]")
 
 
-def or_persons_rows(
-    own: list[list[int]], names: Sequence[str], sides: Sequence[str], subjects: Sequence[str]
-) -> list[list[int]]:
-    """A side with no row of its ``own`` takes its person's; of several, the one that ``sides`` gives it."""
-    identities = identify(subjects)
-    people = list(dict.fromkeys(each.person for each in identities if each.side))
-    shared = dict(zip(people, matching_rows(names, people), strict=True)) if people else {}
+@dataclass(frozen=True)
+class Matching:
+    """Which names stand for each subject.
 
-    def inherited(subject: Subject) -> list[int]:
-        rows, side = shared.get(subject.person, []), subject.side
-        return [row for row in rows if folded(sides[row]) in (side, side[:1])] if sides and rows[1:] else rows
+    Attributes
+    ----------
+    names : tuple of str
+        What was matched: the cells of a table's column, or the names of files.
+    subjects : tuple of str
+    indices : tuple of tuple of int
+        For each subject, the indices into ``names`` that stand for it. The caller decides what several mean.
+    inherited : tuple of str
+        The subjects that were matched through their person, having no name of their own among ``names``.
+    """
 
-    return [rows or inherited(subject) for subject, rows in zip(identities, own, strict=True)]
+    names: tuple[str, ...]
+    subjects: tuple[str, ...]
+    indices: tuple[tuple[int, ...], ...]
+    inherited: tuple[str, ...] = ()
+
+    @property
+    def found(self) -> dict[str, tuple[int, ...]]:
+        """The indices of each subject that has any."""
+        return {subject: indices for subject, indices in zip(self.subjects, self.indices, strict=True) if indices}
+
+    @property
+    def absent(self) -> tuple[str, ...]:
+        """The subjects that no name stands for."""
+        return tuple(subject for subject, indices in zip(self.subjects, self.indices, strict=True) if not indices)
+
+    @property
+    def unmatched(self) -> tuple[str, ...]:
+        """The names that stand for no subject, each once."""
+        used = {index for indices in self.indices for index in indices}
+        return tuple(dict.fromkeys(name for index, name in enumerate(self.names) if name and index not in used))
 
 
-def _loose(name: str) -> str:
-    stem = _SHAPE_SUFFIX.sub("", folded(name).removesuffix(ESTIMATED))
+def match_names(
+    names: Iterable[str],
+    subjects: Iterable[str | Subject],
+    *,
+    by_person: bool = False,
+    by_prefix: bool = False,
+    sides: Sequence[str] = (),
+    phases: Sequence[str] = (),
+) -> Matching:
+    """Match names to subjects, never by position.
+
+    Letter case, a file extension and the zeros before a bare number do not count, unless they tell two subjects
+    apart. A side may be spelled another way: ``case1_L`` stands for the subject ``case1_left``.
+
+    Parameters
+    ----------
+    names : iterable of str
+    subjects : iterable of str or Subject
+    by_person : bool
+        Let a side or a visit that has no name of its own take its person's. This is right for a table's row or a
+        scan, and wrong for landmarks, which lie on one shape.
+    by_prefix : bool
+        Let a name that is no subject's stand for the longest one that it starts with, in whole words:
+        ``s01_landmarks`` for ``s01``.
+    sides, phases : sequence of str
+        Each name's side and phase, where a table has them in columns of their own.
+
+    Returns
+    -------
+    Matching
+    """
+    names, identities = tuple(names), identify(subjects)
+    ids = tuple(subject.id for subject in identities)
+    stems = _stems(names, ids) if by_prefix else names
+    own = _by_spelling(stems, ids)
+    related = [subject for subject in identities if not own[subject.id] and _has_person(subject)]
+    shared = _through_people(stems, related, by_person, sides, phases) if related else {}
+    indices = tuple(own[subject] or shared.get(subject, ()) for subject in ids)
+    return Matching(names, ids, indices, tuple(subject for subject, found in shared.items() if found))
+
+
+def comparable(name: str) -> str:
+    """A name without what does not count in matching: letter case, a file extension, a bare number's leading zeros."""
+    stem = _SHAPE_SUFFIX.sub("", folded(name))
     return (stem.lstrip("0") or "0") if stem.isdecimal() else stem
+
+
+def _has_person(subject: Subject) -> bool:
+    return bool(subject.side or subject.phase) or subject.person != subject.id
+
+
+def _by_spelling(names: Sequence[str], wanted: Iterable[str]) -> dict[str, tuple[int, ...]]:
+    """The indices of the names that spell each wanted one. Wanted names that compare equal need an exact spelling."""
+    indices: dict[str, list[int]] = {}
+    for index, name in enumerate(names):
+        indices.setdefault(comparable(name), []).append(index)
+    keys = {name: comparable(name) for name in wanted}
+    namesakes = Counter(keys.values())
+    return {
+        name: tuple(
+            index
+            for index in indices.get(key, ())
+            if namesakes[key] == 1 or _SHAPE_SUFFIX.sub("", names[index]) == name
+        )
+        for name, key in keys.items()
+    }
+
+
+def _stems(names: Sequence[str], subjects: Sequence[str]) -> tuple[str, ...]:
+    """Each name cut back to the longest run of its first words that is a subject's name, if there is one."""
+    known = set(map(comparable, subjects))
+
+    def stem(name: str) -> str:
+        starts = [name, *(name[: gap.start()] for gap in reversed(list(_WORD_BREAK.finditer(name))))]
+        return next((start for start in starts if comparable(start) in known), name)
+
+    return tuple(map(stem, names))
+
+
+def _through_people(
+    names: Sequence[str], subjects: Sequence[Subject], by_person: bool, sides: Sequence[str], phases: Sequence[str]
+) -> dict[str, tuple[int, ...]]:
+    """For each subject, the names of its person that say the most about it and do not contradict it."""
+    read = identify(names)
+    people = {subject.person for subject in subjects}
+    whole, shortened = _by_spelling(names, people), _by_spelling([each.person for each in read], people)
+
+    def closest(subject: Subject) -> tuple[int, ...]:
+        said = {index: (read[index].side, read[index].phase) for index in shortened[subject.person]}
+        said |= dict.fromkeys(whole[subject.person], ("", ""))
+        details = {}
+        for index, (side, phase) in sorted(said.items()):
+            side, phase = side or (sides[index] if sides else ""), phase or (phases[index] if phases else "")
+            if _fits(side, subject.side, by_person) and _fits(phase, subject.phase, by_person):
+                details[index] = bool(side) + bool(phase)
+        most = max(details.values(), default=0)
+        return tuple(index for index, count in details.items() if count == most)
+
+    return {subject.id: closest(subject) for subject in subjects}
+
+
+def _fits(said: str, actual: str, may_be_unsaid: bool) -> bool:
+    """Whether a name's side or phase is the subject's: ``L`` fits ``left``, and ``2`` fits ``visit_2``."""
+    said, actual = (_WORD_BREAK.sub("", folded(text)) for text in (said, actual))
+    if not said:
+        return may_be_unsaid or not actual
+    if said.isdecimal():
+        return [comparable(number) for number in re.findall(r"\d+", actual)] == [comparable(said)]
+    return said == actual or (actual in SIDES and said == actual[0])
