@@ -9,8 +9,9 @@ from collections.abc import Sequence
 from types import ModuleType
 from typing import NoReturn
 
-from shapestudio.cli.terminal import say, terminal_progress
+from shapestudio.cli.terminal import prepare_streams, say, terminal_progress
 from shapestudio.core.errors import ShapeStudioError
+from shapestudio.formats.atomic import all_or_nothing
 
 # Modules in ``commands``, each with ``add_arguments(parser)`` and ``run(args, progress)``. Its docstring is its help.
 COMMANDS = (
@@ -38,6 +39,7 @@ class _Parser(argparse.ArgumentParser):
 
 def main(arguments: Sequence[str] | None = None) -> int:
     _tune_process()
+    prepare_streams()
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     try:
         if arguments and arguments[0] in COMMANDS:
@@ -68,7 +70,7 @@ def _run_command(name: str, arguments: list[str]) -> int:
     parser = _Parser(f"shapestudio {name}", description=command.__doc__)
     command.add_arguments(parser)
     args = parser.parse_intermixed_args(arguments)
-    with terminal_progress() as progress:
+    with all_or_nothing(), terminal_progress() as progress:
         command.run(args, progress)
     return 0
 

@@ -7,18 +7,20 @@ from pathlib import Path
 from PySide6.QtCore import QObject, Signal
 
 from shapestudio.core.arrays import Array
+from shapestudio.core.file_names import file_name
 from shapestudio.core.progress import Progress
 from shapestudio.core.shapes import Surface
 from shapestudio.figures.canvas import CHART_FORMATS, Chart, save_chart
 from shapestudio.figures.scenes.scene import Scene
-from shapestudio.formats.atomic import refuse_to_replace
+from shapestudio.formats.atomic import all_or_nothing, refuse_to_replace
+from shapestudio.formats.exports import exporting
 from shapestudio.formats.meshes.files import MESH_FORMATS, write_mesh
 from shapestudio.formats.pictures import write_gif, write_png
 from shapestudio.gui.app.dialogs import Dialogs
 from shapestudio.gui.app.jobs import Jobs
 from shapestudio.gui.app.session import Session
 from shapestudio.gui.viewport.view import Viewport
-from shapestudio.study.export.results import file_name, write_meshes
+from shapestudio.study.export.results import write_meshes
 from shapestudio.study.export.script import write_script
 
 Write = Callable[[Path, Progress], object]
@@ -47,13 +49,22 @@ class Exporter(QObject):
 
     def mesh(self, title: str, name: str, surface: Surface) -> None:
         kinds = {kind: f"{kind.upper()} mesh" for kind in MESH_FORMATS}
-        self.file(title, name, kinds, lambda path, _: write_mesh(path, surface))
 
-    def meshes(self, title: str, make: Callable[[Progress], Mapping[str, Surface]]) -> None:
+        def write(path: Path, _: Progress) -> None:
+            with exporting(path.parent):
+                write_mesh(path, surface)
+
+        self.file(title, name, kinds, write)
+
+    def meshes(self, title: str, make: Callable[[Progress], Mapping[str, Surface]], name: str = "") -> None:
+        """With a ``name``, such as "modes", the meshes replace all that an earlier export of that name left."""
         inputs = self._session.study.sources
-        self.mesh_folder(
-            title, lambda to, kind, p: write_meshes(to, make(p.part(0, 0.5)), kind, inputs, p.part(0.5, 1))
-        )
+
+        def write(folder: Path, kind: str, progress: Progress) -> None:
+            with exporting(folder, name, inputs):
+                write_meshes(folder, make(progress.part(0, 0.5)), kind, inputs, progress.part(0.5, 1))
+
+        self.mesh_folder(title, write)
 
     def mesh_folder(self, title: str, write: Callable[[Path, str, Progress], object], *more_formats: str) -> None:
         """Asks for a format, then a folder."""
@@ -113,6 +124,8 @@ class Exporter(QObject):
 
         def work(progress: Progress) -> None:
             refuse_to_replace(inputs, [path])
-            write(path, progress)
+            with all_or_nothing():
+                write(path, progress)
+                progress.check()
 
         self._jobs.start(object(), f"Writing {path.name}", work, lambda _: self.exported.emit(path))

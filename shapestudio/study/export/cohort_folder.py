@@ -3,36 +3,49 @@
 ``quality.csv`` lists each mesh with a checksum. Only a file that it lists, unchanged, is ever replaced or deleted.
 """
 
-import csv
-import shutil
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from shapestudio.core.errors import FileError
+from shapestudio.core.file_names import file_names
 from shapestudio.core.progress import SILENT, Progress
-from shapestudio.formats.atomic import refuse_to_replace
+from shapestudio.formats.atomic import (
+    all_or_nothing,
+    file_identity,
+    recover,
+    refuse_to_replace,
+    remove,
+    staged_checksum,
+)
 from shapestudio.formats.discovery import known_suffix
+from shapestudio.formats.exports import QUALITY_TABLE, cohort_entries, is_unchanged, own_files
 from shapestudio.formats.meshes.files import MESH_SUFFIXES, write_mesh
 from shapestudio.formats.points.files import write_particles
-from shapestudio.formats.tables.delimited import read_text, write_csv
+from shapestudio.formats.tables.delimited import write_csv
 from shapestudio.study.export.quality_table import QUALITY_HEADER, Key, quality_rows
-from shapestudio.study.export.results import file_name
-from shapestudio.study.loading.readings import file_digest
 from shapestudio.study.shapes import Shape
 from shapestudio.study.steps.correspondence import CorrespondenceResult
 
-QUALITY_TABLE = "quality.csv"
-_DRAFT = ".shapestudio-draft-"
+__all__ = ["QUALITY_TABLE", "CohortFolder"]
 
 _NOT_OURS = "was not written by an earlier correspondence, or has changed since; move it, or choose another folder"
 
 
 @dataclass(frozen=True)
 class CohortFolder:
-    """``mesh_format`` may also be ``particles``. With ``subfolders``, or several structures, each gets its own."""
+    """Where and how a cohort is written.
+
+    Attributes
+    ----------
+    folder : Path
+    mesh_format : str
+        A mesh format, or "particles".
+    subfolders : bool
+        Whether a single structure gets a subfolder, as several always do.
+    inputs : collection of Path
+        Files that must be neither replaced nor removed.
+    """
 
     folder: Path
     mesh_format: str = "ply"
@@ -43,93 +56,75 @@ class CohortFolder:
         """Refuse before the registration whatever ``write`` would refuse after it."""
         self._earlier_files(self._places(shapes).values())
 
+    @all_or_nothing()
     def write(self, result: CorrespondenceResult, progress: Progress = SILENT) -> list[Path]:
-        """Nothing changes until every file is on disk. Returns the meshes of others that lie among the cohort's."""
+        """Replace the earlier cohort, whole or not at all.
+
+        Returns
+        -------
+        list of Path
+            Other meshes that lie among the cohort's, and would be read with it.
+        """
         cohorts = result.correspondence.cohorts
         written = {(subject, name) for name, cohort in cohorts.items() for subject in cohort.subjects}
         places = {key: place for key, place in self._places(result.shapes).items() if key in written}
         earlier = self._earlier_files(places.values())
-        try:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            for abandoned in self.folder.glob(f"{_DRAFT}*"):  # by a run that was killed
-                shutil.rmtree(abandoned, ignore_errors=True)
-            with TemporaryDirectory(prefix=_DRAFT, dir=self.folder) as name:
-                draft = Path(name)
-                for (subject, structure), place in progress.track(places.items(), "Writing the cohort"):
-                    surface = cohorts[structure].surface(subject)
-                    if self.mesh_format == "particles":
-                        write_particles(draft / place, surface.points)
-                    else:
-                        write_mesh(draft / place, surface)
-                files = {key: (place.as_posix(), _checksum(draft / place)) for key, place in places.items()}
-                write_csv(draft / QUALITY_TABLE, QUALITY_HEADER, quality_rows(result, files))
-                self._move_in(draft, [Path(QUALITY_TABLE), *places.values()], earlier)
-        except FileError as error:
-            raise FileError(self.folder, error.cause) from None
-        except OSError as error:
-            raise FileError(error.filename or self.folder, f"cannot be written: {error.strerror}") from None
-        return self._strangers(places.values())
+        files = {}
+        for (subject, structure), place in progress.track(places.items(), "Writing the cohort"):
+            path, surface = self.folder / place, cohorts[structure].surface(subject)
+            if self.mesh_format == "particles":
+                write_particles(path, surface.points)
+            else:
+                write_mesh(path, surface)
+            files[subject, structure] = (place.as_posix(), staged_checksum(path))
+        write_csv(self.folder / QUALITY_TABLE, QUALITY_HEADER, quality_rows(result, files))
+        for path in earlier:
+            remove(path)
+        return self._other_meshes(places.values(), earlier)
 
     def _places(self, shapes: Collection[Shape]) -> dict[Key, Path]:
-        nested = self.subfolders or len({shape.structure for shape in shapes}) > 1
-        places = {}
-        taken: dict[str, Shape] = {}
-        for shape in shapes:
-            place = Path(file_name(shape.structure) * nested, f"{file_name(shape.subject)}.{self.mesh_format}")
-            # Many file systems ignore letter case.
-            if (first := taken.setdefault(str(place).casefold(), shape)) is not shape:
-                raise FileError(self.folder / place, f"would hold both {first.subject} and {shape.subject}; rename one")
-            places[shape.subject, shape.structure] = place
-        return places
+        """Each shape's path within the folder."""
+        folders = file_names(shape.structure for shape in shapes)
+        if not self.subfolders and len(folders) == 1:
+            folders = dict.fromkeys(folders, "")
+        stems = file_names(shape.subject for shape in shapes)
+        return {
+            (shape.subject, shape.structure): Path(
+                folders[shape.structure], f"{stems[shape.subject]}.{self.mesh_format}"
+            )
+            for shape in shapes
+        }
 
     def _earlier_files(self, places: Iterable[Path]) -> list[Path]:
         """The earlier run's meshes. Raises if anything else is in the way."""
         table = self.folder / QUALITY_TABLE
         targets = [self.folder / place for place in places]
         refuse_to_replace(self.inputs, [table, *targets])
-        for folder in {self.folder, *self.folder.parents, *(target.parent for target in targets)}:
+        folders = {self.folder, *(target.parent for target in targets)}
+        for folder in {*folders, *self.folder.parents}:
             if folder.exists() and not folder.is_dir():
                 raise FileError(folder, "is a file, not a folder")
-        ours = [self.folder / place for place in self._listed(table)] if table.exists() else []
+        for folder in folders:
+            recover(folder)
+        try:
+            entries = cohort_entries(self.folder) if table.exists() else {}
+        except OSError as error:
+            raise FileError(
+                table, f"cannot be read ({error.strerror}); if another program has it open, close it"
+            ) from None
+        if entries is None:
+            raise FileError(table, _NOT_OURS)
+        ours = [path for path, entry in sorted(entries.items()) if is_unchanged(path, entry.checksum)]
         refuse_to_replace(self.inputs, ours)
-        for target in sorted(set(targets) - set(ours)):
-            if target.exists():
+        absent_or_ours = {None, *map(file_identity, ours)}
+        for target in sorted(targets):
+            if file_identity(target) not in absent_or_ours:
                 raise FileError(target, _NOT_OURS)
         return ours
 
-    def _listed(self, table: Path) -> Iterator[Path]:
-        try:
-            rows = list(csv.reader(read_text(table).splitlines(keepends=True)))
-        except csv.Error:
-            rows = []
-        if not rows or tuple(rows[0][-2:]) != QUALITY_HEADER[-2:]:
-            raise FileError(table, _NOT_OURS)
-        for *_, name, checksum in (row for row in rows[1:] if len(row) > 2 and row[-2]):
-            # The table guards a name that looks like a formula with an apostrophe.
-            for place in {Path(name), Path(name.removeprefix("'"))}:
-                path = self.folder / place
-                inside = not place.anchor and ".." not in place.parts
-                if inside and path.is_file() and _checksum(path) == checksum:
-                    yield place
-
-    def _move_in(self, draft: Path, places: Collection[Path], earlier: Collection[Path]) -> None:
-        for folder in {self.folder / place.parent for place in places}:
-            folder.mkdir(exist_ok=True)
-        # In this order, a kill at any moment leaves only meshes of one run, all listed in the table.
-        for path in earlier:
-            path.unlink()
-        for place in places:
-            (draft / place).replace(self.folder / place)
-        for folder in {path.parent for path in earlier} - {self.folder}:
-            with suppress(OSError):
-                folder.rmdir()
-
-    def _strangers(self, places: Collection[Path]) -> list[Path]:
-        ours = {self.folder / place for place in places}
-        nested = any(path.parent != self.folder for path in ours)
-        found = [*self.folder.glob("[!.]*"), *(self.folder.glob("[!.]*/[!.]*") if nested else ())]
-        return sorted(path for path in found if known_suffix(path, MESH_SUFFIXES) and path not in ours)
-
-
-def _checksum(path: Path) -> str:
-    return "sha256:" + file_digest(path)[:16]
+    def _other_meshes(self, places: Collection[Path], earlier: Collection[Path]) -> list[Path]:
+        nested = any(place.parent.name for place in places)
+        found = {*self.folder.glob("[!.]*"), *(self.folder.glob("[!.]*/[!.]*") if nested else ())}
+        others = sorted(path for path in found - set(earlier) if known_suffix(path, MESH_SUFFIXES))
+        results = {path for path, own in own_files(others).items() if own.kind == "result"}
+        return [path for path in others if path not in results]

@@ -9,12 +9,14 @@ import numpy as np
 from shapestudio.analysis.evaluation.coupled import COUPLED_METRICS, CoupledEvaluation
 from shapestudio.analysis.evaluation.coupled_significance import compare_coupled
 from shapestudio.formats.atomic import refuse_to_replace
+from shapestudio.formats.exports import exporting
 from shapestudio.formats.tables.delimited import write_csv
-from shapestudio.study.export.results import EVALUATION_TABLES, TEST_COLUMNS
+from shapestudio.study.export.results import EVALUATION_EXPORT, EVALUATION_TABLES, TEST_COLUMNS
 
 
 def write_coupled_evaluation(folder: str | Path, evaluation: CoupledEvaluation, inputs: Iterable[Path] = ()) -> None:
     """``errors.csv`` and ``tests.csv``. Every row says whether the click was used."""
+    inputs = list(inputs)
     errors_path, tests_path = paths = [Path(folder, name) for name in EVALUATION_TABLES]
     refuse_to_replace(inputs, paths)
     click = "yes" if evaluation.with_click else "no"
@@ -25,11 +27,12 @@ def write_coupled_evaluation(folder: str | Path, evaluation: CoupledEvaluation, 
             np.ndenumerate(evaluation.surface_distance), evaluation.dice.ravel().tolist(), strict=True
         )
     )
-    write_csv(errors_path, ["subject", "method", "components", "structure", "click", *COUPLED_METRICS], rows)
     tests = (
         [structure, click, *astuple(test)]
         for structure in evaluation.hidden
         for metric in COUPLED_METRICS
         for test in compare_coupled(evaluation, structure, metric)
     )
-    write_csv(tests_path, ["structure", "click", *TEST_COLUMNS], tests)
+    with exporting(folder, EVALUATION_EXPORT, inputs):
+        write_csv(errors_path, ["subject", "method", "components", "structure", "click", *COUPLED_METRICS], rows)
+        write_csv(tests_path, ["structure", "click", *TEST_COLUMNS], tests)

@@ -1,6 +1,5 @@
 """Results as meshes and tables. Each export names the ``inputs`` that it must not replace."""
 
-import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import astuple
 from pathlib import Path
@@ -8,16 +7,19 @@ from pathlib import Path
 import numpy as np
 
 from shapestudio.analysis.evaluation.reconstruction import METRICS, Evaluation
-from shapestudio.core.errors import ShapeStudioError
+from shapestudio.core.file_names import file_name as file_name
+from shapestudio.core.file_names import file_names
 from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.shapes import Cohort, Surface
-from shapestudio.formats.atomic import refuse_to_replace
+from shapestudio.formats.atomic import all_or_nothing, refuse_to_replace
+from shapestudio.formats.exports import exporting
 from shapestudio.formats.meshes.files import write_mesh
 from shapestudio.formats.tables.delimited import write_csv
 from shapestudio.models.phases.model import PhaseModel
 from shapestudio.models.shape_model import Reconstruction, ShapeModel
 
 MODE_DEVIATIONS = 2
+EVALUATION_EXPORT = "evaluation"
 EVALUATION_TABLES = ("errors.csv", "tests.csv")
 # The fields of a ``Comparison``, in order.
 TEST_COLUMNS = (
@@ -32,11 +34,7 @@ TEST_COLUMNS = (
 )
 
 
-def file_name(name: str) -> str:
-    """A name that came from inside a file may hold anything; this keeps it within its folder."""
-    return re.sub(r"[/\\\x00-\x1f]|^\.", "_", name) or "_"
-
-
+@all_or_nothing()
 def write_meshes(
     folder: str | Path,
     surfaces: Mapping[str, Surface],
@@ -45,9 +43,7 @@ def write_meshes(
     progress: Progress = SILENT,
 ) -> list[Path]:
     """Write ``folder/<name>.<format>`` for each surface."""
-    paths = {Path(folder, f"{file_name(name)}.{mesh_format}"): surface for name, surface in surfaces.items()}
-    if len(paths) < len(surfaces):
-        raise ShapeStudioError("two shapes would be written to one file; rename one of them")
+    paths = {Path(folder, f"{stem}.{mesh_format}"): surfaces[name] for name, stem in file_names(surfaces).items()}
     refuse_to_replace(inputs, paths)
     for path, surface in progress.track(paths.items(), "Writing meshes"):
         write_mesh(path, surface)
@@ -87,21 +83,25 @@ def write_reconstruction_errors(path: str | Path, reconstructions: Mapping[str, 
 
 def structure_folders(folder: str | Path, structures: Collection[str]) -> dict[str, Path]:
     """One structure's files go in the folder itself; several structures get a subfolder each."""
-    return {name: Path(folder, file_name(name) if len(structures) > 1 else "") for name in structures}
+    return {name: Path(folder, stem if len(structures) > 1 else "") for name, stem in file_names(structures).items()}
 
 
 def write_evaluations(folder: str | Path, evaluations: Sequence[Evaluation], inputs: Iterable[Path] = ()) -> None:
     """``errors.csv`` and ``tests.csv`` for each structure."""
     from shapestudio.analysis.evaluation.significance import compare
 
+    inputs = list(inputs)
     folders = structure_folders(folder, [evaluation.structure for evaluation in evaluations])
     refuse_to_replace(inputs, [place / name for place in folders.values() for name in EVALUATION_TABLES])
-    for evaluation in evaluations:
-        errors_path, tests_path = (folders[evaluation.structure] / name for name in EVALUATION_TABLES)
-        write_csv(errors_path, ["subject", "method", "components", "coefficients", *METRICS], _error_rows(evaluation))
-        write_csv(
-            tests_path, TEST_COLUMNS, (astuple(test) for metric in METRICS for test in compare(evaluation, metric))
-        )
+    with exporting(folder, EVALUATION_EXPORT, inputs):
+        for evaluation in evaluations:
+            errors_path, tests_path = (folders[evaluation.structure] / name for name in EVALUATION_TABLES)
+            write_csv(
+                errors_path, ["subject", "method", "components", "coefficients", *METRICS], _error_rows(evaluation)
+            )
+            write_csv(
+                tests_path, TEST_COLUMNS, (astuple(test) for metric in METRICS for test in compare(evaluation, metric))
+            )
 
 
 def _error_rows(evaluation: Evaluation) -> Iterable[list[object]]:

@@ -6,18 +6,19 @@ from pathlib import Path
 import numpy as np
 
 from shapestudio.core.errors import FileError, ShapeStudioError
+from shapestudio.core.file_names import file_names
 from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.shapes import Surface
 from shapestudio.core.volume import Volume
 from shapestudio.fitting.inversion import Prediction
 from shapestudio.formats.atomic import refuse_to_replace, write_bytes
 from shapestudio.formats.discovery import known_suffix
+from shapestudio.formats.exports import exporting
 from shapestudio.formats.volumes.files import write_mask
 from shapestudio.formats.volumes.label_maps import LabelMap
 from shapestudio.formats.volumes.nifti import nifti_bytes
 from shapestudio.geometry.topology import is_closed, volume
 from shapestudio.geometry.voxelise import dice, voxelise
-from shapestudio.study.export.results import file_name
 from shapestudio.study.loading.labels import LabelChoice
 from shapestudio.study.steps.prediction import write_prediction
 
@@ -67,11 +68,13 @@ def write_segmentation(
     """What ``write_prediction`` writes, and ``<structure>.nii.gz`` as a 0/1 mask of each closed structure."""
     inputs = list(inputs)
     closed = {name: surface for name, surface in prediction.surfaces.items() if is_closed(surface.faces)}
-    masks = {Path(folder, file_name(name) + _SUFFIX): surface for name, surface in closed.items()}
+    stems = file_names(prediction.surfaces)
+    masks = {Path(folder, stems[name] + _SUFFIX): surface for name, surface in closed.items()}
     refuse_to_replace(inputs, masks)
-    written = write_prediction(folder, prediction, mesh_format, inputs)
-    for path, surface in progress.track(masks.items(), "Writing masks"):
-        write_mask(path, voxelise(surface, image))
+    with exporting(folder, f"prediction from {next(iter(prediction.surfaces))}", inputs):
+        written = write_prediction(folder, prediction, mesh_format, inputs)
+        for path, surface in progress.track(masks.items(), "Writing masks"):
+            write_mask(path, voxelise(surface, image))
     return [*written, *masks]
 
 
@@ -80,7 +83,8 @@ def write_label_map(
 ) -> None:
     """``label_volume`` as one ``.nii.gz`` that overlays the scan."""
     check_label_map_path(path, inputs)
-    write_bytes(path, nifti_bytes(label_volume(surfaces, image)))
+    with exporting(Path(path).parent):
+        write_bytes(path, nifti_bytes(label_volume(surfaces, image)))
 
 
 def check_label_map_path(path: str | Path, inputs: Iterable[Path]) -> None:

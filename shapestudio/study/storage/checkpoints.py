@@ -23,6 +23,7 @@ from shapestudio.core.versions import computing_versions
 from shapestudio.correspondence.quality import FitQuality
 from shapestudio.formats.archives.archive import read_archive, write_archive
 from shapestudio.formats.archives.records import Records
+from shapestudio.formats.atomic import at_once, when_committed
 from shapestudio.formats.discovery import ShapeFile
 from shapestudio.formats.volumes.label_maps import Segment
 from shapestudio.study.loading.readings import Reading
@@ -67,7 +68,8 @@ class Checkpoints:
 
     def save(self, key: str, value: object) -> None:
         try:
-            write_archive(self.folder / key, _KIND, _VERSION, {key: self._records.record(value)})
+            with at_once():
+                write_archive(self.folder / key, _KIND, _VERSION, {key: self._records.record(value)})
         except FileError as error:
             self.outlive_refusal = self.outlive_refusal or self.folder.is_dir()  # such as a disk that has filled up
             raise FileError(self._output, error.cause) from None
@@ -96,7 +98,7 @@ def resumable(output: str | Path) -> Iterator[Checkpoints]:
         if not (checkpoints.outlive_refusal or isinstance(error, ClusterError)):
             checkpoints.remove()
         raise
-    checkpoints.remove()
+    when_committed(checkpoints.remove)  # a locked file must not cost the registration
 
 
 def _program() -> str:

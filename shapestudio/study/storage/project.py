@@ -5,7 +5,7 @@ from typing import Any
 
 from shapestudio.formats.archives.archive import read_archive, write_archive
 from shapestudio.formats.archives.records import Records
-from shapestudio.formats.atomic import refuse_to_replace
+from shapestudio.formats.atomic import all_or_nothing, refuse_to_replace
 from shapestudio.study.state import Study
 
 PROJECT_SUFFIX = ".ssp"
@@ -16,6 +16,7 @@ def is_project(path: Path) -> bool:
     return path.suffix.lower() == PROJECT_SUFFIX
 
 
+@all_or_nothing()
 def save_project(path: str | Path, study: Study) -> None:
     """Write a study, with its shapes and results, as one ``.ssp`` file."""
     from shapestudio.study.storage.stored_kinds import STORED_KINDS, VERSION  # brings in every kind of result
