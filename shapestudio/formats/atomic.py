@@ -1,7 +1,7 @@
 """Writes that either finish or leave the earlier files as they were.
 
-Every writer goes through `atomic_file`. Within an `all_or_nothing` block, its files wait in a hidden draft folder beside
-their targets, and are committed together when the block ends:
+Every writer goes through `atomic_file`. Within an `all_or_nothing` block, its files wait in a hidden draft folder
+beside their targets, and are committed together when the block ends:
 
 1. each draft folder gets a journal of the names that will change;
 2. the earlier files move into the draft folders, which is where a locked file shows;

@@ -41,7 +41,7 @@ class OwnFile:
     kind : {"cohort", "result"}
         A subject's corresponded shape, or anything else, such as a mode shape, a map or a mask.
     subject, structure : str
-        The true name if that of the file, or of its folder, had to be changed; otherwise empty.
+        For a cohort's mesh, its true names, which the file's and the folder's may differ from.
     """
 
     kind: Literal["cohort", "result"]
@@ -111,9 +111,7 @@ def own_files(paths: Iterable[Path]) -> dict[Path, OwnFile]:
                 found[path] = OwnFile("result")
                 break
             if entry := cohort_of(folder).get(path):
-                subject = entry.subject if entry.subject != path.stem else ""
-                structure = entry.structure if path.parent != folder and entry.structure != path.parent.name else ""
-                found[path] = OwnFile("cohort", subject, structure)
+                found[path] = OwnFile("cohort", entry.subject, entry.structure)
                 break
     return found
 
@@ -132,7 +130,8 @@ def cohort_entries(folder: Path) -> dict[Path, CohortEntry] | None:
     for subject, structure, name, digest in rows:
         # The table guards text that looks like a formula with an apostrophe.
         for place in filter(_stays_inside, {Path(name), Path(name.removeprefix("'"))}):
-            names = _unguarded(subject, place.stem), _unguarded(structure, place.parent.name)
+            subfolder = place.parent.name
+            names = _true_name(subject, place.stem), _true_name(structure, subfolder) if subfolder else structure
             entries[folder / place] = CohortEntry(*names, digest)
     return entries
 
@@ -189,6 +188,6 @@ def _stays_inside(place: Path) -> bool:
     return not place.anchor and ".." not in place.parts
 
 
-def _unguarded(name: str, written_as: str) -> str:
+def _true_name(name: str, written_as: str) -> str:
     """The listed name that gives this file name. If a spreadsheet has altered it, as 007 to 7, the file's name."""
     return next((each for each in (name, name.removeprefix("'")) if written_as in written_forms(each)), written_as)
