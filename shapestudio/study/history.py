@@ -8,10 +8,14 @@ MAX_STEPS = 100
 
 
 class History(Generic[T]):
-    """Past and future values of something immutable. Setting ``present`` directly makes no step."""
+    """Past and future values of something immutable. Setting ``present`` directly makes no step.
+
+    ``edits`` counts every step, undo and redo, so it tells whether any was made since an earlier moment.
+    """
 
     def __init__(self, present: T) -> None:
         self.present = present
+        self.edits = 0
         self._past: deque[tuple[str, T]] = deque(maxlen=MAX_STEPS)
         self._future: deque[tuple[str, T]] = deque()
 
@@ -24,9 +28,11 @@ class History(Generic[T]):
         return self._future[-1][0] if self._future else ""
 
     def step(self, label: str, value: T) -> None:
+        """Make ``value`` the present. ``label`` names the step in the Undo menu."""
         self._past.append((label, self.present))
         self._future.clear()
         self.present = value
+        self.edits += 1
 
     def undo(self) -> None:
         self._move(self._past, self._future)
@@ -39,3 +45,4 @@ class History(Generic[T]):
             label, value = source.pop()
             target.append((label, self.present))
             self.present = value
+            self.edits += 1

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from shapestudio.core.arrays import Array
 from shapestudio.core.covariates import Covariates
@@ -21,16 +21,31 @@ if TYPE_CHECKING:
     from shapestudio.study.observations import Observation, Scan
     from shapestudio.study.steps.correspondence import CorrespondenceResult
 
-# Followed by a structure's name.
-MODEL_RESULT = "model/"
+Options = TypeVar("Options")
+Value = TypeVar("Value")
+# The tag of a ``ResultKind``, and what the result is of: usually a structure's name, or empty for the whole study.
+ResultKey = tuple[str, str]
 
 
 @dataclass(frozen=True, eq=False)
-class Result:
-    """``inputs`` describes all that ``value`` was computed from; it is stale once the study gives other inputs."""
+class Result(Generic[Options, Value]):
+    """A computed value as a study keeps it. Its ``ResultKind`` makes it, and reads it back with its types.
 
-    inputs: Any
-    value: Any
+    Attributes
+    ----------
+    inputs : object
+        Describes all that ``value`` was computed from. The result is out of date once the study gives other inputs.
+    value : object
+    options : object
+        What the user asked for.
+    disposable : bool
+        Whether it is computed again whenever it is missing, as a model is.
+    """
+
+    inputs: object
+    value: Value
+    options: Options
+    disposable: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +76,7 @@ class Study:
     phase_models: "Mapping[str, PhaseModel]" = field(default_factory=dict)
     settings: Settings = field(default_factory=Settings)
     comparison: ComparisonSettings = field(default_factory=ComparisonSettings)
-    results: Mapping[str, Result] = field(default_factory=dict)
+    results: Mapping[ResultKey, Result[Any, Any]] = field(default_factory=dict)
 
     @property
     def structures(self) -> list[str]:
@@ -88,7 +103,7 @@ class Study:
         """Whether the two differ in nothing but models, which are refitted whenever they are missing."""
 
         def work(study: Study) -> list[object]:
-            results = {name: result for name, result in study.results.items() if not name.startswith(MODEL_RESULT)}
+            results = {key: result for key, result in study.results.items() if not result.disposable}
             names = {each.name for each in fields(study)} - {"results", "landmarks"}  # arrays have no plain ==
             return [results, *(getattr(study, name) for name in sorted(names))]
 
@@ -126,5 +141,5 @@ class Study:
             },
         )
 
-    def with_result(self, name: str, result: Result) -> "Study":
-        return replace(self, results={**self.results, name: result})
+    def with_result(self, key: ResultKey, result: Result[Any, Any]) -> "Study":
+        return replace(self, results={**self.results, key: result})

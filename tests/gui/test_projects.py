@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from shapestudio.study.results.evaluation import EVALUATION
 from shapestudio.study.storage.project import load_project
 
 
@@ -55,7 +56,7 @@ def test_closing_asks_and_a_failed_save_keeps_the_window(at_work, tmp_path, monk
 def test_work_is_recovered_after_a_kill(at_work, new_user):
     autosave = at_work.window.document.autosave
     at_work.qtbot.waitUntil(
-        lambda: autosave.path.exists() and "evaluation" in load_project(autosave.path).results, timeout=60_000
+        lambda: autosave.path.exists() and EVALUATION.latest(load_project(autosave.path)) is not None, timeout=60_000
     )
     assert not new_user().window.start.recent.cards, "a running window's copy is not up for recovery"
     left_by_the_kill = shutil.copy(autosave.path, autosave.path.with_stem("killed"))

@@ -8,12 +8,15 @@ from typing import Any, TypeVar
 
 from PySide6.QtCore import QObject, Qt, Signal
 
+from shapestudio.core.ambiguity import AmbiguityError
 from shapestudio.core.errors import Cancelled, ShapeStudioError
 from shapestudio.core.progress import Progress
 
 T = TypeVar("T")
 CANCELLED = "Cancelled."
 PREPARING = "preparing"
+# Is given an input with several readings, and may ask the user and start the job again.
+Ask = Callable[[AmbiguityError], object]
 
 
 @dataclass(eq=False)
@@ -56,8 +59,24 @@ class Jobs(QObject):
         work: Callable[[Progress], T],
         done: Callable[[T], object],
         failed: Callable[[str], object] | None = None,
+        ambiguous: Ask | None = None,
     ) -> None:
-        """``work`` runs on a thread and must touch no widget. ``done`` or ``failed`` runs on the window's thread."""
+        """Run ``work`` on a thread, and then one of the other functions on the window's thread.
+
+        Parameters
+        ----------
+        slot : hashable
+            A job that is running in this slot is dropped.
+        title : str
+            For the status bar; empty for housekeeping.
+        work : callable (Progress) -> T
+            Must touch no widget.
+        done : callable (T)
+        failed : callable (str), optional
+            Is given the reason, or ``CANCELLED``. By default the reason becomes a notice.
+        ambiguous : callable (AmbiguityError), optional
+            Is called in place of ``failed`` for an input with several readings.
+        """
         if self._closed:
             return
         self.drop(slot)
@@ -77,7 +96,10 @@ class Jobs(QObject):
                 value: object = work(job.progress)
                 outcome: Callable[[Any], object] = done
             except Exception as error:
-                value, outcome = _explained(error), job.failed
+                if ambiguous and isinstance(error, AmbiguityError):
+                    value, outcome = error, ambiguous
+                else:
+                    value, outcome = _explained(error), job.failed
             self._arrived.emit(lambda: finish(outcome, value))
 
         self._threads = [thread for thread in self._threads if thread.is_alive()]
@@ -106,7 +128,12 @@ class Jobs(QObject):
     def running(self, slot: Hashable) -> bool:
         return slot in self._current
 
+    def title(self, slot: Hashable) -> str:
+        """That of the slot's job; empty if there is none."""
+        return self._current[slot].title if slot in self._current else ""
+
     def shown(self) -> list[Job]:
+        """The running jobs that are not housekeeping."""
         return [job for job in self._current.values() if job.title]
 
     @property
@@ -138,6 +165,7 @@ class Jobs(QObject):
         action()
 
     def report(self, message: str) -> None:
+        """Tell the user why a job ended, unless the user cancelled it."""
         if message != CANCELLED:
             self.failed.emit(message)
 

@@ -1,6 +1,6 @@
 """What every panel is made of."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,13 +13,13 @@ from shapestudio.figures.scenes.scene import Cell, Layer, Scene
 from shapestudio.gui.app.dialogs import Dialogs
 from shapestudio.gui.app.exporter import Exporter
 from shapestudio.gui.app.jobs import CANCELLED, Jobs
+from shapestudio.gui.app.session import STALE as STALE
 from shapestudio.gui.app.session import Session
 from shapestudio.gui.viewport.view import Viewport
 from shapestudio.gui.widgets.chart_view import ChartView
 from shapestudio.gui.widgets.controls import Action, sentence
 from shapestudio.gui.widgets.theme import Look
-
-STALE = "Out of date: the study has changed since this was computed."
+from shapestudio.study.results.models import MODEL
 
 
 @dataclass(frozen=True)
@@ -110,11 +110,15 @@ class Panel(QScrollArea):
             cell = Cell((Layer(model.mean, self.session.colour()),))
             self.view3d.show_scene(Scene((cell,), caption=f"Mean {model.structure}", framing=model))
         else:
-            self.wait_for(self.session.model_name, "Fitting the model…")
+            self.wait_for_model()
 
-    def wait_for(self, name: str, doing: str) -> None:
+    def wait_for_model(self) -> None:
+        """Say in the view why the current structure has no model yet."""
+        self.wait_for(MODEL.key(self.session.structure), "Fitting the model…")
+
+    def wait_for(self, slot: Hashable, doing: str) -> None:
         """Say in the view why a result is not there. While it is only under way, the last shape stays."""
-        failure = self.session.failure(name)
+        failure = self.session.failure(slot)
         if failure == CANCELLED:
             self.view3d.say("Cancelled. Press F5 to compute it again.")
         elif reason := failure or self.session.obstacle():

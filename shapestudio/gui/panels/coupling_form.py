@@ -10,12 +10,9 @@ from shapestudio.gui.widgets.controls import CollapsibleSection, Dropdown, Numbe
 from shapestudio.gui.widgets.table import Row, TableView
 from shapestudio.models.coupled.model import CoupledModel
 from shapestudio.models.coupled.registry import COUPLED_METHODS
-from shapestudio.models.coupled.training import couple
-from shapestudio.study.results import coupling_inputs
+from shapestudio.study.results.models import COUPLED_MODEL
 from shapestudio.study.settings import CouplingSettings
-from shapestudio.study.state import MODEL_RESULT
 
-_RESULT = MODEL_RESULT + "/coupled"
 _NEEDS_TWO = "A coupled model needs two or more corresponded structures of the same subjects, or a model file (.scm)."
 
 
@@ -56,15 +53,7 @@ class CouplingForm(CollapsibleSection):
         self.method.select(pairing.method)
         self.components.set(pairing.components)
         if model is None and pairing.hidden:
-            model = session.need(
-                _RESULT,
-                (coupling_inputs(session.study, cohort_status), pairing),
-                "Coupling",
-                lambda progress: couple(
-                    cohorts, pairing.observed, pairing.hidden, pairing.method, pairing.components or None, progress
-                ),
-                keep=True,
-            )
+            model = session.ensure(COUPLED_MODEL)
         self._summary.say(
             f"{model.method.label} of {counted(model.training_size, 'subject')}, "
             f"{counted(model.components, 'component')}: "
@@ -75,8 +64,10 @@ class CouplingForm(CollapsibleSection):
         return model
 
     def why_no_model(self) -> str:
-        waiting = self.pairing.hidden or self._session.cohort_status is None
-        return sentence(self._session.failure(_RESULT)) or "Fitting the coupled model…" if waiting else _NEEDS_TWO
+        """For as long as ``refresh`` gives none."""
+        if self._session.cohort_status and not self.pairing.hidden:
+            return _NEEDS_TWO
+        return sentence(self._session.result(COUPLED_MODEL).failure) or "Fitting the coupled model…"
 
     def colours(self, model: CoupledModel) -> dict[str, str]:
         session = self._session

@@ -9,7 +9,7 @@ from shapestudio.core.errors import ShapeStudioError
 from shapestudio.formats.atomic import write_bytes
 from shapestudio.models.fit import most_components
 from shapestudio.study.export.results import file_name
-from shapestudio.study.results import COUPLED_EVALUATION_RESULT, coupling_inputs, current_answers, current_evaluations
+from shapestudio.study.results.registry import result_kinds
 from shapestudio.study.state import Study
 from shapestudio.study.status import CohortStatus, cohort_status_of
 from shapestudio.study.storage.project import PROJECT_SUFFIX, save_project
@@ -28,7 +28,14 @@ cohorts = ss.cohorts_of(study)
 
 
 def write_script(path: str | Path, study: Study) -> None:
-    """Writes ``<name>.data.ssp`` beside it: the study without its results, which later edits do not touch."""
+    """Write a Python script that computes a study's models and current results again.
+
+    Parameters
+    ----------
+    path : str or Path
+        ``<name>.data.ssp`` is written beside it: the study without its results, which later edits do not touch.
+    study : Study
+    """
     path, cohort_status = Path(path), cohort_status_of(study)
     if not cohort_status.cohorts:
         raise ShapeStudioError("a script needs a corresponded cohort")
@@ -49,34 +56,6 @@ def _steps(study: Study, cohort_status: CohortStatus) -> Iterator[str]:
             f"ss.save_model(out / {file_name(name) + '.ssm'!r}, model)\n"
             f"ss.write_scores(out / {file_name(name) + '_scores.csv'!r}, model, cohorts[{name!r}])\n"
         )
-    if evaluations := current_evaluations(study, cohort_status):
-        comparison, names = study.comparison, [each.structure for each in evaluations]
-        people = {
-            name: person for each in evaluations for name, person in zip(each.subjects, each.people, strict=False)
-        } or None
-        counts = range(1, comparison.most_components + 1)
-        yield (
-            f"people = {people!r}\n"
-            "evaluations = [\n"
-            f"    ss.evaluate(cohorts[name], {comparison.methods!r}, {counts!r}, {shared}, people=people)\n"
-            f"    for name in {names!r}\n]\n"
-            'ss.write_evaluations(out / "evaluation", evaluations)\n'
-            'ss.save_chart(out / "evaluation" / "errors.png", ss.error_chart(evaluations))\n'
-            "for evaluation in evaluations:\n    print(evaluation.structure, ss.verdict(evaluation))\n"
-        )
-    for number, found in enumerate(current_answers(study, cohort_status), 1):
-        yield (
-            f"question = ss.{found.association.question!r}\n"
-            f"answer = ss.answer(cohorts, study.covariates, question, {settings.method!r})\n"
-            f'ss.write_answers(out / "statistics_{number}", [answer])\n'
-            "print(*answer.sentences)\n"
-        )
-    coupled = study.results.get(COUPLED_EVALUATION_RESULT)
-    if coupled and coupled.inputs == coupling_inputs(study, cohort_status):
-        done = coupled.value
-        yield (
-            "coupled = ss.evaluate_coupled(\n"
-            f"    cohorts, {done.observed!r}, {done.hidden!r}, {done.methods!r},\n"
-            f"    components={done.counts!r}, with_click={done.with_click!r}, folds={done.folds!r},\n)\n"
-            'ss.write_coupled_evaluation(out / "coupled", coupled)\n'
-        )
+    for kind in result_kinds():
+        if kind.script:
+            yield from kind.script(kind.current(study, cohort_status))

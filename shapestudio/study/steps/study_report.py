@@ -3,18 +3,31 @@
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.study.editing import included_correspondence
 from shapestudio.study.export.quality_table import quality_table
-from shapestudio.study.results import QUALITY_RESULT, current_answers, current_evaluations, evaluation_inputs
+from shapestudio.study.results.evaluation import EVALUATION, MODEL_QUALITY
+from shapestudio.study.results.statistics import ANSWER
 from shapestudio.study.state import Study
 from shapestudio.study.status import cohort_status_of
 from shapestudio.study.steps.report import Report
 
 
 def report_of(study: Study, title: str = "Shape study") -> Report:
+    """Gather what a study's report holds.
+
+    Parameters
+    ----------
+    study : Study
+        Every structure must be in correspondence.
+    title : str
+
+    Returns
+    -------
+    Report
+        For ``write_report``. It has the study's current results, and none that is out of date.
+    """
     cohort_status = cohort_status_of(study)
     if cohort_status.obstacles:
         raise ShapeStudioError(next(iter(cohort_status.obstacles.values())))
-    answers, inputs = current_answers(study, cohort_status), evaluation_inputs(study, cohort_status)
-    qualities = {name: study.results.get(QUALITY_RESULT + name) for name in study.structures}
+    answers = [result.value for result in ANSWER.current(study, cohort_status)]
     return Report(
         cohorts=cohort_status.of(study.structures).cohorts,
         title=title,
@@ -23,8 +36,8 @@ def report_of(study: Study, title: str = "Shape study") -> Report:
         comparison=study.comparison,
         covariates=study.covariates,
         questions=tuple(each.association.question for each in answers),
-        evaluations={each.structure: each for each in current_evaluations(study, cohort_status)},
-        model_qualities={name: each.value for name, each in qualities.items() if each and each.inputs == inputs},
+        evaluations={each.structure: each for each in EVALUATION.current_value(study, cohort_status) or ()},
+        model_qualities={each.task.scope: each.value for each in MODEL_QUALITY.current(study, cohort_status)},
         associations={each.association.question: each.association for each in answers},
         classifications={each.association.question: each.classification for each in answers if each.classification},
     )

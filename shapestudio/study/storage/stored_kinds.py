@@ -1,17 +1,12 @@
 """The schema of a project file.
 
 A tag never changes, whatever its class is called. A new field needs a default; a field that is renamed, removed or
-given another meaning needs a migration.
+given another meaning needs a migration. The classes of a result are declared by its kind, in ``study/results``.
 """
 
-from shapestudio.analysis.evaluation.coupled import CoupledEvaluation
-from shapestudio.analysis.evaluation.model_quality import ModelQuality, QualityCurves
-from shapestudio.analysis.evaluation.reconstruction import Evaluation, MethodErrors
-from shapestudio.analysis.statistics.association import Association, Contrast
-from shapestudio.analysis.statistics.classification import Classification
-from shapestudio.analysis.statistics.effects import Estimate
-from shapestudio.analysis.statistics.permutation import PointTests
-from shapestudio.analysis.statistics.question import Question
+from dataclasses import replace
+from typing import Any
+
 from shapestudio.core.covariates import Column, Covariates
 from shapestudio.core.pose import Pose
 from shapestudio.core.shapes import Cohort, Surface
@@ -19,24 +14,22 @@ from shapestudio.core.subject import LeftOut, Subject
 from shapestudio.core.volume import Volume
 from shapestudio.correspondence.cohort import Correspondence
 from shapestudio.correspondence.quality import FitQuality
-from shapestudio.fitting.inversion import Prediction
 from shapestudio.formats.archives.records import Migration, renamed_fields
 from shapestudio.formats.volumes.label_maps import LabelMap, Segment
 from shapestudio.models.combined import CombinedPart
-from shapestudio.models.coupled.model import CoupledModel, CoupledPart
 from shapestudio.models.phases.cohort import PhaseCohort
 from shapestudio.models.phases.model import PhaseModel
 from shapestudio.models.shape_model import ShapeModel
 from shapestudio.study.observations import Observation, Scan
 from shapestudio.study.quality.checks import Finding, QualityCheck
 from shapestudio.study.quality.fixes import Fix
+from shapestudio.study.results.registry import result_kinds
 from shapestudio.study.settings import Combination, ComparisonSettings, CouplingSettings, Settings
 from shapestudio.study.shapes import QualityIssue, Shape
 from shapestudio.study.state import Result, Study
 from shapestudio.study.steps.correspondence import CorrespondenceResult
-from shapestudio.study.steps.statistics import Answer
 
-STORED_KINDS: dict[str, type] = {
+_STUDY_CLASSES: dict[str, type] = {
     "Study": Study,
     "Result": Result,
     "Settings": Settings,
@@ -61,35 +54,56 @@ STORED_KINDS: dict[str, type] = {
     "Remedy": Fix,
     "ShapeModel": ShapeModel,
     "CombinedPart": CombinedPart,
-    "Evaluation": Evaluation,
-    "MethodErrors": MethodErrors,
-    "ModelQuality": ModelQuality,
-    "QualityCurves": QualityCurves,
     "PhaseCohort": PhaseCohort,
     "PhaseModel": PhaseModel,
     "Covariates": Covariates,
     "Column": Column,
-    "Question": Question,
-    "Answer": Answer,
-    "Association": Association,
-    "Contrast": Contrast,
-    "Estimate": Estimate,
-    "PointTests": PointTests,
-    "Classification": Classification,
-    "CoupledModel": CoupledModel,
-    "CoupledPart": CoupledPart,
-    "CoupledEvaluation": CoupledEvaluation,
     "Observation": Observation,
     "Scan": Scan,
-    "Prediction": Prediction,
 }
 
-# For each version, how the fields of a kind that was stored by an earlier version are brought up to it.
-MIGRATIONS: dict[int, dict[str, Migration]] = {
+
+def _study_of_version_1(fields: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 named each result "kind/structure", and kept its options only inside its inputs or its value."""
+    results = {}
+    for name, result in fields.get("results", {}).items():
+        tag, _, scope = name.partition("/")
+        if name == "model//coupled":
+            tag, scope = "coupled model", ""
+        elif tag == "answer":
+            result = replace(result, options=result.value.association.question)
+        elif tag == "coupled evaluation":
+            result = replace(result, options=result.value.with_click)
+        elif tag == "segmentation" and result.inputs:
+            _model, _name, scope, _seed, _toward, refine = result.inputs
+            result = replace(result, options=refine)
+        results[tag, scope] = replace(result, disposable=name.startswith("model/"))
+    return renamed_fields(guests="test_shapes", contest="comparison")(fields) | {"results": results}
+
+
+# For each version, how the fields of a class that was stored by an earlier version are brought up to it.
+_STUDY_MIGRATIONS: dict[int, dict[str, Migration]] = {
     2: {
-        "Study": renamed_fields(guests="test_shapes", contest="comparison"),
+        "Study": _study_of_version_1,
+        "Result": lambda fields: fields | {"options": None},
         "Shape": renamed_fields(doubts="issues"),
         "Finding": renamed_fields(doubt="issue", remedy="fix"),
     },
 }
+
+
+def _schema() -> tuple[dict[str, type], dict[int, dict[str, Migration]]]:
+    """The study's own classes and migrations, with those that the kinds of result declare."""
+    classes = dict(_STUDY_CLASSES)
+    migrations = {version: dict(steps) for version, steps in _STUDY_MIGRATIONS.items()}
+    for kind in result_kinds():
+        for tag, stored in kind.stored.items():
+            if classes.setdefault(tag, stored) is not stored:
+                raise TypeError(f"two classes have the tag {tag}")
+        for version, steps in kind.migrations.items():
+            migrations.setdefault(version, {}).update(steps)
+    return classes, migrations
+
+
+STORED_KINDS, MIGRATIONS = _schema()
 VERSION = max(MIGRATIONS)

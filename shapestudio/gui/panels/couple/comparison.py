@@ -6,21 +6,20 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QTabWidget
 
-from shapestudio.analysis.evaluation.coupled import COUPLED_METRICS, CoupledEvaluation, coupled_case, evaluate_coupled
+from shapestudio.analysis.evaluation.coupled import COUPLED_METRICS, CoupledEvaluation, coupled_case
 from shapestudio.analysis.evaluation.coupled_significance import compare_coupled, coupled_verdict
 from shapestudio.core.progress import Progress
 from shapestudio.figures.charts.coupled import CoupledResult, coupled_cases_chart, coupled_chart
 from shapestudio.figures.scenes.coupled import side_by_side
 from shapestudio.figures.scenes.scene import Scene
-from shapestudio.gui.panels.base import STALE, Panel
+from shapestudio.gui.panels.base import Panel
 from shapestudio.gui.panels.comparison_rows import TEST_HEADER, comparison_row
 from shapestudio.gui.panels.coupling_form import CouplingForm
 from shapestudio.gui.widgets.controls import Action, CollapsibleSection, Text, Tick, allow, button, sentence
 from shapestudio.gui.widgets.table import Row, TableView
 from shapestudio.models.coupled.registry import BASELINE, COUPLED_METHODS
 from shapestudio.study.export.coupled import write_coupled_evaluation
-from shapestudio.study.results import COUPLED_EVALUATION_RESULT as RESULT
-from shapestudio.study.results import coupling_inputs
+from shapestudio.study.results.evaluation import COUPLED_EVALUATION
 
 
 class CoupledComparison(CollapsibleSection):
@@ -45,20 +44,17 @@ class CoupledComparison(CollapsibleSection):
         self.add(self.with_click, self.run, self.status, self.verdict)
 
     def refresh(self) -> None:
-        session, running = self._session, self._panel.jobs.running(RESULT)
-        why_not = (
-            "Wait for it, or cancel it" if running else "" if self._form.pairing.hidden else "This needs the cohorts"
-        )
-        allow(self.run, why_not)
-        result = session.latest(RESULT)
-        stale = bool(result and result.inputs != self._inputs())
-        self._current = result.value if result and not stale else None
-        self.status.say(sentence(session.failure(RESULT)) or STALE * (stale and not running))
-        self._panel.show_below(result is not None)
-        if result is None:
+        session, result = self._session, self._session.result(COUPLED_EVALUATION)
+        if result.running:
+            allow(self.run, "Wait for it, or cancel it")
+        else:
+            allow(self.run, "" if self._form.pairing.hidden else "This needs the cohorts")
+        self._current, found = result.current, result.value
+        self.status.say(result.warning)
+        self._panel.show_below(found is not None)
+        if found is None:
             self.verdict.say("")
             return
-        found: CoupledEvaluation = result.value
         count = (
             self._chosen.components if self._chosen and self._chosen.components in found.counts else found.counts[-1]
         )
@@ -113,20 +109,8 @@ class CoupledComparison(CollapsibleSection):
 
         return {"Errors and tests…": partial(self._panel.exporter.folder, "Export the comparison", "*.csv", write)}
 
-    def _inputs(self) -> object:
-        return self._session.cohort_status and coupling_inputs(self._session.study, self._session.cohort_status)
-
     def _run(self) -> None:
-        cohorts, pairing, click = self._session.singles.cohorts, self._form.pairing, self.with_click.isChecked()
-        self._session.run(
-            RESULT,
-            self._inputs(),
-            "Comparing the coupled methods",
-            lambda progress: evaluate_coupled(
-                cohorts, pairing.observed, pairing.hidden, with_click=click, progress=progress
-            ),
-            keep=True,
-        )
+        self._session.compute(COUPLED_EVALUATION, options=self.with_click.isChecked())
         self.refresh()
 
     def _choose(self, result: CoupledResult) -> None:

@@ -6,14 +6,13 @@ from functools import partial
 import numpy as np
 from PySide6.QtWidgets import QGridLayout, QTabWidget, QWidget
 
-from shapestudio.analysis.evaluation.reconstruction import METRICS, Evaluation, evaluate
+from shapestudio.analysis.evaluation.reconstruction import METRICS, Evaluation
 from shapestudio.analysis.evaluation.significance import compare, errors_by_count
 from shapestudio.analysis.evaluation.verdict import decisive_count, verdict
-from shapestudio.core.progress import Progress
 from shapestudio.core.subject import BY_NAME, repeated_people
 from shapestudio.figures.charts.errors import ErrorPoint, error_chart
 from shapestudio.figures.scenes.model import error_scale, reconstruction_scene
-from shapestudio.gui.panels.base import STALE, Context, Panel
+from shapestudio.gui.panels.base import Context, Panel
 from shapestudio.gui.panels.comparison_rows import TEST_HEADER, comparison_row
 from shapestudio.gui.panels.evaluate.quality_pages import QualityPages
 from shapestudio.gui.panels.settings_form import SettingsForm
@@ -31,8 +30,7 @@ from shapestudio.gui.widgets.controls import (
 from shapestudio.gui.widgets.table import Row, TableView
 from shapestudio.models.registry import METHODS
 from shapestudio.study.export.results import write_evaluations
-from shapestudio.study.results import EVALUATION_RESULT as RESULT
-from shapestudio.study.results import evaluation_inputs
+from shapestudio.study.results.evaluation import EVALUATION
 from shapestudio.study.settings import ComparisonSettings, Settings
 
 _AXES = {False: "Components", True: "Coefficients per shape"}
@@ -101,14 +99,13 @@ class EvaluatePanel(Panel):
         if session.cohort_status is None:
             return
         allow(self.run, self._why_not())
-        result = session.latest(RESULT)
-        self._results.setVisible(result is not None)
-        self.show_below(result is not None)
-        stale = result is not None and result.inputs != self._inputs()
-        self.status.say(sentence(session.failure(RESULT)) or STALE * (stale and not self.jobs.running(RESULT)))
-        self.pages.refresh(() if stale or not result else result.value)
-        if result:
-            self._present(result.value, stale)
+        result = session.result(EVALUATION)
+        self._results.setVisible(result.value is not None)
+        self.show_below(result.value is not None)
+        self.status.say(result.warning)
+        self.pages.refresh(result.current or ())
+        if result.value:
+            self._present(result.value, result.stale)
         else:
             self.chart.clear(
                 self._why_not() or "Compare the methods to see each one's error on shapes it has not seen."
@@ -118,28 +115,24 @@ class EvaluatePanel(Panel):
             self.show_mean()
 
     def exports(self) -> dict[str, Action]:
-        result = self.session.latest(RESULT)
-        if not result or result.inputs != self._inputs():
+        evaluations = self.session.result(EVALUATION).current
+        if not evaluations:
             return self.pages.exports()
         inputs = self.session.study.sources
         tables = partial(
             self.exporter.folder,
             "Export errors.csv and tests.csv",
             "*.csv",
-            lambda folder, _: write_evaluations(folder, result.value, inputs),
+            lambda folder, _: write_evaluations(folder, evaluations, inputs),
         )
         return {"Errors and tests…": tables, **super().exports(), **self.pages.exports()}
-
-    def _inputs(self) -> object:
-        study, cohort_status = self.session.study, self.session.cohort_status
-        return cohort_status and evaluation_inputs(study, cohort_status)
 
     def _why_not(self) -> str:
         if not self.session.singles.cohorts:
             return sentence(self.session.obstacle()) or "The comparison needs a cohort."
         if not self.session.study.comparison.methods:
             return "Tick at least one method."
-        return "Wait for the comparison, or cancel it." if self.jobs.running(RESULT) else ""
+        return "Wait for the comparison, or cancel it." if self.session.result(EVALUATION).running else ""
 
     def _change_comparison(self) -> None:
         methods = tuple(name for name, tick in self._methods.items() if tick.isChecked())
@@ -148,27 +141,7 @@ class EvaluatePanel(Panel):
         )
 
     def _run(self) -> None:
-        cohort_status, settings, comparison = (
-            self.session.singles,
-            self.session.study.settings,
-            self.session.study.comparison,
-        )
-        table, subjects = (
-            self.session.study.covariates,
-            list(dict.fromkeys(each.subject for each in self.session.study.included)),
-        )
-        if not cohort_status.cohorts:
-            return
-
-        def work(progress: Progress) -> tuple[Evaluation, ...]:
-            counts = range(1, comparison.most_components + 1)
-            people = table.join(subjects).people(comparison.pair_by) if table and comparison.pair_by else None
-            return tuple(
-                evaluate(cohort, comparison.methods, counts, settings.alignment, settings.centred, part, people=people)
-                for cohort, part in progress.split(cohort_status.cohorts.values())
-            )
-
-        self.session.run(RESULT, self._inputs(), "Comparing the methods", work, keep=True)
+        self.session.compute(EVALUATION)
         self.refresh()
 
     def _present(self, evaluations: Sequence[Evaluation], stale: bool) -> None:

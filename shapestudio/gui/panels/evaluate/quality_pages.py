@@ -5,7 +5,7 @@ from functools import partial
 
 from PySide6.QtWidgets import QTabWidget
 
-from shapestudio.analysis.evaluation.model_quality import ModelQuality, quality_from
+from shapestudio.analysis.evaluation.model_quality import ModelQuality
 from shapestudio.analysis.evaluation.outliers import Outliers, find_outliers
 from shapestudio.analysis.evaluation.reconstruction import Evaluation
 from shapestudio.figures.charts.errors import ErrorPoint
@@ -14,7 +14,7 @@ from shapestudio.gui.panels.base import Panel
 from shapestudio.gui.widgets.chart_view import ChartView
 from shapestudio.gui.widgets.controls import Action, sentence
 from shapestudio.study.export.statistics import write_model_quality, write_outliers
-from shapestudio.study.results import QUALITY_RESULT, evaluation_inputs
+from shapestudio.study.results.evaluation import MODEL_QUALITY
 
 
 class QualityPages(QTabWidget):
@@ -38,15 +38,11 @@ class QualityPages(QTabWidget):
     def refresh(self, evaluations: Sequence[Evaluation]) -> None:
         """``evaluations`` are the current ones."""
         session = self._panel.session
-        cohort, cohort_status, study = session.cohort, session.cohort_status, session.study
+        cohort, study = session.cohort, session.study
         evaluation = next((each for each in evaluations if each.structure == session.structure), None)
         self._quality = self._outliers = None
-        name = QUALITY_RESULT + session.structure
-        if self.currentWidget() is self.quality and cohort and cohort_status and evaluation:
-            work = partial(quality_from, cohort, evaluation)
-            self._quality = session.need(
-                name, evaluation_inputs(study, cohort_status), "Model quality", work, keep=True
-            )
+        if self.currentWidget() is self.quality and evaluation:
+            self._quality = session.ensure(MODEL_QUALITY, session.structure)
         if self.currentWidget() is self.outliers and cohort:
             alignment = study.settings.alignment
             self._outliers = session.need(
@@ -55,9 +51,8 @@ class QualityPages(QTabWidget):
         if self._quality:
             self.quality.show_chart(self._quality, partial(quality_chart, self._quality))
         else:
-            self.quality.clear(
-                sentence(session.failure(name)) or ("Computing…" if evaluation else "Compare the methods first.")
-            )
+            failure = session.result(MODEL_QUALITY, session.structure).failure
+            self.quality.clear(sentence(failure) or ("Computing…" if evaluation else "Compare the methods first."))
         if self._outliers:
             self.outliers.show_chart(self._outliers, partial(outlier_chart, self._outliers))
         else:

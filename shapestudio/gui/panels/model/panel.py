@@ -100,7 +100,7 @@ class ModelPanel(Panel):
     def _wait(self) -> None:
         self.modes.stop()
         self._scenes = self._dragging = self.view3d.grip = None
-        self.wait_for(self.session.model_name, "Fitting the model…")
+        self.wait_for_model()
         if not self.view3d.stage.scene.cells:
             self._summary.say("")
             self.scree.clear()

@@ -5,14 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from shapestudio.analysis.evaluation.phases import evaluate_phases
 from shapestudio.analysis.evaluation.verdict import verdict
-from shapestudio.core.progress import Progress
 from shapestudio.core.words import counted
 from shapestudio.figures.charts.errors import error_chart
 from shapestudio.figures.colours import structure_colour
 from shapestudio.figures.scenes.scene import Cell, Layer, Scene
-from shapestudio.gui.panels.base import STALE, Context, Panel
+from shapestudio.gui.panels.base import Context, Panel
 from shapestudio.gui.panels.mode_sliders import ModeSliders, Player
 from shapestudio.gui.panels.phases.folders import PhaseFolders
 from shapestudio.gui.widgets.controls import (
@@ -26,14 +24,13 @@ from shapestudio.gui.widgets.controls import (
     button,
     icon_button,
     row,
-    sentence,
 )
 from shapestudio.models.phases.cohort import PhaseCohort
 from shapestudio.models.phases.methods import PHASE_METHODS
 from shapestudio.models.phases.model import PhaseModel, fit_phases
 from shapestudio.models.registry import METHODS
 from shapestudio.study.export.results import mean_frames, write_evaluations
-from shapestudio.study.status import fingerprint
+from shapestudio.study.results.evaluation import PHASE_EVALUATION
 from shapestudio.study.storage.models import PHASE_MODEL_SUFFIX, save_phase_model
 
 _MODEL = "phase model"
@@ -95,7 +92,6 @@ class PhasesPanel(Panel):
             self._components.set(opened.joined.components, opened.joined.components)
         self.subject.offer({"": "The model"} | {name: name for name in (cohort.subjects if cohort else ())})
         self._adopt(self._fitted(cohort) if cohort else opened)
-        self.show_below(bool(cohort and self.session.latest(self._result_name)))
         self._present(cohort)
         if self._model:
             self._draw()
@@ -113,7 +109,7 @@ class PhasesPanel(Panel):
         return self.folders.take(paths)
 
     def exports(self) -> dict[str, Action]:
-        model, cohort, export = self._model, self._cohort, self.exporter
+        model, export = self._model, self.exporter
         if not model:
             return {}
         kinds, inputs = {PHASE_MODEL_SUFFIX[1:]: "Model over time"}, self.session.study.sources
@@ -125,19 +121,15 @@ class PhasesPanel(Panel):
                 export.meshes, "Export", lambda _: mean_frames(model, _EXPORTED_FRAMES)
             ),
         }
-        if cohort and (result := self.session.latest(self._result_name)) and result.inputs == self._inputs(cohort):
+        if evaluations := self.session.result(PHASE_EVALUATION, self._structure.value).current:
             actions["Errors and tests…"] = partial(
-                export.folder, "Export", "*.csv", lambda to, _: write_evaluations(to, result.value, inputs)
+                export.folder, "Export", "*.csv", lambda to, _: write_evaluations(to, evaluations, inputs)
             )
         return actions | super().exports()
 
     @property
     def _cohort(self) -> PhaseCohort | None:
         return self.session.study.phases.get(self._structure.value)
-
-    @property
-    def _result_name(self) -> str:
-        return f"phase evaluation/{self._structure.value}"
 
     def _fitted(self, cohort: PhaseCohort) -> PhaseModel | None:
         self._components.set(self._components.value(), max(len(cohort.subjects) - 1, 1))
@@ -156,36 +148,25 @@ class PhasesPanel(Panel):
             self._frame = Cell((Layer(joined.mean),))
         self._model = model
 
-    def _inputs(self, cohort: PhaseCohort) -> object:
-        return fingerprint(
-            np.array(cohort.subjects), cohort.joined.points[:, ::64]
-        ), self.session.study.settings.alignment
-
     def _present(self, cohort: PhaseCohort | None) -> None:
-        name, running = self._result_name, self.jobs.running(self._result_name)
-        result = self.session.latest(name)
-        allow(self.run, _NO_SUBJECTS if cohort is None else "Wait for it, or cancel it" * running)
-        stale = bool(cohort and result and result.inputs != self._inputs(cohort) and not running)
-        self.status.say(sentence(self.session.failure(name)) or STALE * stale)
-        self.verdict.say(
-            " ".join(f"{each.structure}: {verdict(each)}" for each in (result.value[0], result.value[-1]))
-            if result
-            else ""
-        )
-        if result:
-            self.chart.show_chart(result, partial(error_chart, result.value, ["euclidean_mean"]))
+        result = self.session.result(PHASE_EVALUATION, self._structure.value)
+        if cohort is None:
+            allow(self.run, _NO_SUBJECTS)
         else:
+            allow(self.run, "Wait for it, or cancel it" if result.running else "")
+        self.status.say(result.warning)
+        self.show_below(result.value is not None)
+        if evaluations := result.value:
+            first_phase, all_phases = evaluations[0], evaluations[-1]
+            self.verdict.say(" ".join(f"{each.structure}: {verdict(each)}" for each in (first_phase, all_phases)))
+            self.chart.show_chart(evaluations, partial(error_chart, evaluations, ["euclidean_mean"]))
+        else:
+            self.verdict.say("")
             self.chart.clear()
 
     def _run(self) -> None:
-        if cohort := self._cohort:
-            alignment = self.session.study.settings.alignment
-
-            def work(progress: Progress) -> object:
-                return tuple(evaluate_phases(cohort, align=alignment, progress=progress).values())
-
-            self.session.run(self._result_name, self._inputs(cohort), "Comparing the methods", work, keep=True)
-            self.refresh()
+        self.session.compute(PHASE_EVALUATION, self._structure.value)
+        self.refresh()
 
     def _moved(self) -> None:
         self.subject.select("")

@@ -12,9 +12,8 @@ from shapestudio.core.arrays import Array
 from shapestudio.core.progress import Progress
 from shapestudio.core.shapes import Surface
 from shapestudio.figures.scenes.coupled import side_by_side
-from shapestudio.fitting.image.segment import segment
 from shapestudio.fitting.inversion import Prediction
-from shapestudio.gui.panels.base import STALE, Context, Panel
+from shapestudio.gui.panels.base import Context, Panel
 from shapestudio.gui.panels.coupling_form import CouplingForm
 from shapestudio.gui.viewport.slice_view import Slices, SliceView
 from shapestudio.gui.widgets.controls import (
@@ -30,12 +29,14 @@ from shapestudio.gui.widgets.controls import (
 )
 from shapestudio.gui.widgets.table import Row, TableView
 from shapestudio.models.coupled.model import CoupledModel
-from shapestudio.study.loading.scans import is_volume, open_scan, scan_dice, segmentation_inputs, with_reference
+from shapestudio.study.loading.scans import is_volume, open_scan, scan_dice, with_reference
 from shapestudio.study.observations import Scan
+from shapestudio.study.results.kind import Task
+from shapestudio.study.results.segmentation import SEGMENTATION, scan_fingerprint, segment_scan, with_new_scan
 from shapestudio.study.steps.segmentation import write_label_map, write_segmentation
 
-RESULT = "segmentation"
 _ADVICE = "Click near each structure's middle; a point at its edge misleads the fit. Check the contours afterwards."
+_OTHER_OPTION = "Press Fit to apply the change of refinement."
 _CONTROLS = "Wheel: scroll. Ctrl + wheel: zoom. Right drag: window and level."
 
 
@@ -76,25 +77,24 @@ class SegmentPanel(Panel):
         )
 
     def refresh(self) -> None:
-        session, scan, running = self.session, self.session.study.scan, self.jobs.running(RESULT)
+        scan = self.session.study.scan
         self._model = model = self.form.refresh()
+        result = self.session.result(SEGMENTATION, scan_fingerprint(scan) if scan else "")
+        running = result.running
+        if result.current and result.current is not self._found:
+            self.refine.set(bool(result.options))
         if scan and scan.image is not self.slices.image:
             self.slices.set_image(scan.image)
             self.slices.move_to(np.array(scan.seed) if scan.seed else self.slices.crosshair)
         self.slices.set_image(scan.image if scan else None)
         self._scan_name.say(f"{scan.name}. {_CONTROLS}" if scan else "Drop a CT or MR image, or a DICOM folder.")
-        self._forget.setVisible(bool(scan and scan.toward))
+        allow(self._forget, "" if scan and scan.toward else "There is no second point")
         allow(self._reference, "" if scan else "Open a scan first")
         why_not = self._why_not(running)
         allow(self.run, why_not)
-        result = session.latest(RESULT)
-        current = bool(
-            result and model and scan and result.inputs == segmentation_inputs(model, scan, self.refine.isChecked())
-        )
-        self._found = result.value if result and current else None
-        self.status.say(
-            sentence(session.failure(RESULT)) or STALE * bool(result and model and not current and not running)
-        )
+        self._found = result.current
+        other_option = result.current and not running and result.options != self.refine.isChecked()
+        self.status.say((result.warning if model else "") or (_OTHER_OPTION if other_option else ""))
         self._mark(model, scan)
         self._score(scan)
         if self._found and not running:
@@ -137,13 +137,9 @@ class SegmentPanel(Panel):
             return self.form.why_no_model()
         if scan is None:
             return "Open a scan."
-        return (
-            "Wait for the fit, or cancel it."
-            if running
-            else ""
-            if scan.seed
-            else f"Click inside the {self._model.structures[0]}."
-        )
+        if running:
+            return "Wait for the fit, or cancel it."
+        return "" if scan.seed else f"Click inside the {self._model.structures[0]}."
 
     def _mark(self, model: CoupledModel | None, scan: Scan | None) -> None:
         self.slices.marks = {}
@@ -216,18 +212,39 @@ class SegmentPanel(Panel):
             return labelled or open_scan(path, progress)
 
         def done(opened: Scan) -> None:
-            self.placing.select("" if opened.seed else "seed")
-            session.change(f"opening {path.name}", scan=opened, other_sources=(*session.study.other_sources, path))
+            present = session.study.scan
+            if scan and opened.image is scan.image:  # a reference: points may have been placed while it was read
+                if not (present and present.image is scan.image):
+                    self.context.notify([f"{path.name} was not opened: its scan is no longer the open one."])
+                    return
+                study = replace(session.study, scan=replace(present, reference=opened.reference, labels={}))
+            elif self._may_replace(present):
+                study = with_new_scan(session.study, opened)
+                self.placing.select("seed")
+            else:
+                return
+            session.edit(f"opening {path.name}", replace(study, other_sources=(*study.other_sources, path)))
 
-        session.work("scan", f"Reading {path.name}", read, done)
+        session.work(("scan", path), f"Reading {path.name}", read, done)
+
+    def _may_replace(self, scan: Scan | None) -> bool:
+        """Ask before a scan's segmentation is given up."""
+        if scan is None:
+            return True
+        key = SEGMENTATION.key(scope := scan_fingerprint(scan))
+        result = self.session.result(SEGMENTATION, scope)
+        question = f"A study holds one scan. Replace {scan.name} and its segmentation?"
+        if (result.value or result.running) and not self.context.dialogs.decide(question, "Replace"):
+            return False
+        self.jobs.drop(key)
+        return True
 
     def _run(self) -> None:
-        model, scan, refine = self._model, self.session.study.scan, self.refine.isChecked()
-        if model and scan:
+        def fit_in_view(task: Task[bool], progress: Progress) -> Prediction:
+            step = self.jobs.relay(progress, lambda surfaces: self._show(surfaces) if self.isVisible() else None)
+            return segment_scan(task, progress, step)
 
-            def work(progress: Progress) -> Prediction:
-                step = self.jobs.relay(progress, lambda surfaces: self._show(surfaces) if self.isVisible() else None)
-                return segment(model, scan.image, scan.seed, scan.toward or None, refine, progress, step)
-
-            self.session.run(RESULT, segmentation_inputs(model, scan, refine), "Fitting the scan", work, keep=True)
+        if scan := self.session.study.scan:
+            kind = replace(SEGMENTATION, compute=fit_in_view)
+            self.session.compute(kind, scan_fingerprint(scan), self.refine.isChecked())
             self.refresh()
