@@ -4,9 +4,9 @@ import numpy as np
 
 from shapestudio.analysis.evaluation.coupled import CoupledEvaluation
 from shapestudio.analysis.evaluation.significance import SIGNIFICANCE, Comparison, compare_pairs, p_against, p_text
-from shapestudio.analysis.folds import mean_by_person
 from shapestudio.core.words import counted, listed
 from shapestudio.models.coupled.registry import coupled_method_named
+from shapestudio.models.folds import mean_by_person
 
 
 def compare_coupled(evaluation: CoupledEvaluation, structure: str, metric: str = "dice") -> list[Comparison]:

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shapestudio.analysis.folds import MAX_FOR_LEAVE_ONE_OUT, deal_folds, mean_by_person, people_of
 from shapestudio.core.arrays import Array
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.executor import serial_blas, spread
@@ -16,6 +15,7 @@ from shapestudio.core.shapes import Cohort
 from shapestudio.core.subject import repeated_people
 from shapestudio.geometry.hausdorff import hausdorff_distances
 from shapestudio.geometry.procrustes import Alignment, best_pose
+from shapestudio.models.folds import MAX_FOR_LEAVE_ONE_OUT, deal_folds, mean_by_person, people_of
 from shapestudio.models.method import DEFAULT_COMPONENTS, Method, Subspace, project
 from shapestudio.models.methods.multilinear import project_multilinearly
 from shapestudio.models.registry import COMPARED_BY_DEFAULT, method_named
@@ -132,7 +132,7 @@ def evaluate_parts(
     """``evaluate`` for shapes that join equally large ``parts``, which are modelled together and measured apart."""
     if len(cohort) < 3:
         raise ShapeStudioError(f"leave-one-out needs at least 3 subjects, and {cohort.structure} has {len(cohort)}")
-    persons = repeated_people(cohort.identities) if people is None else people_of(cohort.subjects, people)
+    persons = repeated_people(cohort.identities) if people is None else people_of(cohort, people)
     fold_of = deal_folds(persons or cohort.subjects, folds)
     outline = Evaluation(cohort.structure, cohort.subjects, align, centred, {}, (), fold_of, persons)
     held_out = np.split(np.argsort(fold_of, kind="stable"), np.cumsum(np.bincount(fold_of))[:-1])

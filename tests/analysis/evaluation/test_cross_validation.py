@@ -7,11 +7,11 @@ import pytest
 
 from shapestudio.analysis.evaluation.model_quality import quality_from
 from shapestudio.analysis.evaluation.reconstruction import evaluate
-from shapestudio.analysis.folds import deal_folds
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.shapes import Cohort
 from shapestudio.figures.report.methods import _Citations, _comparison_text
 from shapestudio.models.fit import fit
+from shapestudio.models.folds import deal_folds
 from shapestudio.models.registry import METHODS
 from shapestudio.models.training import Training
 
