@@ -2,10 +2,16 @@
 
 import argparse
 import re
+from collections.abc import Collection
 from pathlib import Path
 
+from shapestudio.cli.read_options import add_read_options, read_options
+from shapestudio.cli.terminal import say
+from shapestudio.core.progress import Progress
+from shapestudio.core.shapes import Cohort
 from shapestudio.formats.meshes.files import MESH_FORMATS
 from shapestudio.geometry.procrustes import ALIGNMENTS
+from shapestudio.study.shapes import DOUBTFUL
 
 _MAX_COUNT = 100_000
 
@@ -14,6 +20,36 @@ def add_cohort(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "cohort", type=Path, metavar="COHORT", help="a folder of corresponded shapes, or a folder of such folders"
     )
+    add_reading(parser)
+
+
+def add_reading(parser: argparse.ArgumentParser) -> None:
+    """The options on how shapes are read, and which of them count."""
+    parser.add_argument(
+        "--include",
+        action="extend",
+        type=names,
+        default=[],
+        metavar="WHO",
+        help="doubtful subjects to let in, or 'all'",
+    )
+    add_read_options(parser)
+
+
+def cohorts_of(args: argparse.Namespace, progress: Progress) -> tuple[dict[str, Cohort], list[Path]]:
+    """The cohorts that the options of ``add_cohort`` name, and their files. Says what was corrected or left out."""
+    from shapestudio.study.loading.cohorts import read_cohorts
+
+    cohorts, inputs = read_cohorts([args.cohort], progress, read_options(args), args.include)
+    say_remarks(cohorts.values())
+    return cohorts, inputs
+
+
+def say_remarks(cohorts: Collection[Cohort]) -> None:
+    for remark in dict.fromkeys(remark for cohort in cohorts for remark in cohort.remarks):
+        say(remark)
+    if any(each.reason.startswith(DOUBTFUL) for cohort in cohorts for each in cohort.left_out):
+        say("--include WHO lets a doubtful subject in.")
 
 
 def add_output(parser: argparse.ArgumentParser, metavar: str, help_text: str) -> None:

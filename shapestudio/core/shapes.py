@@ -9,6 +9,7 @@ import numpy as np
 from shapestudio.core.arrays import Array, frozen
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.subject import LeftOut, Subject, identify, left_out_sentences
+from shapestudio.core.words import listed
 
 # Of a corresponded surface, unless the user asks for another number.
 DEFAULT_POINTS = 2562
@@ -54,6 +55,8 @@ class Cohort:
         The subjects that were given but are not here, each with the reason.
     notes : tuple of str
         Sentences on how the files were read, and what was corrected.
+    point_labels : tuple of str
+        The M points' names, where they are landmarks that have them.
     """
 
     subjects: tuple[str, ...]
@@ -63,6 +66,7 @@ class Cohort:
     identities: tuple[Subject, ...] = ()
     left_out: tuple[LeftOut, ...] = ()
     notes: tuple[str, ...] = ()
+    point_labels: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "subjects", tuple(self.subjects))
@@ -89,7 +93,9 @@ class Cohort:
     @property
     def remarks(self) -> tuple[str, ...]:
         """What every result made from this cohort must say: the notes, and who was left out."""
-        return *self.notes, *left_out_sentences(self.left_out)
+        estimated = [each.id for each in self.identities if each.estimated]
+        partly = [f"Partly estimated, and used: {listed(estimated, most=len(estimated))}."] if estimated else []
+        return *self.notes, *partly, *left_out_sentences(self.left_out)
 
     def surface(self, subject: str) -> Surface:
         return Surface(self.points[self._index(subject)], self.faces)

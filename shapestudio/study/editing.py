@@ -10,18 +10,16 @@ import numpy as np
 from shapestudio.core.arrays import Array
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.progress import SILENT, Progress
-from shapestudio.core.shapes import Cohort
 from shapestudio.core.subject import LeftOut
-from shapestudio.core.words import ESTIMATED
 from shapestudio.correspondence.quality import fit_quality
 from shapestudio.formats.discovery import known_suffix
 from shapestudio.formats.volumes.files import VOLUME_SUFFIXES
 from shapestudio.models.fit import fit
 from shapestudio.study.quality.checks import Finding
-from shapestudio.study.quality.fixes import Fix, apply_fix
-from shapestudio.study.shapes import Loaded, Shape
+from shapestudio.study.quality.fixes import Fix, apply_fixes
+from shapestudio.study.shapes import EXCLUDED, Loaded, QualityIssue, Shape, by_subject
 from shapestudio.study.state import Study
-from shapestudio.study.status import CohortStatus, cohort_status_of
+from shapestudio.study.status import CohortStatus, cohort_status_of, current_correspondence
 from shapestudio.study.steps.completion import complete_cut_off
 from shapestudio.study.steps.correspondence import CorrespondenceResult
 
@@ -31,29 +29,44 @@ Named = TypeVar("Named", Shape, LeftOut, Finding)
 
 def shapes_to_register(study: Study, cohort_status: CohortStatus) -> tuple[Shape, ...]:
     """Structures that came in correspondence keep theirs, unless there are no others."""
-    registered = study.corresponded.correspondence.cohorts if study.corresponded else {}
+    registered = {shape.structure for shape in study.corresponded.shapes} if study.corresponded else set()
     raw = tuple(shape for shape in study.included if shape.structure in (*cohort_status.obstacles, *registered))
     return raw or study.included
 
 
 def included_correspondence(study: Study, cohort_status: CohortStatus) -> CorrespondenceResult | None:
     """The study's correspondence less the excluded subjects; None if there is none, or it is out of date."""
-    made = study.corresponded
-    names = [name for name in made.correspondence.cohorts if name in study.structures] if made else []
+    made, included = current_correspondence(study), {shape.key for shape in study.included}
+    names = [name for name in made.registered.cohorts if name in study.structures] if made else []
     if not (made and names) or any(name in cohort_status.obstacles for name in names):
         return None
-    return replace(made, correspondence=replace(made.correspondence, cohorts=cohort_status.of(names).cohorts))
+    cohorts = {name: made.registered.cohorts[name] for name in names}
+    kept = {name: each.select(s for s in each.subjects if (s, name) in included) for name, each in cohorts.items()}
+    gone = (shape for shape in study.shapes if shape.structure in names and shape.key not in included)
+    check = made.check.with_findings(Finding(*shape.key, QualityIssue("unusable", EXCLUDED)) for shape in gone)
+    return replace(made, registered=replace(made.registered, cohorts=kept), check=check)
 
 
-def with_fixes(study: Study, fixes: Sequence[Fix], progress: Progress = SILENT) -> Study:
-    """Excluding all that a subject has only unticks it, so that it can be included again."""
-    for fix in progress.track(list(dict.fromkeys(fixes))):
-        own = {shape.structure for shape in study.shapes if shape.subject == fix.subject}
-        if fix.action == "exclude" and own <= set(fix.structures):
-            study = study.including([fix.subject], False)
-        else:
-            study = study.with_shapes(apply_fix(study.shapes, fix))
-    return study
+def with_correspondence(study: Study, given: Sequence[Shape], made: CorrespondenceResult) -> Study:
+    """With the correspondence that was ``made`` of the shapes ``given``, and the corrections that it applied."""
+    fixed = {old.surface: new for old, new in zip(given, made.shapes, strict=True) if new.surface is not old.surface}
+    shapes = tuple(
+        replace(new, decision=shape.decision) if (new := fixed.get(shape.surface)) and new.key == shape.key else shape
+        for shape in study.shapes
+    )
+    return replace(study, shapes=shapes, corresponded=made)
+
+
+def with_fixes(study: Study, fixes: Sequence[Fix]) -> Study:
+    """Excluding all that a subject has unticks it. Landmarks follow a shape that is split into subjects."""
+    groups = by_subject(study.shapes)
+    whole = {
+        fix: fix.subject
+        for fix in fixes
+        if fix.action == "exclude" and {shape.structure for shape in groups.get(fix.subject, ())} <= set(fix.structures)
+    }
+    shapes = apply_fixes(study.shapes, [fix for fix in fixes if fix not in whole])
+    return study.including(whole.values(), False).with_shapes(shapes).with_landmarks_from(study)
 
 
 def label_maps_of(study: Study) -> list[Path]:
@@ -76,45 +89,42 @@ def with_landmark(study: Study, shape: Shape, point: Array) -> Study:
 
 
 def shown_landmarks(study: Study, shape: Shape) -> Array:
-    marks = np.reshape(list(study.landmarks.get(shape.subject, {}).values()), (-1, 3))
-    return marks @ shape.adjustment[:3, :3].T + shape.adjustment[:3, 3]
+    return shape.placed(np.reshape(list(study.landmarks.get(shape.subject, {}).values()), (-1, 3)))
 
 
 def with_completed(study: Study, cut_off: Sequence[Finding], progress: Progress = SILENT) -> Study:
     """Each cut-off shape replaced by its completion, from a model of the subjects that are whole.
 
-    The subject's name then says that it is estimated, so that every table, chart and file does.
+    It then counts as estimated, and stays out of models and tests until the user lets it in.
     """
     made, cohort_status = study.corresponded, cohort_status_of(study)
-    shapes = {(shape.subject, shape.structure): shape for shape in study.shapes}
+    shapes = {shape.key: shape for shape in study.shapes}
     if made is None or any(finding.structure not in cohort_status.cohorts for finding in cut_off):
         raise ShapeStudioError("make the correspondence first: a completion needs a model of the whole subjects")
-    cohorts, estimates = dict(made.correspondence.cohorts), {}
+    cohorts, estimates = dict(made.registered.cohorts), {}
     for finding, part in progress.split(cut_off):
-        key, cohort = (finding.subject, finding.structure), cohort_status.cohorts[finding.structure]
-        unsure = {
-            name for name in cohort.subjects if name.endswith(ESTIMATED) or shapes[name, cohort.structure].cut_off
-        }
-        model = fit(cohort.without(*unsure), "localised", progress=part.part(0.0, 0.3))
-        estimates[key], completion = complete_cut_off(model, shapes[key], part.part(0.3, 1.0))
-        whole = cohorts[finding.structure]
-        points = dict(zip(whole.subjects, whole.points, strict=True)) | {finding.subject: completion.surface.points}
-        cohorts[finding.structure] = Cohort(
-            tuple(points), np.array(list(points.values())), whole.faces, whole.structure
-        )
+        cohort = cohort_status.cohorts[finding.structure]
+        own = [shapes[name, finding.structure] for name in cohort.subjects]
+        whole = cohort.select(shape.subject for shape in own if not (shape.estimated or shape.cut_off))
+        model = fit(whole, "localised", progress=part.part(0.0, 0.3))
+        estimates[finding.key] = complete_cut_off(model, shapes[finding.key], part.part(0.3, 1.0))
+        every = cohorts[finding.structure]
+        points = dict(zip(every.subjects, every.points, strict=True))
+        points[finding.subject] = estimates[finding.key].surface.points
+        cohorts[finding.structure] = replace(every, subjects=tuple(points), points=np.array(list(points.values())))
 
     def estimated(old: Sequence[Shape]) -> tuple[Shape, ...]:
-        return tuple(estimates.get((shape.subject, shape.structure), shape) for shape in old)
+        return tuple(estimates.get(shape.key, shape) for shape in old)
 
-    quality = made.correspondence.quality | {
+    quality = made.registered.quality | {
         key: fit_quality(each.surface, each.surface) for key, each in estimates.items()
     }
-    check = replace(made.check, findings=tuple(each for each in made.check.findings if each not in cut_off))
+    check = replace(made.check, findings=tuple(each for each in made.check.findings if each.key not in estimates))
+    check = check.with_findings(Finding(*key, issue) for key, shape in estimates.items() for issue in shape.issues)
     made = CorrespondenceResult(
-        replace(made.correspondence, cohorts=cohorts, quality=quality), estimated(made.shapes), check
+        replace(made.registered, cohorts=cohorts, quality=quality), estimated(made.shapes), check
     )
-    names = {subject: subject.removesuffix(ESTIMATED) + ESTIMATED for subject, _ in estimates}
-    return renamed(replace(study, shapes=estimated(study.shapes), corresponded=made), subjects=names)
+    return replace(study, shapes=estimated(study.shapes), corresponded=made)
 
 
 def renamed(study: Study, subjects: Mapping[str, str] = {}, structures: Mapping[str, str] = {}) -> Study:
@@ -141,7 +151,7 @@ def renamed(study: Study, subjects: Mapping[str, str] = {}, structures: Mapping[
     observed, *hidden = structure_names([study.pairing.observed, *study.pairing.hidden])
     corresponded = study.corresponded
     if corresponded:
-        made = corresponded.correspondence
+        made = corresponded.registered
         made = replace(
             made,
             cohorts={

@@ -1,52 +1,89 @@
 """The shapes of a study as they were loaded, with what is doubtful about them."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 
-from shapestudio.core.arrays import Array, frozen
+from shapestudio.core.ambiguity import BY_EVIDENCE, ReadOptions
+from shapestudio.core.arrays import Array, frozen, lengths
 from shapestudio.core.errors import FileError, ShapeStudioError
 from shapestudio.core.shapes import Surface
-from shapestudio.core.subject import LeftOut
+from shapestudio.core.subject import LeftOut, Subject, identify
+from shapestudio.core.words import listed
 
+EXCLUDED = "it was excluded"  # the reason, where the user left a shape out
+DOUBTFUL = "doubtful"  # starts the reason, where a doubt did
 _REFUSALS_SHOWN = 10
 
-# Worst first.
-IssueKind = Literal[
-    "unusable",
-    "several pieces",
-    "wrong unit",
-    "wrong side",
-    "poor fit",
-    "missing label",
-    "cut off",
+# A shape that cannot be registered at all.
+BarringKind = Literal["unusable", "several pieces"]
+# A problem that would change a result, so that the shape stays out of models and tests until the user lets it in.
+DoubtKind = Literal["wrong unit", "wrong side", "wrong size", "poor fit", "missing label", "cut off", "estimated"]
+# A log of what was corrected, repaired or noticed. It makes nobody doubtful.
+LogKind = Literal[
+    "rescaled",
+    "mirrored",
     "size outlier",
+    "cropped",
+    "largest piece",
     "holes",
     "islands",
     "cavities",
     "point order",
     "mended",
 ]
+Decision = Literal["", "included", "excluded"]
+IssueKind = Literal[BarringKind, DoubtKind, LogKind]
+ISSUE_KINDS: tuple[IssueKind, ...] = get_args(IssueKind)  # worst first
 
 
 @dataclass(frozen=True)
 class QualityIssue:
-    """``message`` follows the subject's name. A larger ``weight`` is worse, among doubts of one kind."""
+    """``message`` follows the subject's name. A larger ``weight`` is worse, among issues of one kind."""
 
     kind: IssueKind
     message: str
     weight: float = 0.0
+
+    def __str__(self) -> str:
+        return f"{self.kind}: {self.message}"
+
+    @property
+    def bars(self) -> bool:
+        return self.kind in get_args(BarringKind)
+
+    @property
+    def is_doubt(self) -> bool:
+        return self.kind in get_args(DoubtKind)
 
 
 @dataclass(frozen=True, eq=False)
 class Shape:
     """One structure of one subject.
 
-    ``adjustment`` (4, 4) takes the file's coordinates to the surface's: the identity, until the shape is mirrored
-    or rescaled. ``cut_directions`` (C, 3), in the file's coordinates, lead out where a label map may stop short.
+    Attributes
+    ----------
+    subject, structure : str
+    surface : Surface
+        In LPS millimetres.
+    source : Path
+    issues : tuple of QualityIssue
+        What was found while reading it, and what has been corrected since.
+    adjustment : array (4, 4)
+        From the file's coordinates to the surface's: the identity, until the shape is mirrored or rescaled.
+    cut_directions : array (C, 3)
+        In the file's coordinates, the ways out where a label map may stop short.
+    decision : {"", "included", "excluded"}
+        The user's word. An included shape is used as it is, whatever the doubts.
+    identity : Subject, optional
+        Given where more is known than the subject's name tells.
+    point_labels : tuple of str
+        The names of a landmark set's points, if its file gives them.
+    read_options : ReadOptions
+        The answers with which its file was read, so that reading it again asks nothing.
     """
 
     subject: str
@@ -56,6 +93,31 @@ class Shape:
     issues: tuple[QualityIssue, ...] = ()
     adjustment: Array = field(default_factory=lambda: frozen(np.eye(4)))
     cut_directions: Array = field(default_factory=lambda: frozen(np.empty((0, 3))))
+    decision: Decision = ""
+    identity: Subject | None = None
+    point_labels: tuple[str, ...] = ()
+    read_options: ReadOptions = BY_EVIDENCE
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.subject, self.structure
+
+    @property
+    def doubts(self) -> tuple[QualityIssue, ...]:
+        """Those of its issues that are more than a log."""
+        return tuple(issue for issue in self.issues if issue.bars or issue.is_doubt)
+
+    @property
+    def estimated(self) -> bool:
+        return any(issue.kind == "estimated" for issue in self.issues)
+
+    def placed(self, points: Array) -> Array:
+        """``points`` (..., 3) in its file's coordinates, mirrored and rescaled as the shape has been."""
+        return points @ self.adjustment[:3, :3].T + self.adjustment[:3, 3]
+
+    def distance_to(self, point: Array) -> float:
+        """From its nearest vertex to a point in its file's coordinates."""
+        return float(np.nanmin(lengths(self.surface.points - self.placed(point))))
 
     @property
     def cut_off(self) -> bool:
@@ -63,11 +125,11 @@ class Shape:
 
     @property
     def mirrored(self) -> bool:
-        return bool(self.adjustment[0, 0] < 0)
+        return bool(np.linalg.det(self.adjustment) < 0)
 
     @property
     def scale(self) -> float:
-        return float(abs(self.adjustment[0, 0]))
+        return float(np.linalg.norm(self.adjustment[:3, 0]))
 
 
 @dataclass(frozen=True)
@@ -102,3 +164,38 @@ def by_structure(shapes: Iterable[Shape]) -> dict[str, list[Shape]]:
     for shape in shapes:
         groups.setdefault(shape.structure, []).append(shape)
     return groups
+
+
+def by_subject(shapes: Iterable[Shape]) -> dict[str, list[Shape]]:
+    groups: dict[str, list[Shape]] = {}
+    for shape in shapes:
+        groups.setdefault(shape.subject, []).append(shape)
+    return groups
+
+
+def identities_of(shapes: Iterable[Shape]) -> dict[str, Subject]:
+    """Who each subject is. It counts as estimated if any of its shapes here is."""
+    groups = by_subject(shapes)
+    known = (
+        own[0].identity if own[0].identity and own[0].identity.id == name else name for name, own in groups.items()
+    )
+    return {
+        each.id: replace(each, estimated=any(shape.estimated for shape in groups[each.id])) for each in identify(known)
+    }
+
+
+def named(items: Collection[Shape | LeftOut], names: Collection[str]) -> set[tuple[str, str]]:
+    """The subject and structure of each item that one of ``names`` means. A name that means none is refused."""
+    people = {each.id: each.person for each in identify(dict.fromkeys(item.subject for item in items))}
+    aliases = {
+        (item.subject, item.structure): {"all", item.subject, people[item.subject], item.structure} for item in items
+    }
+    if unknown := sorted(set(names).difference(*aliases.values())):
+        raise ShapeStudioError(f"there is no subject or structure named {listed(unknown, 'or')}")
+    return {key for key, own in aliases.items() if not own.isdisjoint(names)}
+
+
+def let_in(shapes: Sequence[Shape], names: Collection[str]) -> tuple[Shape, ...]:
+    """With the shapes that ``names`` mean included, whatever the doubts."""
+    keys = named(shapes, [names] if isinstance(names, str) else names) if names else set()
+    return tuple(replace(shape, decision="included") if shape.key in keys else shape for shape in shapes)

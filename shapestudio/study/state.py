@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from shapestudio.core.arrays import Array
 from shapestudio.core.covariates import Covariates
 from shapestudio.core.shapes import DEFAULT_POINTS
-from shapestudio.core.subject import LeftOut
+from shapestudio.core.subject import LeftOut, Subject
 from shapestudio.formats.discovery import in_natural_order
 from shapestudio.models.shape_model import ShapeModel
 from shapestudio.study.settings import Combination, ComparisonSettings, CouplingSettings, Settings
-from shapestudio.study.shapes import Loaded, Shape
+from shapestudio.study.shapes import Loaded, Shape, by_subject, identities_of
 
 if TYPE_CHECKING:
     from shapestudio.models.coupled.model import CoupledModel
@@ -87,8 +87,13 @@ class Study:
         return list(dict.fromkeys(shape.subject for shape in self.shapes))
 
     @property
+    def identities(self) -> tuple[Subject, ...]:
+        return tuple(identities_of(self.shapes).values())
+
+    @property
     def included(self) -> tuple[Shape, ...]:
-        return tuple(shape for shape in self.shapes if shape.subject not in self.excluded)
+        """The shapes that the user has not excluded, as a subject or for one structure."""
+        return tuple(each for each in self.shapes if each.subject not in self.excluded and each.decision != "excluded")
 
     @property
     def empty(self) -> bool:
@@ -128,8 +133,31 @@ class Study:
         shapes.sort(key=lambda shape: (subjects[shape.subject], structures[shape.structure]))
         return replace(self, shapes=tuple(shapes), excluded=self.excluded & set(subjects))
 
+    def with_landmarks_from(self, before: "Study") -> "Study":
+        """After subjects were pooled or split: each landmark goes to the subject that now has its nearest shape."""
+        known, present = set(before.subjects), set(self.subjects)
+        if present <= known:
+            return self
+        heirs: dict[Path, set[Shape]] = {}
+        for shape in self.shapes:
+            heirs.setdefault(shape.source, set()).add(shape)
+        landmarks = {name: dict(own) for name, own in before.landmarks.items() if name in present}
+        for name, own in by_subject(before.shapes).items():
+            same_files = {heir for shape in own for heir in heirs.get(shape.source, ())}
+            new = [shape for shape in same_files if shape.subject == name or shape.subject not in known]
+            for label, point in before.landmarks.get(name, {}).items() if new else ():
+                landmarks.get(name, {}).pop(label, None)
+                landmarks.setdefault(min(new, key=lambda shape: shape.distance_to(point)).subject, {})[label] = point
+        return replace(self, landmarks={name: own for name, own in landmarks.items() if own})
+
     def including(self, subjects: Iterable[str], included: bool) -> "Study":
-        return replace(self, excluded=self.excluded - set(subjects) if included else self.excluded | set(subjects))
+        """Including a subject also ends its exclusions from single structures."""
+        names = set(subjects)
+        if not included:
+            return replace(self, excluded=self.excluded | names)
+        back = {shape for shape in self.shapes if shape.subject in names and shape.decision == "excluded"}
+        shapes = tuple(replace(shape, decision="") if shape in back else shape for shape in self.shapes)
+        return replace(self, shapes=shapes, excluded=self.excluded - names)
 
     def without_structure(self, structure: str) -> "Study":
         return replace(

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,8 +13,12 @@ from shapestudio.core.shapes import Cohort
 from shapestudio.core.words import listed
 from shapestudio.models.combined import combine
 from shapestudio.study.loading.cohorts import cohort_of
-from shapestudio.study.shapes import Shape, by_structure
+from shapestudio.study.quality.screening import leaving_out
+from shapestudio.study.shapes import EXCLUDED, Shape, by_structure
 from shapestudio.study.state import Study
+
+if TYPE_CHECKING:
+    from shapestudio.study.steps.correspondence import CorrespondenceResult
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,19 +37,26 @@ class CohortStatus:
 
 
 def cohort_status_inputs(study: Study) -> object:
-    """Equal for two studies with the same standing."""
-    return study.shapes, study.excluded, study.corresponded, study.combinations, study.settings.alignment
+    """Equal for two studies with the same status."""
+    return (
+        study.shapes,
+        study.excluded,
+        study.left_out,
+        study.corresponded,
+        study.combinations,
+        study.settings.alignment,
+    )
 
 
 def cohort_status_of(study: Study) -> CohortStatus:
     cohort_status = CohortStatus()
-    included = by_structure(study.included)
+    included, made = by_structure(study.included), current_correspondence(study)
     for structure in (*study.structures, *study.combinations):
         try:
             if structure in study.combinations:
                 cohort = _combined(study, structure, cohort_status)
             elif structure in included:
-                cohort = _cohort(study, included[structure])
+                cohort = _cohort(study, made, included[structure])
             else:
                 raise ShapeStudioError(f"every subject with a {structure} is excluded")
             cohort_status.cohorts[structure] = cohort
@@ -55,11 +67,22 @@ def cohort_status_of(study: Study) -> CohortStatus:
 
 
 def cohorts_of(study: Study) -> dict[str, Cohort]:
-    """The included subjects of each structure that is in correspondence."""
+    """The cohorts of a project, as the window models them.
+
+    Parameters
+    ----------
+    study : Study
+        From ``load_project``.
+
+    Returns
+    -------
+    dict of Cohort
+        For each structure that is in correspondence, without the excluded and the doubtful subjects.
+    """
     return cohort_status_of(study).cohorts
 
 
-def _unregistered(study: Study, shapes: Sequence[Shape]) -> list[Shape]:
+def unregistered(study: Study, shapes: Sequence[Shape]) -> list[Shape]:
     """Those that are new, or have changed, since the study's correspondence was made."""
     before = (
         {(each.subject, each.structure): each.surface for each in study.corresponded.shapes}
@@ -74,24 +97,34 @@ def _unregistered(study: Study, shapes: Sequence[Shape]) -> list[Shape]:
     return [shape for shape in shapes if not is_registered(shape)]
 
 
-def _cohort(study: Study, shapes: Sequence[Shape]) -> Cohort:
-    structure = shapes[0].structure
-    made = study.corresponded.correspondence.cohorts.get(structure) if study.corresponded else None
-    changed = _unregistered(study, shapes)
+def current_correspondence(study: Study) -> "CorrespondenceResult | None":
+    """The study's correspondence, with the doubtful shapes that the user has let in since it was made."""
+    made, decisions = study.corresponded, {shape.key: shape.decision for shape in study.shapes}
+    if made is None:
+        return None
+    return replace(made, shapes=tuple(replace(shape, decision=decisions.get(shape.key, "")) for shape in made.shapes))
+
+
+def _cohort(study: Study, made: "CorrespondenceResult | None", shapes: Sequence[Shape]) -> Cohort:
+    structure, present = shapes[0].structure, {shape.subject for shape in shapes}
+    changed = unregistered(study, shapes)
     if made is None or len(changed) == len(shapes):
         try:
-            return cohort_of(shapes)
+            cohort = cohort_of(shapes, study.left_out)
         except NotCorrespondedError as error:
             raise NotCorrespondedError(f"{error}. The Correspond step makes the correspondence") from None
-    if changed:
+    elif changed:
         raise NotCorrespondedError(
             f"the correspondence of {structure} is out of date: {listed(shape.subject for shape in changed)} "
             "came or changed since. The Correspond step makes it again"
         )
-    present = set(made.subjects)
-    if not (subjects := [shape.subject for shape in shapes if shape.subject in present]):
-        raise ShapeStudioError(f"no included subject's {structure} could be registered")
-    return made.select(subjects)
+    elif structure in made.correspondence.cohorts and present & set(made.correspondence.cohorts[structure].subjects):
+        cohort = made.correspondence.cohorts[structure]
+    else:
+        reasons = (item.reason for item in made.left_out if item.structure == structure)
+        raise ShapeStudioError(f"no included subject's {structure} can be used: {next(reasons, 'none was registered')}")
+    own = (shape.subject for shape in study.shapes if shape.structure == structure)
+    return leaving_out(cohort, {name: EXCLUDED for name in (*cohort.subjects, *own) if name not in present})
 
 
 def _combined(study: Study, name: str, cohort_status: CohortStatus) -> Cohort:

@@ -6,6 +6,7 @@ from shapestudio.cli import options
 from shapestudio.cli.commands.couple import add_structures
 from shapestudio.cli.terminal import say, show
 from shapestudio.core.progress import Progress
+from shapestudio.formats.exports import exporting
 from shapestudio.models.coupled.registry import COUPLED_BY_DEFAULT, COUPLED_METHODS
 
 
@@ -28,13 +29,13 @@ def run(args: argparse.Namespace, progress: Progress) -> None:
     from shapestudio.figures.canvas import save_chart
     from shapestudio.figures.charts.coupled import coupled_chart
     from shapestudio.study.export.coupled import write_coupled_evaluation
-    from shapestudio.study.loading.cohorts import read_cohorts
 
-    cohorts, inputs = read_cohorts([args.cohort], progress.part(0.0, 0.05))
+    cohorts, inputs = options.cohorts_of(args, progress.part(0.0, 0.05))
     settings = args.methods, args.components, args.click, args.folds
     evaluation = evaluate_coupled(cohorts, args.observed, args.hidden, *settings, progress.part(0.05, 1.0))
-    write_coupled_evaluation(args.output, evaluation, inputs)
-    save_chart(args.output / f"errors.{args.chart}", coupled_chart(evaluation))
+    with exporting(args.output, "evaluation", inputs):
+        write_coupled_evaluation(args.output, evaluation, inputs)
+        save_chart(args.output / f"errors.{args.chart}", coupled_chart(evaluation))
     for note in evaluation.notes:
         say(note)
     show(f"{evaluation.design}; L = {', '.join(map(str, evaluation.counts))}.")

@@ -29,10 +29,9 @@ def add_structures(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace, progress: Progress) -> None:
     from shapestudio.formats.atomic import refuse_to_replace
     from shapestudio.models.coupled.training import couple, unpaired_subjects
-    from shapestudio.study.loading.cohorts import read_cohorts
     from shapestudio.study.storage.models import save_coupled_model
 
-    cohorts, inputs = read_cohorts([args.cohort], progress.part(0.0, 0.6))
+    cohorts, inputs = options.cohorts_of(args, progress.part(0.0, 0.6))
     refuse_to_replace(inputs, [args.output])
     model = couple(cohorts, args.observed, args.hidden, args.method, args.components, progress.part(0.6, 1.0))
     if unpaired := unpaired_subjects(cohorts, model.structures):

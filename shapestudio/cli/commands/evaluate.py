@@ -11,9 +11,10 @@ from shapestudio.core.cluster import use_cluster
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.progress import Progress
 from shapestudio.core.shapes import Cohort
+from shapestudio.formats.exports import exporting
 from shapestudio.models.registry import COMPARED_BY_DEFAULT, METHODS, method_named
 from shapestudio.study.export.results import write_evaluations
-from shapestudio.study.loading.cohorts import one_cohort, read_cohorts
+from shapestudio.study.loading.cohorts import one_cohort
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -49,7 +50,7 @@ def run(args: argparse.Namespace, progress: Progress) -> None:
     if bool(args.covariates) != bool(args.pair_by):
         raise ShapeStudioError("--covariates TABLE and --pair-by COLUMN go together")
     with use_cluster(args.scheduler):
-        cohorts, inputs = read_cohorts([args.cohort], progress.part(0.0, 0.1))
+        cohorts, inputs = options.cohorts_of(args, progress.part(0.0, 0.1))
         chosen = [one_cohort(cohorts, args.structure)] if args.structure else list(cohorts.values())
         people = _people(args.covariates, args.pair_by, chosen) if args.pair_by else None
         evaluations = [
@@ -57,8 +58,9 @@ def run(args: argparse.Namespace, progress: Progress) -> None:
             for cohort, part in progress.part(0.1, 1.0).split(chosen)
         ]
     inputs += [args.covariates] if args.covariates else []
-    write_evaluations(args.output, evaluations, inputs)
-    save_chart(args.output / f"errors.{args.chart}", error_chart(evaluations))
+    with exporting(args.output, "evaluation", inputs):
+        write_evaluations(args.output, evaluations, inputs)
+        save_chart(args.output / f"errors.{args.chart}", error_chart(evaluations))
     for evaluation in evaluations:
         for note in evaluation.notes:
             say(f"{evaluation.structure}: {note}")

@@ -9,11 +9,12 @@ from shapestudio.cli.terminal import say, show
 from shapestudio.core.progress import Progress
 from shapestudio.core.words import counted, listed
 from shapestudio.formats.atomic import refuse_to_replace
+from shapestudio.formats.exports import exporting
 from shapestudio.models.combined import combine
 from shapestudio.models.fit import fit
 from shapestudio.models.registry import METHODS
 from shapestudio.study.export.results import mode_shapes, write_meshes, write_scores
-from shapestudio.study.loading.cohorts import one_cohort, read_cohorts
+from shapestudio.study.loading.cohorts import one_cohort
 from shapestudio.study.settings import Combination
 from shapestudio.study.storage.models import write_model
 
@@ -39,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, progress: Progress) -> None:
-    cohorts, inputs = read_cohorts([args.cohort], progress.part(0.0, 0.5))
+    cohorts, inputs = options.cohorts_of(args, progress.part(0.0, 0.5))
     chosen = [one_cohort(cohorts, name) for name in dict.fromkeys(args.structure or cohorts)]
     together = Combination(tuple(each.structure for each in chosen), args.together == "with-pose" or len(chosen) == 1)
     cohort = replace(combine(chosen, together.relative_pose, args.align), structure=together.name)
@@ -54,7 +55,8 @@ def run(args: argparse.Namespace, progress: Progress) -> None:
     if args.components and model.components < args.components:
         say(f"The shapes vary in only {counted(model.components, 'component')}; the rest are left out.")
     if args.modes:
-        write_meshes(args.modes, mode_shapes(model), args.format, inputs)
+        with exporting(args.modes, "modes", inputs):
+            write_meshes(args.modes, mode_shapes(model), args.format, inputs)
     if args.scores:
         write_scores(args.scores, model, cohort)
     write_model(args.output, model)

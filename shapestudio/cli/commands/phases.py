@@ -7,13 +7,17 @@ from typing import TYPE_CHECKING
 
 from shapestudio.cli import options
 from shapestudio.cli.raw_options import add_points_and_structures
+from shapestudio.cli.read_options import read_options
 from shapestudio.cli.terminal import say, show
+from shapestudio.core.file_names import file_name
 from shapestudio.core.progress import Progress
 from shapestudio.core.words import counted
+from shapestudio.formats.exports import exporting
 from shapestudio.geometry.procrustes import ALIGNMENTS
 from shapestudio.models.phases.cohort import PhaseCohort
 from shapestudio.models.phases.methods import PHASE_METHODS
 from shapestudio.study.loading.labels import chosen_structures
+from shapestudio.study.shapes import let_in
 
 if TYPE_CHECKING:
     from shapestudio.study.steps.phases import PhaseShapes
@@ -32,17 +36,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--evaluate", action="store_true", help="also compare the methods, leaving one subject out")
     parser.add_argument("--counts", type=options.counts, metavar="L", help="for --evaluate (default: 1,5,10,15)")
     options.add_mesh_format(parser)
+    options.add_reading(parser)
 
 
 def run(args: argparse.Namespace, progress: Progress) -> None:
     from shapestudio.study.loading.cohorts import sources_of
     from shapestudio.study.steps.phases import as_phase_cohorts, left_out_notes, read_phases
 
-    loaded = read_phases(args.phases, chosen_structures(args.structure), progress.part(0.0, 0.15))
+    loaded = read_phases(args.phases, chosen_structures(args.structure), progress.part(0.0, 0.15), read_options(args))
     for phase, each in loaded.items():
         for line in (*each.notes, *each.left_out):
             say(f"{phase}: {line}")
-    phases = {phase: each.shapes for phase, each in loaded.items()}
+    phases = {phase: let_in(each.shapes, args.include) for phase, each in loaded.items()}
     shapes = [shape for own in phases.values() for shape in own]
     inputs = sources_of(shapes)
     cohorts = as_phase_cohorts(phases) or _correspond(args, phases, inputs, progress.part(0.15, 0.7))
@@ -57,24 +62,26 @@ def run(args: argparse.Namespace, progress: Progress) -> None:
 def _correspond(
     args: argparse.Namespace, phases: "PhaseShapes", inputs: Sequence[Path], progress: Progress
 ) -> dict[str, PhaseCohort]:
-    from shapestudio.study.export.cohort_folder import QUALITY_TABLE, CohortFolder
+    from shapestudio.study.export.cohort_folder import CohortFolder
     from shapestudio.study.steps.phases import correspond_phases, phase_cohorts
 
-    folders = {phase: CohortFolder(args.output / "cohort" / phase, args.format, True, inputs) for phase in phases}
+    folders = {
+        phase: CohortFolder(args.output / "cohort" / file_name(phase), args.format, True, inputs) for phase in phases
+    }
     for phase, folder in folders.items():
         folder.check(phases[phase])
     results = correspond_phases(phases, args.points, progress)
     for phase, result in results.items():
         folders[phase].write(result, progress.quiet())
-        if findings := result.full_check.findings:
-            say(f"{phase}: {counted(len(findings), 'issue')} noted in {folders[phase].folder / QUALITY_TABLE}")
+        for item in result.left_out:
+            say(f"{phase}: {item}")
     return phase_cohorts(results)
 
 
 def _model(args: argparse.Namespace, cohort: PhaseCohort, inputs: Sequence[Path], progress: Progress) -> None:
     from shapestudio.formats.atomic import refuse_to_replace
     from shapestudio.models.phases.model import fit_phases
-    from shapestudio.study.export.results import file_name, mean_frames, write_meshes
+    from shapestudio.study.export.results import mean_frames, write_meshes
     from shapestudio.study.storage.models import PHASE_MODEL_SUFFIX, save_phase_model
 
     name = file_name(cohort.structure)
@@ -82,7 +89,8 @@ def _model(args: argparse.Namespace, cohort: PhaseCohort, inputs: Sequence[Path]
     refuse_to_replace(inputs, [path])
     model = fit_phases(cohort, args.method, args.components, args.align, progress)
     if args.frames:
-        write_meshes(args.output / "frames" / name, mean_frames(model, args.frames), args.format, inputs)
+        with exporting(args.output / "frames" / name, "frames", inputs):
+            write_meshes(args.output / "frames" / name, mean_frames(model, args.frames), args.format, inputs)
     save_phase_model(path, model)
     show(
         f"{model.joined.method.label} of {counted(len(cohort.subjects), 'subject')} in "
@@ -96,13 +104,14 @@ def _evaluate(args: argparse.Namespace, cohort: PhaseCohort, inputs: Sequence[Pa
     from shapestudio.analysis.evaluation.verdict import verdict
     from shapestudio.figures.canvas import save_chart
     from shapestudio.figures.charts.errors import error_chart
-    from shapestudio.study.export.results import file_name, write_evaluations
+    from shapestudio.study.export.results import write_evaluations
 
     evaluations = evaluate_phases(cohort, PHASE_METHODS, args.counts, args.align, progress)
     folder = args.output / "evaluation" / file_name(cohort.structure)
-    for phase, evaluation in evaluations.items():
-        write_evaluations(folder / phase, [evaluation], inputs)
-        show(f"{evaluation.structure}: {verdict(evaluation)}")
+    with exporting(folder, "evaluation", inputs):
+        for phase, evaluation in evaluations.items():
+            write_evaluations(folder / file_name(phase), [evaluation], inputs)
+            show(f"{evaluation.structure}: {verdict(evaluation)}")
+        save_chart(folder / "errors.png", error_chart(list(evaluations.values())))
     for note in evaluation.notes:
         say(f"{cohort.structure}: {note}")
-    save_chart(folder / "errors.png", error_chart(list(evaluations.values())))

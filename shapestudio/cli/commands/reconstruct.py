@@ -7,11 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from shapestudio.cli import options
+from shapestudio.cli.read_options import add_read_options, read_options
 from shapestudio.cli.terminal import say, show
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.progress import Progress
 from shapestudio.core.words import counted
 from shapestudio.formats.atomic import refuse_to_replace
+from shapestudio.formats.exports import exporting
 from shapestudio.models.shape_model import ShapeModel
 from shapestudio.study.shapes import Shape
 
@@ -33,6 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--samples", type=options.positive, default=0, metavar="N", help="with --partial, also write N alternatives"
     )
     options.add_mesh_format(parser)
+    add_read_options(parser)
 
 
 def run(args: argparse.Namespace, progress: Progress) -> None:
@@ -44,7 +47,9 @@ def run(args: argparse.Namespace, progress: Progress) -> None:
         raise ShapeStudioError("--samples draws alternative completions, so it needs --partial")
     model = open_model(args.model)
     model = model.truncated(args.components) if args.components else model
-    loaded = load_shapes(args.shapes, {model.structure: args.label} if args.label else None, progress.part(0.0, 0.2))
+    loaded = load_shapes(
+        args.shapes, {model.structure: args.label} if args.label else None, progress.part(0.0, 0.2), read_options(args)
+    )
     loaded.require_shapes()
     inputs = [args.model, *sources_of(loaded.shapes)]
     (_complete if args.partial else _reconstruct)(args, model, loaded.shapes, inputs, progress.part(0.2, 1.0))
@@ -63,7 +68,8 @@ def _reconstruct(
     refuse_to_replace(inputs, filter(None, [args.errors]))
     found = reconstruct_shapes(model, shapes, progress.part(0.0, 0.9))
     surfaces = {subject: reconstruction.surface for subject, reconstruction in found.items()}
-    write_meshes(args.output, surfaces, args.format, inputs, progress.part(0.9, 1.0))
+    with exporting(args.output):
+        write_meshes(args.output, surfaces, args.format, inputs, progress.part(0.9, 1.0))
     if args.errors:
         write_reconstruction_errors(args.errors, found)
     error = np.mean([reconstruction.errors.mean() for reconstruction in found.values()])

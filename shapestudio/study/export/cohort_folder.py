@@ -23,7 +23,7 @@ from shapestudio.formats.exports import QUALITY_TABLE, cohort_entries, is_unchan
 from shapestudio.formats.meshes.files import MESH_SUFFIXES, write_mesh
 from shapestudio.formats.points.files import write_particles
 from shapestudio.formats.tables.delimited import write_csv
-from shapestudio.study.export.quality_table import QUALITY_HEADER, Key, quality_rows
+from shapestudio.study.quality.table import QUALITY_HEADER, Key, quality_rows
 from shapestudio.study.shapes import Shape
 from shapestudio.study.steps.correspondence import CorrespondenceResult
 
@@ -65,7 +65,7 @@ class CohortFolder:
         list of Path
             Other meshes that lie among the cohort's, and would be read with it.
         """
-        cohorts = result.correspondence.cohorts
+        cohorts = result.registered.cohorts
         written = {(subject, name) for name, cohort in cohorts.items() for subject in cohort.subjects}
         places = {key: place for key, place in self._places(result.shapes).items() if key in written}
         earlier = self._earlier_files(places.values())

@@ -1,43 +1,60 @@
 """Files to corresponded cohorts."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from shapestudio.core.ambiguity import BY_EVIDENCE, ReadOptions
 from shapestudio.core.errors import FileError, NotCorrespondedError, ShapeStudioError
 from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.shapes import Cohort
+from shapestudio.core.subject import LeftOut
 from shapestudio.core.words import listed
 from shapestudio.formats.shapeworks import SHAPEWORKS_SUFFIX
 from shapestudio.geometry.numbering import cohort_from
 from shapestudio.geometry.topology import volume
 from shapestudio.study.loading.inputs import load_shapes
 from shapestudio.study.loading.shapeworks import load_shapeworks_project
-from shapestudio.study.shapes import Shape, by_structure
+from shapestudio.study.quality.screening import leaving_out, reason, screened
+from shapestudio.study.shapes import Loaded, Shape, by_structure, identities_of, let_in
 
 Paths = str | Path | Iterable[str | Path]
 
 
 def read_shapes(
-    paths: Paths, structures: Mapping[str, str] | None = None, progress: Progress = SILENT
+    paths: Paths,
+    structures: Mapping[str, str] | None = None,
+    progress: Progress = SILENT,
+    options: ReadOptions = BY_EVIDENCE,
 ) -> tuple[Shape, ...]:
-    """Every shape in the files and folders, or a refusal that names each unreadable file."""
-    given = [Path(path) for path in ([paths] if isinstance(paths, str | Path) else paths)]
-    if len(given) == 1 and given[0].suffix.lower() == SHAPEWORKS_SUFFIX:
-        loaded, _ = load_shapeworks_project(given[0], progress)
-    else:
-        loaded = load_shapes(given, structures, progress)
-    loaded.require_shapes()
-    return loaded.shapes
+    """Read meshes, label maps or point sets, whether or not they correspond.
+
+    Parameters
+    ----------
+    paths : path, or iterable of paths
+        Files and folders, or one ShapeWorks project.
+    structures : mapping, optional
+        Each structure's name and its labels, such as ``{"liver": "1", "heart": "2+3"}``. By default, every label.
+    progress : Progress
+    options : ReadOptions
+        Settles an input that has two readings.
+
+    Returns
+    -------
+    tuple of Shape
+        In LPS millimetres. If any file is unreadable, the refusal names it and nothing is returned.
+    """
+    return _read(paths, structures, progress, options).shapes
 
 
 def sources_of(shapes: Iterable[Shape]) -> list[Path]:
     return list(dict.fromkeys(shape.source for shape in shapes))
 
 
-def cohort_of(shapes: Sequence[Shape]) -> Cohort:
-    """The shapes of one structure, which must already correspond."""
+def cohort_of(shapes: Sequence[Shape], left_out: Iterable[LeftOut] = ()) -> Cohort:
+    """The shapes of one structure, which must already correspond, less the doubtful ones."""
     for shape in shapes:
         if not np.isfinite(shape.surface.points).all():
             raise FileError(shape.source, "has points that are not finite numbers")
@@ -48,26 +65,85 @@ def cohort_of(shapes: Sequence[Shape]) -> Cohort:
         raise NotCorrespondedError(
             f"the shapes of {cohort.structure} are not in correspondence, since only some of them were mirrored"
         )
-    return cohort
+    cohort = replace(
+        cohort,
+        identities=tuple(identities_of(shapes).values()),
+        left_out=tuple(each for each in left_out if each.structure == cohort.structure),
+        point_labels=shapes[0].point_labels,
+    )
+    accepted = {shape.subject for shape in shapes if shape.decision == "included"}
+    doubts = {shape.subject: reason(shape.doubts) for shape in shapes if shape.doubts and shape.subject not in accepted}
+    if len(doubts) == len(shapes):
+        raise ShapeStudioError(
+            f"every shape of {cohort.structure} is doubtful: {shapes[0].subject}, {shapes[0].doubts[0]}"
+        )
+    return screened(leaving_out(cohort, doubts), accepted)
 
 
-def read_cohorts(paths: Paths, progress: Progress = SILENT) -> tuple[dict[str, Cohort], list[Path]]:
-    """A cohort for each structure, and the files that they came from."""
-    shapes = read_shapes(paths, progress=progress)
+def read_cohorts(
+    paths: Paths, progress: Progress = SILENT, options: ReadOptions = BY_EVIDENCE, include: Collection[str] = ()
+) -> tuple[dict[str, Cohort], list[Path]]:
+    """``load_cohorts``, and the files that the cohorts came from."""
+    loaded = _read(paths, None, progress, options)
     try:
-        return {name: cohort_of(group) for name, group in by_structure(shapes).items()}, sources_of(shapes)
+        cohorts = {
+            name: cohort_of(group, loaded.left_out)
+            for name, group in by_structure(let_in(loaded.shapes, include)).items()
+        }
     except NotCorrespondedError as error:
         raise NotCorrespondedError(f"{error}; `shapestudio correspond` makes the correspondence") from None
+    noted = {name: replace(cohort, notes=(*loaded.notes, *cohort.notes)) for name, cohort in cohorts.items()}
+    return noted, sources_of(loaded.shapes)
 
 
-def load_cohorts(paths: Paths, progress: Progress = SILENT) -> dict[str, Cohort]:
-    """A folder of structure folders, as a cohort for each structure."""
-    return read_cohorts(paths, progress)[0]
+def load_cohorts(
+    paths: Paths, progress: Progress = SILENT, options: ReadOptions = BY_EVIDENCE, include: Collection[str] = ()
+) -> dict[str, Cohort]:
+    """Read corresponded shapes, as a cohort for each structure.
+
+    A wrong unit or side is corrected where that is certain, and other doubtful shapes are left out. Each cohort's
+    ``remarks`` say so.
+
+    Parameters
+    ----------
+    paths : path, or iterable of paths
+        A folder of structure folders, a folder of shapes, files, or a ShapeWorks project.
+    progress : Progress
+    options : ReadOptions
+        Settles an input that has two readings.
+    include : collection of str
+        Subjects, people or structures to take as they are, in spite of any doubt; or ``all``.
+
+    Returns
+    -------
+    dict of Cohort
+        In LPS millimetres.
+    """
+    return read_cohorts(paths, progress, options, include)[0]
 
 
-def load_cohort(paths: Paths, structure: str | None = None, progress: Progress = SILENT) -> Cohort:
-    """A folder or a list of corresponded meshes. Nothing is returned if any of them is unreadable."""
-    return one_cohort(load_cohorts(paths, progress), structure)
+def load_cohort(
+    paths: Paths,
+    structure: str | None = None,
+    progress: Progress = SILENT,
+    options: ReadOptions = BY_EVIDENCE,
+    include: Collection[str] = (),
+) -> Cohort:
+    """Read the corresponded shapes of one structure.
+
+    Parameters
+    ----------
+    paths, progress, options, include
+        As for ``load_cohorts``.
+    structure : str, optional
+        Which one, if the paths hold several.
+
+    Returns
+    -------
+    Cohort
+        With ``points`` (N, M, 3) in LPS millimetres.
+    """
+    return one_cohort(load_cohorts(paths, progress, options, include), structure)
 
 
 def one_cohort(cohorts: Mapping[str, Cohort], structure: str | None) -> Cohort:
@@ -77,3 +153,13 @@ def one_cohort(cohorts: Mapping[str, Cohort], structure: str | None) -> Cohort:
         opening = "there are several structures" if structure is None else f"there is no structure named {structure}"
         raise ShapeStudioError(f"{opening}; choose {listed(cohorts, 'or', most=20)} as the structure")
     return cohorts[structure]
+
+
+def _read(paths: Paths, structures: Mapping[str, str] | None, progress: Progress, options: ReadOptions) -> Loaded:
+    given = [Path(path) for path in ([paths] if isinstance(paths, str | Path) else paths)]
+    if len(given) == 1 and given[0].suffix.lower() == SHAPEWORKS_SUFFIX:
+        loaded, _ = load_shapeworks_project(given[0], progress)
+    else:
+        loaded = load_shapes(given, structures, progress, options)
+    loaded.require_shapes()
+    return loaded

@@ -24,6 +24,7 @@ from shapestudio.formats.volumes.label_maps import NOT_LABELS
 from shapestudio.study.loading.labels import LabelChoice, same_name
 from shapestudio.study.loading.point_shapes import point_shapes
 from shapestudio.study.loading.readings import Reading, content_digest, read_file, read_unchanged
+from shapestudio.study.quality.table import with_recorded_quality
 from shapestudio.study.shapes import Loaded, Shape
 
 SHAPE_SUFFIXES = (*MESH_SUFFIXES, *VOLUME_SUFFIXES, *POINT_SUFFIXES)
@@ -72,7 +73,7 @@ def load_shapes(
     for subject in in_natural_order({file.subject for file in files}) if choices else ():
         left_out += [LeftOut(subject, name, "it has no such file") for name in choices if (subject, name) not in sought]
     colours = {name: colour for reading in readings for name, colour in reading.colours.items() if len(colour) == 3}
-    return Loaded(tuple(shapes), tuple(refused), tuple(left_out), colours, notes)
+    return with_recorded_quality(Loaded(tuple(shapes), tuple(refused), tuple(left_out), colours, notes))
 
 
 def labels_on_offer(

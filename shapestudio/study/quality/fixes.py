@@ -1,7 +1,8 @@
-"""Mirror, rescale, split and exclude. Each takes the study's shapes and returns new ones."""
+"""Mirror, rescale, split, include and exclude. Each takes the study's shapes and returns new ones."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Literal
 
 import numpy as np
@@ -12,9 +13,10 @@ from shapestudio.geometry.pieces import left_and_right
 from shapestudio.geometry.repair import transformed
 from shapestudio.geometry.topology import area
 from shapestudio.study.quality.pieces import Piece, repaired_pieces
-from shapestudio.study.shapes import QualityIssue, Shape
+from shapestudio.study.shapes import Decision, QualityIssue, Shape, by_subject
 
 Shapes = tuple[Shape, ...]
+Action = Literal["mirror", "rescale", "restore", "split", "keep largest", "include", "exclude"]
 
 # Two pieces whose areas differ by this factor can be told apart by size in any pose, and on either side of the body.
 _CLEARLY_LARGER = 1.6
@@ -24,24 +26,73 @@ _CLEARLY_LARGER = 1.6
 class Fix:
     """``action`` on these ``structures`` of a subject. ``factor`` belongs to a rescale."""
 
-    action: Literal["mirror", "rescale", "split", "exclude"]
+    action: Action
     subject: str
     structures: tuple[str, ...]
     factor: float = 1.0
 
     @property
     def label(self) -> str:
-        return self.action.capitalize() + f" × {self.factor:g}" * (self.action == "rescale")
+        return f"Rescale × {self.factor:g}" if self.action == "rescale" else self.action.capitalize()
 
 
 def apply_fix(shapes: Sequence[Shape], fix: Fix) -> Shapes:
-    if fix.action == "mirror":
-        return mirror(shapes, [fix.subject], fix.structures)
-    if fix.action == "rescale":
-        return rescale(shapes, fix.factor, [fix.subject], fix.structures)
-    if fix.action == "split":
-        return split(shapes, fix.structures[0], fix.subject)
-    return exclude(shapes, [fix.subject], fix.structures)
+    """The shapes after one fix."""
+    whose = [fix.subject], fix.structures
+    match fix.action:
+        case "mirror":
+            return mirror(shapes, *whose)
+        case "rescale":
+            return rescale(shapes, fix.factor, *whose)
+        case "split":
+            return split(shapes, fix.structures[0], fix.subject)
+        case "keep largest":
+            return tuple(_largest_piece(shape) if _among(shape, *whose) else shape for shape in shapes)
+        case "restore":  # all of the subject's structures, which were corrected together
+            return tuple(_restored(shape) if shape.subject == fix.subject else shape for shape in shapes)
+    return decided(shapes, "included" if fix.action == "include" else "excluded", *whose)
+
+
+def apply_fixes(shapes: Sequence[Shape], fixes: Iterable[Fix]) -> Shapes:
+    """The shapes after each distinct fix. Splits, which may rename every subject's shapes, come last."""
+    fixes, subjects = list(dict.fromkeys(fixes)), by_subject(shapes)
+    # Each sees only its own subject, so that a fix for everyone takes no longer than one pass.
+    for fix in (fix for fix in fixes if fix.action != "split" and fix.subject in subjects):
+        subjects[fix.subject] = list(apply_fix(subjects[fix.subject], fix))
+    fixed = {shape.key: shape for own in subjects.values() for shape in own}
+    return reduce(apply_fix, (fix for fix in fixes if fix.action == "split"), tuple(fixed[each.key] for each in shapes))
+
+
+def decided(
+    shapes: Sequence[Shape],
+    decision: Decision,
+    subjects: Collection[str] | None = None,
+    structures: Collection[str] | None = None,
+) -> Shapes:
+    """With the user's word on these shapes. None stands for all."""
+    return tuple(
+        replace(shape, decision=decision)
+        if shape.decision != decision and _among(shape, subjects, structures)
+        else shape
+        for shape in shapes
+    )
+
+
+def in_pieces(shape: Shape) -> bool:
+    return len(_pieces_of(shape)) > 1
+
+
+def split_fix(shapes: Sequence[Shape], subject: str, structure: str) -> Fix:
+    """The fix for a shape in several pieces.
+
+    Pieces are structures if most subjects have as many and they can be told apart. They are subjects if they are
+    alike in size and the person has no other structure to be parted from. Otherwise the smaller ones are scraps.
+    """
+    pieces = {shape.subject: _pieces_of(shape) for shape in shapes if shape.structure == structure}
+    own = pieces[subject]
+    alone = sum(shape.subject == subject for shape in shapes) == 1
+    splittable = _mostly_in_pieces(pieces.values()) or (alone and not _differ_in_size(own[:2]))
+    return Fix("split" if splittable else "keep largest", subject, (structure,))
 
 
 def mirror(
@@ -71,10 +122,6 @@ def rescale(
     return adjusted(shapes, subjects, structures, lambda _: np.diag([factor, factor, factor, 1.0]))
 
 
-def exclude(shapes: Sequence[Shape], subjects: Collection[str], structures: Collection[str] | None = None) -> Shapes:
-    return tuple(shape for shape in shapes if not _among(shape, subjects, structures))
-
-
 def split(shapes: Sequence[Shape], structure: str, subject: str | None = None) -> Shapes:
     """Give each sizeable piece a name: ``_left`` and ``_right``, or ``_1``, ``_2`` from the largest down.
 
@@ -83,7 +130,7 @@ def split(shapes: Sequence[Shape], structure: str, subject: str | None = None) -
     """
     pieces = {shape: _pieces_of(shape) for shape in shapes if shape.structure == structure}
     several = [own for own in pieces.values() if len(own) > 1]
-    whole_cohort = 2 * len(several) > len(pieces)
+    whole_cohort = _mostly_in_pieces(pieces.values())
     counts = [len(own) for own in several]
     usual_count = max(counts, key=counts.count, default=0)
     by_size = 2 * sum(map(_differ_in_size, several)) > len(several)
@@ -126,6 +173,26 @@ def adjusted(
             adjustment = frozen(matrix @ shape.adjustment)
             moved[shape] = replace(shape, surface=transformed(shape.surface, matrix), adjustment=adjustment)
     return tuple(moved.get(shape, shape) for shape in shapes)
+
+
+def _restored(shape: Shape) -> Shape:
+    """As its file has it, and safe from being corrected again."""
+    issues = tuple(issue for issue in shape.issues if issue.kind not in ("mirrored", "rescaled"))
+    if issues == shape.issues:
+        return shape
+    surface = transformed(shape.surface, np.linalg.inv(shape.adjustment))
+    return replace(shape, surface=surface, issues=issues, adjustment=frozen(np.eye(4)), decision="included")
+
+
+def _largest_piece(shape: Shape) -> Shape:
+    if len(pieces := _pieces_of(shape)) < 2:
+        return shape
+    issue = QualityIssue("largest piece", f"only the largest of its {len(pieces)} pieces is kept")
+    return _part(replace(shape, issues=(*shape.issues, issue)), pieces[0])
+
+
+def _mostly_in_pieces(pieces: Collection[Sequence[Piece]]) -> bool:
+    return 2 * sum(len(own) > 1 for own in pieces) > len(pieces)
 
 
 def _pieces_of(shape: Shape) -> Sequence[Piece]:

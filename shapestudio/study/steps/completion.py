@@ -6,15 +6,17 @@ from pathlib import Path
 
 from shapestudio.core.errors import FileError, ShapeStudioError
 from shapestudio.core.executor import parallel_map
+from shapestudio.core.file_names import file_names
 from shapestudio.core.progress import SILENT, Progress
 from shapestudio.fitting.completion.complete import INTERVAL, Completion, complete
-from shapestudio.formats.atomic import refuse_to_replace
+from shapestudio.formats.atomic import all_or_nothing, refuse_to_replace
+from shapestudio.formats.exports import exporting
 from shapestudio.formats.tables.delimited import write_csv
 from shapestudio.geometry.pieces import joined
 from shapestudio.models.shape_model import ShapeModel
-from shapestudio.study.export.results import file_name, write_meshes
+from shapestudio.study.export.results import write_meshes
 from shapestudio.study.quality.pieces import repaired_pieces
-from shapestudio.study.shapes import Shape
+from shapestudio.study.shapes import QualityIssue, Shape
 from shapestudio.study.steps.reconstruction import shapes_for
 
 
@@ -42,11 +44,12 @@ def complete_shapes(
     return dict(zip((shape.subject for shape in own), found, strict=True))
 
 
-def complete_cut_off(model: ShapeModel, shape: Shape, progress: Progress = SILENT) -> tuple[Shape, Completion]:
+def complete_cut_off(model: ShapeModel, shape: Shape, progress: Progress = SILENT) -> Shape:
     """The shape with an estimate in place of its cap. ``model`` should come from subjects that are whole."""
     completion = complete_shape(model, shape, progress=progress)
-    issues = tuple(issue for issue in shape.issues if issue.kind != "cut off")
-    return replace(shape, surface=completion.surface, issues=issues), completion
+    kept = (issue for issue in shape.issues if issue.kind != "cut off")
+    issues = (*kept, QualityIssue("estimated", summary(completion)))
+    return replace(shape, surface=completion.surface, issues=issues, decision="")
 
 
 def summary(completion: Completion) -> str:
@@ -59,6 +62,7 @@ def summary(completion: Completion) -> str:
     )
 
 
+@all_or_nothing()
 def write_completions(
     folder: str | Path,
     completions: Mapping[str, Completion],
@@ -67,19 +71,15 @@ def write_completions(
     progress: Progress = SILENT,
 ) -> None:
     """``<subject>.<format>``, ``<subject>_uncertainty.csv``, and any samples in ``samples/``."""
-    inputs = list(inputs)
-    tables = {subject: Path(folder, f"{file_name(subject)}_uncertainty.csv") for subject in completions}
-    samples = {
-        f"{subject}_synthetic_{number}": sample
-        for subject, completion in completions.items()
-        for number, sample in enumerate(completion.samples, 1)
-    }
-    sample_paths = [Path(folder, "samples", f"{file_name(name)}.{mesh_format}") for name in samples]
-    refuse_to_replace(inputs, [*tables.values(), *sample_paths])
-    surfaces = {subject: completion.surface for subject, completion in completions.items()}
-    write_meshes(folder, surfaces, mesh_format, inputs, progress.part(0.0, 0.5))
-    write_meshes(Path(folder, "samples"), samples, mesh_format, inputs, progress.part(0.5, 1.0))
-    for subject, completion in completions.items():
+    inputs, stems = list(inputs), file_names(completions)
+    header = ["point", "observed", f"interval_{100 * INTERVAL:.0f}_mm"]
+    for subject, completion in progress.track(completions.items(), "Writing completions"):
+        stem = stems[subject]
+        table = Path(folder, f"{stem}_uncertainty.csv")
+        samples = {f"{stem}_synthetic_{number}": sample for number, sample in enumerate(completion.samples, 1)}
         rows = zip(completion.observed.astype(int).tolist(), completion.uncertainty.tolist(), strict=True)
-        header = ["point", "observed", f"interval_{100 * INTERVAL:.0f}_mm"]
-        write_csv(tables[subject], header, ([point, *row] for point, row in enumerate(rows)))
+        refuse_to_replace(inputs, [table])
+        with exporting(folder, f"completion of {subject}", inputs):
+            write_meshes(folder, {stem: completion.surface}, mesh_format, inputs)
+            write_meshes(Path(folder, "samples"), samples, mesh_format, inputs)
+            write_csv(table, header, ([point, *row] for point, row in enumerate(rows)))

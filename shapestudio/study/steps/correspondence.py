@@ -2,53 +2,90 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from shapestudio.core.arrays import Array, lengths
+from shapestudio.core.arrays import Array
 from shapestudio.core.errors import FileError, ShapeStudioError
 from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.shapes import DEFAULT_POINTS, Surface
 from shapestudio.core.subject import LeftOut
+from shapestudio.core.words import listed
 from shapestudio.correspondence.cohort import Correspondence, correspond, register_again
 from shapestudio.correspondence.single import Pairs, register
 from shapestudio.geometry.numbering import cohort_from, points_numbered_like
-from shapestudio.geometry.repair import transformed
 from shapestudio.geometry.topology import piece_labels
 from shapestudio.study.loading.point_shapes import Landmarks
-from shapestudio.study.quality.checks import QualityCheck, by_subject, check_shapes, fit_findings
+from shapestudio.study.quality.checks import QualityCheck, check_shapes, corrected, fit_findings
 from shapestudio.study.quality.pieces import usable_surface
-from shapestudio.study.shapes import Shape, by_structure
+from shapestudio.study.quality.screening import leaving_out
+from shapestudio.study.shapes import Shape, by_structure, by_subject, identities_of, let_in
 
 _REASONS_SHOWN = 3
 
 
 @dataclass(frozen=True, eq=False)
 class CorrespondenceResult:
-    """``shapes`` are those that were given, and ``check`` is the one made before the registration."""
+    """The outcome of ``correspond_shapes``.
 
-    correspondence: Correspondence
+    Attributes
+    ----------
+    registered : Correspondence
+        Every fit that was made, doubtful or not.
+    shapes : tuple of Shape
+        Those that were given, in the same order, after any corrections.
+    check : QualityCheck
+        Made before the registration.
+    """
+
+    registered: Correspondence
     shapes: tuple[Shape, ...]
     check: QualityCheck
 
-    @property
+    @cached_property
+    def correspondence(self) -> Correspondence:
+        """The cohorts to model: without the doubtful shapes, and with a record of who was left out or corrected."""
+        groups, reasons = by_structure(self.shapes), self.left_out
+        corrections = [each for each in self.check.findings if each.issue.kind in ("rescaled", "mirrored")]
+        cohorts = {}
+        for name, cohort in self.registered.cohorts.items():
+            identities = identities_of(groups[name])
+            notes = (f"{each.subject} ({name}) {each.issue.message}." for each in corrections if each.structure == name)
+            cohort = replace(
+                cohort,
+                identities=tuple(identities[subject] for subject in cohort.subjects),
+                notes=(*cohort.notes, *notes),
+            )
+            cohort = leaving_out(cohort, {item.subject: item.reason for item in reasons if item.structure == name})
+            if len(cohort):
+                cohorts[name] = cohort
+        return replace(self.registered, cohorts=cohorts)
+
+    @cached_property
     def full_check(self) -> QualityCheck:
         """With the poor fits and the failures."""
-        return self.check.with_findings(fit_findings(self.correspondence.quality, self.correspondence.failures))
+        return self.check.with_findings(fit_findings(self.registered.quality, self.registered.failures))
+
+    @property
+    def doubtful(self) -> list[LeftOut]:
+        """The shapes that were registered, but stay out of the cohorts until they are let in."""
+        return self.full_check.doubtful(self.shapes)
 
     @property
     def left_out(self) -> list[LeftOut]:
-        return left_out_by(self.full_check)
+        """Everyone who is not in the cohorts, with the reason."""
+        return [*self.full_check.unusable, *self.doubtful]
 
-
-def left_out_by(check: QualityCheck) -> list[LeftOut]:
-    barred = (finding for finding in check.findings if finding.issue.kind in ("unusable", "several pieces"))
-    return [LeftOut(finding.subject, finding.structure, finding.issue.message) for finding in barred]
+    def including(self, *subjects: str) -> "CorrespondenceResult":
+        """With these subjects, people or structures in the cohorts in spite of the doubts; ``all`` lets in everyone."""
+        return replace(self, shapes=let_in(self.shapes, subjects))
 
 
 def reasons(left_out: Sequence[LeftOut]) -> str:
-    more = len(left_out) - _REASONS_SHOWN
-    return "; ".join([*map(str, left_out[:_REASONS_SHOWN]), *[f"and {more} more"] * (more > 0)])
+    """The first few reasons, for a refusal."""
+    shown, more = "; ".join(map(str, left_out[:_REASONS_SHOWN])), len(left_out) - _REASONS_SHOWN
+    return f"{shown}; and {more} more" if more > 0 else shown
 
 
 def correspond_shapes(
@@ -59,16 +96,40 @@ def correspond_shapes(
     progress: Progress = SILENT,
     on_subject: Callable[[str, Mapping[str, Surface]], None] | None = None,
 ) -> CorrespondenceResult:
-    """Mend and register the shapes, less those that cannot be used. Point sets are taken as they are.
+    """Check, correct, repair and register shapes, so that point m is the same place on every subject.
 
-    ``check`` is ``check_shapes(shapes)``, if that is at hand. ``landmarks`` are in the files' own coordinates.
+    A wrong unit or side is corrected where that is certain. Point sets are taken as they are.
+
+    Parameters
+    ----------
+    shapes : sequence of Shape
+        From ``read_shapes``, in LPS millimetres and any pose.
+    points : int
+        The number of points of each structure's mesh.
+    landmarks : mapping, optional
+        ``landmarks[subject][name]`` is a point (3,) in the coordinates of the subject's file. They guide the fit.
+    check : QualityCheck, optional
+        ``check_shapes(shapes)``, if that is at hand.
+    progress : Progress
+    on_subject : callable, optional
+        Gets each subject's name and fits, by structure, as they finish.
+
+    Returns
+    -------
+    CorrespondenceResult
+
+    Raises
+    ------
+    ShapeStudioError
+        If no shape can be used, or most fits fail.
     """
     if check is None:
         check, progress = check_shapes(shapes, progress=progress.part(0, 0.15)), progress.part(0.15, 1)
-    barred = {(item.subject, item.structure) for item in left_out_by(check)}
-    usable = [shape for shape in shapes if (shape.subject, shape.structure) not in barred]
+    shapes, check = corrected(shapes, check)
+    barred = {(item.subject, item.structure) for item in check.unusable}
+    usable = [shape for shape in shapes if shape.key not in barred]
     if not usable:
-        raise ShapeStudioError(f"no subject can be used: {reasons(left_out_by(check)) or 'none was given'}")
+        raise ShapeStudioError(f"no subject can be used: {reasons(check.unusable) or 'none was given'}")
     if not any(len(shape.surface.faces) for shape in usable):
         return CorrespondenceResult(_as_they_are(usable), tuple(shapes), check)
     subjects: dict[str, dict[str, Surface]] = {}
@@ -83,18 +144,33 @@ def correspond_shapes(
     shapes_of = by_subject(usable)
     marks = {name: _placed(own, shapes_of[name]) for name, own in (landmarks or {}).items() if name in subjects}
     found = correspond(subjects, points, marks, progress, on_subject)
-    return CorrespondenceResult(replace(found, failures=found.failures | failures), tuple(shapes), check)
+    found = _without_failed_structures(replace(found, failures=found.failures | failures), usable)
+    return CorrespondenceResult(found, shapes, check)
 
 
 def mend_subject(
     result: CorrespondenceResult, subject: str, landmarks: Mapping[str, Array] | Pairs, progress: Progress = SILENT
 ) -> CorrespondenceResult:
-    """Register one subject again, guided by landmarks on its shapes as they are shown. The others stay as they are."""
-    barred = {item.structure for item in left_out_by(result.check) if item.subject == subject}
-    wanted = set(result.correspondence.templates) - barred
+    """Register one subject again, guided by landmarks. The templates and the other subjects stay as they are.
+
+    Parameters
+    ----------
+    result : CorrespondenceResult
+    subject : str
+    landmarks : mapping, or array (K, 2, 3)
+        The subject's points by the names of the template's landmarks; or pairs of a point on the template and the
+        same place on the subject, in millimetres, after any mirroring or rescaling.
+    progress : Progress
+
+    Returns
+    -------
+    CorrespondenceResult
+    """
+    barred = {item.structure for item in result.check.unusable if item.subject == subject}
+    wanted = set(result.registered.templates) - barred
     own = [shape for shape in result.shapes if shape.subject == subject and shape.structure in wanted]
     surfaces = {shape.structure: usable_surface(shape, progress) for shape in own}
-    return replace(result, correspondence=register_again(result.correspondence, subject, surfaces, landmarks, progress))
+    return replace(result, registered=register_again(result.registered, subject, surfaces, landmarks, progress))
 
 
 def onto_mean(mean: Surface, shape: Shape, progress: Progress = SILENT) -> Surface:
@@ -116,9 +192,31 @@ def onto_mean(mean: Surface, shape: Shape, progress: Progress = SILENT) -> Surfa
         raise FileError(shape.source, f"cannot be matched with the model: {error}") from None
 
 
+def _without_failed_structures(found: Correspondence, shapes: Sequence[Shape]) -> Correspondence:
+    """Where most fits fail the template is at fault, and the few that pass cannot be trusted either."""
+    cohorts, failures, refusals = dict(found.cohorts), dict(found.failures), []
+    for name, group in by_structure(shapes).items():
+        failed = [
+            shape.subject
+            for shape in group
+            if shape.key in failures or (found.quality[shape.key].poor and shape.decision != "included")
+        ]
+        if 2 * len(failed) > len(group):
+            why = f"the correspondence of {name} failed: the fits of {len(failed)} of {len(group)} subjects are poor"
+            failures = dict.fromkeys((shape.key for shape in group), why) | failures
+            cohorts.pop(name, None)
+            refusals.append(f"{why} ({listed(failed, most=3)})")
+    if not cohorts:
+        advice = "check that they are one structure, or try more points or landmarks"
+        raise ShapeStudioError(f"{'; '.join(refusals)}; {advice}")
+    return replace(found, cohorts=cohorts, failures=failures)
+
+
 def _as_they_are(shapes: Iterable[Shape]) -> Correspondence:
     cohorts = {
-        name: cohort_from({shape.subject: shape.surface for shape in group}, name)
+        name: replace(
+            cohort_from({shape.subject: shape.surface for shape in group}, name), point_labels=group[0].point_labels
+        )
         for name, group in by_structure(shapes).items()
     }
     return Correspondence(cohorts, {name: Surface(cohort.points[0]) for name, cohort in cohorts.items()}, {}, {}, {})
@@ -126,9 +224,5 @@ def _as_they_are(shapes: Iterable[Shape]) -> Correspondence:
 
 def _placed(marks: Mapping[str, Array], own: Sequence[Shape]) -> dict[str, Array]:
     """Each landmark is mirrored or rescaled along with the structure that it lies on."""
-    placed = {}
-    for name, mark in marks.items():
-        options = [transformed(Surface(np.array([mark])), shape.adjustment).points[0] for shape in own]
-        gaps = [np.nanmin(lengths(shape.surface.points - at)) for shape, at in zip(own, options, strict=True)]
-        placed[name] = options[int(np.argmin(gaps))]
-    return placed
+    points = {name: np.asarray(mark, float) for name, mark in marks.items()}
+    return {name: min(own, key=lambda shape: shape.distance_to(at)).placed(at) for name, at in points.items()}

@@ -1,12 +1,13 @@
 """A folder for each phase, to cohorts that correspond across subjects and phases."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from shapestudio.core.ambiguity import BY_EVIDENCE, ReadOptions
 from shapestudio.core.errors import NotCorrespondedError, ShapeStudioError
 from shapestudio.core.executor import parallel_map
 from shapestudio.core.progress import SILENT, Progress
@@ -19,9 +20,9 @@ from shapestudio.geometry.vectors import radius_of
 from shapestudio.models.phases.cohort import PhaseCohort, phase_cohort
 from shapestudio.study.loading.cohorts import cohort_of
 from shapestudio.study.loading.inputs import load_shapes
-from shapestudio.study.quality.checks import check_shapes
+from shapestudio.study.quality.checks import check_shapes, corrected
 from shapestudio.study.quality.pieces import usable_surface
-from shapestudio.study.shapes import Loaded, Shape, by_structure
+from shapestudio.study.shapes import Loaded, Shape, by_structure, let_in
 from shapestudio.study.steps.correspondence import CorrespondenceResult, correspond_shapes
 
 PhaseShapes = Mapping[str, Sequence[Shape]]
@@ -31,7 +32,10 @@ _BEACON_DISTANCE = 8.0
 
 
 def read_phases(
-    folders: Iterable[str | Path], structures: Mapping[str, str] | None = None, progress: Progress = SILENT
+    folders: Iterable[str | Path],
+    structures: Mapping[str, str] | None = None,
+    progress: Progress = SILENT,
+    options: ReadOptions = BY_EVIDENCE,
 ) -> dict[str, Loaded]:
     """The shapes of each phase, which is named after its folder. A subject's name may end in its phase's."""
     paths = [Path(folder) for folder in folders]
@@ -40,7 +44,7 @@ def read_phases(
         raise ShapeStudioError("give two or more folders with different names, one for each phase, in order")
     phases = {}
     for (phase, path), part in progress.split(named.items()):
-        loaded = load_shapes([path], structures, part)
+        loaded = load_shapes([path], structures, part, options)
         loaded.raise_refusals()
         if not loaded.shapes:
             raise ShapeStudioError(f"{path} holds no shapes{''.join(f'; {item}' for item in loaded.left_out[:1])}")
@@ -73,7 +77,7 @@ def correspond_phases(
         results[phase] = (
             _followed(previous, shapes, part) if previous else correspond_shapes(shapes, points, progress=part)
         )
-        previous = results[phase].correspondence
+        previous = results[phase].registered
     return results
 
 
@@ -96,9 +100,29 @@ def load_phases(
     structures: Mapping[str, str] | None = None,
     points: int = DEFAULT_POINTS,
     progress: Progress = SILENT,
+    options: ReadOptions = BY_EVIDENCE,
+    include: Collection[str] = (),
 ) -> dict[str, PhaseCohort]:
-    """A cohort for each structure, from a folder of meshes or label maps for each phase, corresponded if need be."""
-    phases = {phase: each.shapes for phase, each in read_phases(folders, structures, progress.part(0, 0.2)).items()}
+    """Read a folder for each phase, and put the shapes in correspondence if they are not.
+
+    Parameters
+    ----------
+    folders : iterable of paths
+        Meshes or label maps, in order of time. A phase takes its folder's name.
+    structures : mapping, optional
+        Each structure's name and its labels, as for ``read_shapes``.
+    points : int
+        The number of points of each mesh, if the shapes are raw.
+    progress, options, include
+        As for ``load_cohorts``.
+
+    Returns
+    -------
+    dict of PhaseCohort
+        By structure, with the subjects that have a sound shape in every phase.
+    """
+    loaded = read_phases(folders, structures, progress.part(0, 0.2), options)
+    phases = {phase: let_in(each.shapes, include) for phase, each in loaded.items()}
     return as_phase_cohorts(phases) or phase_cohorts(correspond_phases(phases, points, progress.part(0.2, 1)))
 
 
@@ -116,7 +140,7 @@ def _joined(phases: Mapping[str, Mapping[str, Cohort]]) -> dict[str, PhaseCohort
 
 
 def _followed(previous: Correspondence, shapes: Sequence[Shape], progress: Progress) -> CorrespondenceResult:
-    check = check_shapes(shapes, progress=progress.part(0, 0.15))
+    shapes, check = corrected(shapes, check_shapes(shapes, progress=progress.part(0, 0.15)))
 
     def follow(shape: Shape) -> tuple[Surface, FitQuality] | str:
         cohort = previous.cohorts.get(shape.structure)

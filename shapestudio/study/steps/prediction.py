@@ -16,6 +16,7 @@ from shapestudio.fitting.surface.flat import plane_normal
 from shapestudio.fitting.surface.silhouette import silhouette_surface
 from shapestudio.formats.atomic import refuse_to_replace
 from shapestudio.formats.discovery import known_suffix
+from shapestudio.formats.exports import exporting
 from shapestudio.formats.readable import check_readable
 from shapestudio.formats.tables.delimited import write_csv
 from shapestudio.formats.volumes.files import VOLUME_SUFFIXES, read_image
@@ -77,9 +78,10 @@ def write_prediction(
     """``<structure>.<format>`` for each structure, and each point's uncertainty as a table."""
     inputs, table = list(inputs), Path(folder, UNCERTAINTY_TABLE)
     refuse_to_replace(inputs, [table])
-    written = write_meshes(folder, prediction.surfaces, mesh_format, inputs)
     rows = ([name, *row] for name, values in prediction.uncertainty.items() for row in enumerate(values.tolist()))
-    write_csv(table, ["structure", "point", "uncertainty_mm"], rows)
+    with exporting(folder, f"prediction from {next(iter(prediction.surfaces))}", inputs):
+        written = write_meshes(folder, prediction.surfaces, mesh_format, inputs)
+        write_csv(table, ["structure", "point", "uncertainty_mm"], rows)
     return [*written, table]
 
 

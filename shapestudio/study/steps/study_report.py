@@ -2,7 +2,7 @@
 
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.study.editing import included_correspondence
-from shapestudio.study.export.quality_table import quality_table
+from shapestudio.study.quality.table import quality_table
 from shapestudio.study.results.evaluation import EVALUATION, MODEL_QUALITY
 from shapestudio.study.results.statistics import ANSWER
 from shapestudio.study.state import Study

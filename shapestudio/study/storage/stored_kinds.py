@@ -7,10 +7,13 @@ given another meaning needs a migration. The classes of a result are declared by
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
+from shapestudio.core.ambiguity import ReadOptions
 from shapestudio.core.covariates import Column, Covariates
 from shapestudio.core.pose import Pose
 from shapestudio.core.shapes import Cohort, Surface
-from shapestudio.core.subject import LeftOut, Subject
+from shapestudio.core.subject import LeftOut, Subject, identify
 from shapestudio.core.volume import Volume
 from shapestudio.correspondence.cohort import Correspondence
 from shapestudio.correspondence.quality import FitQuality
@@ -37,6 +40,7 @@ _STUDY_CLASSES: dict[str, type] = {
     "Combination": Combination,
     "Pairing": CouplingSettings,
     "Subject": Subject,
+    "ReadOptions": ReadOptions,
     "Shape": Shape,
     "Doubt": QualityIssue,
     "LeftOut": LeftOut,
@@ -78,7 +82,29 @@ def _study_of_version_1(fields: dict[str, Any]) -> dict[str, Any]:
             _model, _name, scope, _seed, _toward, refine = result.inputs
             result = replace(result, options=refine)
         results[tag, scope] = replace(result, disposable=name.startswith("model/"))
-    return renamed_fields(guests="test_shapes", contest="comparison")(fields) | {"results": results}
+    fields = renamed_fields(guests="test_shapes", contest="comparison")(fields) | {"results": results}
+    return _with_estimates_marked(fields) if fields.get("corresponded") else fields
+
+
+def _with_estimates_marked(fields: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 told a completed shape by its subject's name alone. Only such a shape has the template's faces."""
+    made, suffix = fields["corresponded"], " (estimated)"
+    issue = QualityIssue("estimated", "part of its surface is a model's estimate")
+
+    def marked(shape: Shape) -> Shape:
+        if not shape.subject.endswith(suffix):
+            return shape
+        template = made.registered.templates.get(shape.structure)
+        completed = template is not None and np.array_equal(template.faces, shape.surface.faces)
+        identity = replace(identify([shape.subject.removesuffix(suffix)])[0], id=shape.subject)
+        return replace(shape, identity=identity, issues=(*shape.issues, issue) if completed else shape.issues)
+
+    shapes = tuple(map(marked, made.shapes))
+    check = made.check.with_findings(Finding(*shape.key, issue) for shape in shapes if shape.estimated)
+    return fields | {
+        "shapes": tuple(map(marked, fields["shapes"])),
+        "corresponded": replace(made, shapes=shapes, check=check),
+    }
 
 
 # For each version, how the fields of a class that was stored by an earlier version are brought up to it.
@@ -87,6 +113,7 @@ _STUDY_MIGRATIONS: dict[int, dict[str, Migration]] = {
         "Study": _study_of_version_1,
         "Result": lambda fields: fields | {"options": None},
         "Shape": renamed_fields(doubts="issues"),
+        "Corresponded": renamed_fields(correspondence="registered"),
         "Finding": renamed_fields(doubt="issue", remedy="fix"),
     },
 }

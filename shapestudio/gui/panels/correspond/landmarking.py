@@ -2,16 +2,20 @@
 
 from pathlib import Path
 
+from shapestudio.core.ambiguity import ReadOptions
 from shapestudio.core.arrays import Array
+from shapestudio.core.progress import Progress
 from shapestudio.core.words import counted
 from shapestudio.figures.scenes.model import marker_layers
 from shapestudio.figures.scenes.scene import Cell, Layer, Scene
 from shapestudio.geometry.mesh import finite_part
+from shapestudio.gui.app.asking import read_asking
 from shapestudio.gui.panels.base import Context
 from shapestudio.gui.widgets.controls import Action, CollapsibleSection, Text, Tick, allow, button, row
 from shapestudio.study.editing import shown_landmarks, with_landmark
 from shapestudio.study.loading.point_shapes import Landmarks, load_landmarks
 from shapestudio.study.shapes import Shape
+from shapestudio.study.state import Study
 from shapestudio.study.steps.correspondence import CorrespondenceResult, mend_subject
 
 _TEMPLATE, _SUBJECT = "template", "subject"
@@ -27,7 +31,7 @@ class Landmarking(CollapsibleSection):
         self.placing = Tick("Place by clicking", changed)
         self.mend = button("Register this subject again", self._mend)
         self._note = Text()
-        self.add(row(button("Load…", self._browse), button("Clear", self._clear)), self.placing, self._note, self.mend)
+        self.add(row(button("Load…", self._browse), button("Clear", self._clear)), self.placing, self.mend, self._note)
 
     def follow(self, shape: Shape | None, made: CorrespondenceResult | None) -> Scene | None:
         """Work on this shape, and on ``made`` if it is registered there. Returns the scene while placing."""
@@ -35,8 +39,7 @@ class Landmarking(CollapsibleSection):
             self._shape, self._made, self._clicks = shape, made, {_TEMPLATE: [], _SUBJECT: []}
         session = self._context.session
         allow(self.placing, "" if shape else "First choose one subject, in the table or the gallery")
-        self.mend.setVisible(made is not None)
-        allow(self.mend, "" if self._pairs() else "Click at least one pair of points")
+        allow(self.mend, "" if self._pairs() else "After the correspondence, click at least one pair of points")
         self._note.say(f"{counted(len(session.study.landmarks), 'subject')} with landmarks.")
         if not (shape and self.placing.isChecked()):
             return None
@@ -51,7 +54,7 @@ class Landmarking(CollapsibleSection):
             return Scene(
                 (cell,), caption="Click the same places, in the same order, on two or more subjects", framing=shape
             )
-        layers = {_TEMPLATE: Layer(made.correspondence.templates[shape.structure]), _SUBJECT: own}
+        layers = {_TEMPLATE: Layer(made.registered.templates[shape.structure]), _SUBJECT: own}
         labels = {_TEMPLATE: "The cohort's mean", _SUBJECT: shape.subject}
         cells = tuple(
             Cell((layer, *marker_layers(self._clicks[key])), labels[key], Cell((layer,)).pivot(), key)
@@ -79,7 +82,10 @@ class Landmarking(CollapsibleSection):
             sources = (*study.other_sources, *found[1])
             session.change("loading landmarks", landmarks={**study.landmarks, **found[0]}, other_sources=sources)
 
-        session.work(f"reading {paths}", "Reading landmarks", lambda _: load_landmarks(paths, subjects), add)
+        def read(options: ReadOptions, _: Progress) -> tuple[Landmarks, list[Path]]:
+            return load_landmarks(paths, subjects, options)
+
+        read_asking(self._context, f"reading {paths}", "Reading landmarks", read, add)
 
     def _pairs(self) -> list[tuple[Array, Array]]:
         return list(zip(self._clicks[_TEMPLATE], self._clicks[_SUBJECT], strict=False))
@@ -93,18 +99,21 @@ class Landmarking(CollapsibleSection):
         session, shape = self._context.session, self._shape
         self._clicks = {_TEMPLATE: [], _SUBJECT: []}
         kept = {name: own for name, own in session.study.landmarks.items() if shape and name != shape.subject}
-        session.change("clearing landmarks", landmarks=kept) if len(kept) < len(
-            session.study.landmarks
-        ) else self._changed()
+        if len(kept) < len(session.study.landmarks):
+            session.change("clearing landmarks", landmarks=kept)
+        else:
+            self._changed()
 
     def _mend(self) -> None:
         session, made, shape, pairs = self._context.session, self._made, self._shape, self._pairs()
         if not (made and shape):
             return
 
-        def done(repaired: CorrespondenceResult) -> None:
-            if session.study.corresponded is made:
-                self.placing.set(False)
-                session.change(f"registering {shape.subject}", corresponded=repaired)
+        def work(study: Study, progress: Progress) -> CorrespondenceResult:
+            return mend_subject(study.corresponded or made, shape.subject, pairs, progress)
 
-        session.work("mend", "Registering", lambda progress: mend_subject(made, shape.subject, pairs, progress), done)
+        def done(registered: CorrespondenceResult) -> None:
+            self.placing.set(False)
+            session.change(f"registering {shape.subject}", corresponded=registered)
+
+        session.derive("mend", "Registering", lambda study: study.corresponded, work, done)

@@ -1,6 +1,7 @@
 """The check before the wait, the correspondence, and its quality."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -24,12 +25,19 @@ from shapestudio.gui.panels.data.label_chooser import LabelChooser
 from shapestudio.gui.widgets.controls import Action, CollapsibleSection, Dropdown, Number, Text, allow, button
 from shapestudio.gui.widgets.pager import Pager
 from shapestudio.gui.widgets.table import Row, TableView
-from shapestudio.study.editing import included_correspondence, label_maps_of, shapes_to_register, with_relabelled
+from shapestudio.study.editing import (
+    included_correspondence,
+    label_maps_of,
+    shapes_to_register,
+    with_correspondence,
+    with_relabelled,
+)
 from shapestudio.study.export.cohort_folder import CohortFolder
 from shapestudio.study.loading.inputs import Offer, labels_on_offer, load_shapes
-from shapestudio.study.quality.checks import QualityCheck, check_shapes, fit_findings
+from shapestudio.study.quality.checks import QualityCheck, check_shapes
 from shapestudio.study.shapes import Loaded, Shape
-from shapestudio.study.status import CohortStatus
+from shapestudio.study.state import Study
+from shapestudio.study.status import CohortStatus, cohort_status_of, unregistered
 from shapestudio.study.steps.correspondence import CorrespondenceResult, correspond_shapes
 
 _JOB = "correspondence"
@@ -68,7 +76,7 @@ class CorrespondPanel(Panel):
         self._tabs.addTab(self.quality, "Quality of the fits")
         self.stack(
             CollapsibleSection("Correspondence").add(
-                self.labels, ("Points", self._points), self.run, self._state, self._onward
+                self.labels, ("Points", self._points), self.run, self._onward, self._state
             ),
             self.findings,
             CollapsibleSection("Gallery").add(self.display, self._pager, self._back),
@@ -88,7 +96,7 @@ class CorrespondPanel(Panel):
         self.run.setText("Make it again" if ready else "Make the correspondence")
         self.run.setObjectName("primary" * (not ready))
         self.run.style().polish(self.run)
-        self._onward.setVisible(ready and not running)
+        allow(self._onward, "" if ready and not running else "Make the correspondence first")
         self._state.say(self._state_text(cohort_status, ready))
         self._list_findings(shapes)
         self._list_quality()
@@ -124,25 +132,27 @@ class CorrespondPanel(Panel):
         study = self.session.study
         if ready:
             return "The shapes are in correspondence." if study.corresponded else "These shapes came in correspondence."
-        stale = study.corresponded and set(study.corresponded.correspondence.cohorts) & set(cohort_status.obstacles)
+        stale = study.corresponded and set(study.corresponded.registered.cohorts) & set(cohort_status.obstacles)
         return "Out of date: shapes came or changed since it was made." if stale else "There is nothing to tune."
 
     def _list_findings(self, shapes: Sequence[Shape]) -> None:
         study = self.session.study
         left_out = [each for each in study.left_out if each.subject not in study.excluded]
-        self._check = check = self.session.need(
-            "check", (shapes, left_out), "Checking", lambda progress: check_shapes(shapes, left_out, progress)
-        )
-        if check and study.corresponded:
-            made, present = study.corresponded.correspondence, {(shape.subject, shape.structure) for shape in shapes}
-            fits = fit_findings(made.quality, made.failures)
-            check = check.with_findings(each for each in fits if (each.subject, each.structure) in present)
+        self._check = None
+        if study.corresponded and not unregistered(study, shapes):
+            shown = {shape.key for shape in shapes} | {(each.subject, each.structure) for each in left_out}
+            full = study.corresponded.full_check
+            check: QualityCheck | None = replace(full, findings=tuple(f for f in full.findings if f.key in shown))
+        else:
+            self._check = check = self.session.need(
+                "check", (shapes, left_out), "Checking", lambda progress: check_shapes(shapes, left_out, progress)
+            )
         self.findings.show_check(check, self.session.failure("check"))
-        self._tabs.setTabText(0, f"Check: {counted(len(check.findings), 'issue')}" if check else "Check")
+        self._tabs.setTabText(0, f"Check: {counted(len(check.findings), 'finding')}" if check else "Check")
 
     def _list_quality(self) -> None:
         made = self.session.study.corresponded
-        quality = made.correspondence.quality if made else {}
+        quality = made.registered.quality if made else {}
         fits = {subject: fit for (subject, structure), fit in quality.items() if structure == self.session.structure}
         rows = []
         for subject, fit in sorted(fits.items(), key=lambda item: -item[1].surface_mean):
@@ -155,10 +165,11 @@ class CorrespondPanel(Panel):
         session, structure = self.session, self.session.structure
         own = {shape.subject: shape for shape in session.study.included if shape.structure == structure}
         self._subject = self._subject if self._subject in own else None
-        self._back.setVisible(self._subject is not None)
+        allow(self._back, "" if self._subject else "The gallery is shown")
         cohort, made = cohort_status.cohorts.get(structure), session.study.corresponded
-        mendable = made if made and cohort and structure in made.correspondence.cohorts else None
-        if scene := self.landmarks.follow(own.get(self._subject or ""), mendable):
+        made = made if made and cohort and structure in made.registered.cohorts else None
+        cohort = made.registered.cohorts[structure] if made else cohort  # the doubtful fits are there to be looked at
+        if scene := self.landmarks.follow(own.get(self._subject or ""), made):
             self.view3d.show_scene(scene)
             return
         if not own:
@@ -187,24 +198,22 @@ class CorrespondPanel(Panel):
         self.refresh()
 
     def _run(self) -> None:
-        session, study, cohort_status, check = self.session, self.session.study, self.session.cohort_status, self._check
-        if cohort_status is None:
-            return
-        shapes = shapes_to_register(study, cohort_status)
+        session, checked, check = self.session, self.session.study, self._check
         self._drafts, self._subject = {}, None
 
-        def work(progress: Progress) -> CorrespondenceResult:
-            known = check or check_shapes(shapes, study.left_out, progress.quiet())
-            return correspond_shapes(
-                shapes, study.points, study.landmarks, known, progress, self.jobs.relay(progress, self._add_draft)
-            )
+        def work(study: Study, progress: Progress) -> tuple[Sequence[Shape], CorrespondenceResult]:
+            shapes = shapes_to_register(study, cohort_status_of(study))
+            is_checked = check and (study.shapes, study.excluded) == (checked.shapes, checked.excluded)
+            known = check if is_checked else check_shapes(shapes, study.left_out, progress.quiet())
+            drafts = self.jobs.relay(progress, self._add_draft)
+            return shapes, correspond_shapes(shapes, study.points, study.landmarks, known, progress, drafts)
 
-        def done(made: CorrespondenceResult) -> None:
+        def done(outcome: tuple[Sequence[Shape], CorrespondenceResult]) -> None:
             self._drafts = {}
-            self.context.notify(list(map(str, made.left_out)))
-            session.change("making the correspondence", corresponded=made)
+            self.context.notify(list(map(str, outcome[1].left_out)))
+            session.edit("making the correspondence", with_correspondence(session.study, *outcome))
 
-        session.work(_JOB, "Making the correspondence", work, done)
+        session.derive(_JOB, "Making the correspondence", lambda study: (study.shapes, study.points), work, done)
         self.refresh()
 
     def _add_draft(self, subject: str, fits: Mapping[str, Surface]) -> None:
@@ -214,6 +223,7 @@ class CorrespondPanel(Panel):
 
     def _offer_labels(self) -> None:
         maps = label_maps_of(self.session.study)
+        options = next(shape.read_options for shape in self.session.study.shapes if shape.source in maps)
 
         def replace_shapes(loaded: Loaded) -> None:
             self.context.notify([*map(str, loaded.refused), *map(str, loaded.left_out)])
@@ -225,8 +235,10 @@ class CorrespondPanel(Panel):
             if chooser.exec():
                 structures = chooser.structures
                 self.session.work(
-                    "labels", "Reading label maps", lambda p: load_shapes(maps, structures, p), replace_shapes
+                    "labels", "Reading label maps", lambda p: load_shapes(maps, structures, p, options), replace_shapes
                 )
             chooser.deleteLater()
 
-        self.session.work("labels", "Listing the labels", lambda progress: labels_on_offer(maps, progress), ask)
+        self.session.work(
+            "labels", "Listing the labels", lambda progress: labels_on_offer(maps, progress, options), ask
+        )

@@ -5,6 +5,7 @@ from typing import Any
 
 from shapestudio.core.arrays import Array
 from shapestudio.core.errors import ShapeStudioError
+from shapestudio.core.subject import LeftOut
 from shapestudio.core.words import counted, listed
 from shapestudio.figures.scenes.subjects import GalleryLook, subject_gallery
 from shapestudio.gui.panels.base import Context, Panel
@@ -13,15 +14,16 @@ from shapestudio.gui.widgets.pager import Pager
 from shapestudio.gui.widgets.table import Row, TableView
 from shapestudio.gui.widgets.theme import icon
 from shapestudio.study.editing import renamed
-from shapestudio.study.quality.fixes import mirror
+from shapestudio.study.quality.fixes import decided, mirror
 from shapestudio.study.quality.pooling import with_sides_pooled
 from shapestudio.study.settings import Combination
-from shapestudio.study.shapes import by_structure
+from shapestudio.study.shapes import DOUBTFUL, EXCLUDED, Decision, by_structure
 from shapestudio.study.status import CohortStatus
 
 
 class DataPanel(Panel):
     has_structure = False
+    shows_remarks = False
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
@@ -32,7 +34,9 @@ class DataPanel(Panel):
         self.structures.mark_pressed = self._toggle_eye
         self.subjects = TableView(self._show_one, self._include)
         self._obstacle = Text(kind="warning")
-        self._count = Text()
+        self._count, self._reason = Text(), Text(kind="warning")
+        self._left_out = False
+        self.for_structure = button("Exclude from this structure", self._toggle_for_structure)
         self._aligned = Tick("Align poses", self.refresh)
         self._matching = Tick("Matching colours", self.refresh)
         self._matching.setToolTip("Corresponding points get the same colour on every subject")
@@ -44,8 +48,10 @@ class DataPanel(Panel):
         self.filter = Entry("Include only: age >= 40; sex = female", self._apply_filter)
         subjects = CollapsibleSection("Subjects").add(
             self._count,
+            self._reason,
             self.filter,
             self.subjects,
+            self.for_structure,
             row(
                 button("Include all", lambda: self._include_all(True)),
                 button("Exclude all", lambda: self._include_all(False)),
@@ -54,9 +60,9 @@ class DataPanel(Panel):
         self.stack(
             CollapsibleSection("Structures").add(
                 self.structures,
-                self._obstacle,
                 self._own_structure,
                 row(self.combine, self.pool, button("Remove", self._remove)),
+                self._obstacle,
             ),
             CollapsibleSection("Gallery").add(row(self._aligned, self._matching), self._pager, self._back),
             subjects,
@@ -65,9 +71,7 @@ class DataPanel(Panel):
 
     def refresh(self) -> None:
         study, cohort_status = self.session.study, self.session.cohort_status
-        subjects = study.subjects
-        self.subjects.fill(["Included"], [Row([name], name, name not in study.excluded) for name in subjects])
-        self._count.say(f"{len(subjects) - len(study.excluded)} of {counted(len(subjects), 'subject')} included")
+        self._list_subjects(cohort_status or CohortStatus())
         allow(self.filter, "" if self.session.joined() else "Drop a table of covariates to filter by them")
         allow(self.combine, "" if len(self.session.singles.cohorts) > 1 else "This needs two corresponded structures")
         allow(self.pool, "" if len(study.structures) > 1 else "This needs a left and a right structure")
@@ -78,6 +82,37 @@ class DataPanel(Panel):
 
     def picked(self, key: Any, point: Array) -> None:
         self.subjects.select(key)
+        self.refresh()
+
+    def _list_subjects(self, cohort_status: CohortStatus) -> None:
+        study, structure, chosen = self.session.study, self.session.structure, self.subjects.key
+        reasons: dict[str, dict[str, str]] = {name: {} for name in study.subjects}
+        cohorts = cohort_status.of(study.structures).cohorts.values()
+        excluded = (LeftOut(*shape.key, EXCLUDED) for shape in study.shapes if shape.decision == "excluded")
+        for item in (*study.left_out, *(item for cohort in cohorts for item in cohort.left_out), *excluded):
+            if item.subject in reasons and item.subject not in study.excluded:
+                reasons[item.subject][item.structure] = item.reason
+        rows = [Row([name, ", ".join(own)], name, name not in study.excluded) for name, own in reasons.items()]
+        self.subjects.fill(["Included", "Left out of"], rows)
+        count = f"{len(reasons) - len(study.excluded)} of {counted(len(reasons), 'subject')} included"
+        partly = sum(map(bool, reasons.values()))
+        self._count.say(f"{count}; {partly} of them left out of a structure" if partly else count)
+
+        reason = reasons.get(chosen, {}).get(structure, "")
+        self._reason.say(sentence(f"Left out of {structure}: {reason}") if reason else "")
+        self._left_out = bool(reason)
+        self.for_structure.setText(f"Include in {structure}" if reason else f"Exclude from {structure}")
+        has_shape = chosen not in study.excluded and any(shape.key == (chosen, structure) for shape in study.shapes)
+        can_change = has_shape and (not reason or reason == EXCLUDED or reason.startswith(DOUBTFUL))
+        allow(self.for_structure, "" if can_change else "Choose an included subject that has a usable shape of it")
+
+    def _toggle_for_structure(self) -> None:
+        """Ending an exclusion does not also overrule a doubt."""
+        study, subject, structure = self.session.study, self.subjects.key, self.session.structure
+        was_excluded = any(shape.key == (subject, structure) and shape.decision == "excluded" for shape in study.shapes)
+        decision: Decision = "" if was_excluded else "included" if self._left_out else "excluded"
+        label = f"{'include' if self._left_out else 'exclude'} {subject}"
+        self.session.change(label, shapes=decided(study.shapes, decision, [subject], [structure]))
 
     def _list_structures(self, cohort_status: CohortStatus) -> None:
         session, groups = self.session, by_structure(self.session.study.shapes)
@@ -100,7 +135,7 @@ class DataPanel(Panel):
         study = self.session.study
         if self._single not in study.subjects:
             self._single = None
-        self._back.setVisible(self._single is not None)
+        allow(self._back, "" if self._single else "The gallery is shown")
         shown = list(filter(self._visible, study.structures))
         drawn = dict.fromkeys(shape.subject for shape in study.shapes if shape.structure in shown)
         subjects = [self._single] if self._single else self._pager.page_of(list(drawn) or study.subjects)
