@@ -17,10 +17,19 @@ def add_read_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("reading files", "needed only where a refusal asks for one").add_argument
     add("--layout", choices=LAYOUTS, help="what the folders' names and the files' names stand for")
     add("--subject-column", metavar="COLUMN", help="the column of a table that names the subjects")
-    add("--missing", action="append", metavar="VALUE", help="stands for a missing value, as in --missing=-999")
+    add(
+        "--missing",
+        action="append",
+        metavar="VALUE",
+        help="a value that means missing, such as -999, or age=99 for one column; none: all are real",
+    )
     add("--date-order", choices=("dmy", "mdy"), help="whether 01/02/2024 gives the day or the month first")
     add("--missing-points", choices=MISSING_POINTS, help="what to leave out where a specimen lacks a landmark")
     add("--point-frame", type=str.upper, choices=POINT_FRAMES, help="the frame of points whose file states none")
+    add("--series", metavar="NUMBER", help="the DICOM series to read from a folder with several")
+    add("--voxel-size", metavar="X,Y,Z", help="in mm, for an image that states none; pixdim or sform if it states two")
+    add("--image-axes", type=str.upper, metavar="CODE", help="where an Analyze image's axes point, such as LAS")
+    add("--mesh-unit", metavar="UNIT", help="the unit of a glTF mesh that cannot be in metres, such as mm")
 
 
 def read_options(args: argparse.Namespace) -> ReadOptions:

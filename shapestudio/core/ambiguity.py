@@ -30,13 +30,21 @@ class ReadOptions:
     subject_column : str
         The column of a table that names the subjects.
     missing : tuple of str
-        Values that stand for a missing one, such as ``-999``.
+        Values that stand for a missing one, such as ``-999``, or ``age=99`` for one column; ``none`` if all are real.
     date_order : {"", "dmy", "mdy"}
         How to read a date such as 01/02/2024.
     missing_points : {"", "drop-points", "drop-specimens"}
         What to leave out where a specimen lacks a landmark.
     point_frame : {"", "LPS", "RAS"}
         The frame of points whose file does not state one.
+    series : str
+        The DICOM series to read from a folder with several: its number or its UID.
+    voxel_size : str
+        In mm, as X,Y,Z, for an image that states none; ``pixdim`` or ``sform`` for a NIfTI header that states two.
+    image_axes : str
+        Where the axes of an Analyze image point, such as LAS or RAS.
+    mesh_unit : str
+        The unit of a glTF mesh that cannot be in metres, such as mm.
     """
 
     layout: str = ""
@@ -45,6 +53,10 @@ class ReadOptions:
     date_order: str = ""
     missing_points: str = ""
     point_frame: str = ""
+    series: str = ""
+    voxel_size: str = ""
+    image_axes: str = ""
+    mesh_unit: str = ""
 
     def answered(self, answers: Iterable[tuple[str, str]]) -> "ReadOptions":
         """These options with each ``(field, value)`` set. A field that holds a tuple gains the value."""

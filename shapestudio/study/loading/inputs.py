@@ -1,22 +1,34 @@
 """The one entry for everything that a user drops: meshes, label maps and point sets, as files or folders."""
 
+import re
 from collections import Counter
-from collections.abc import Generator, Iterable, Mapping, Sequence
+from collections.abc import Collection, Generator, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 
 from shapestudio.core.ambiguity import BY_EVIDENCE, ReadOptions
-from shapestudio.core.errors import FileError, ShapeStudioError
+from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.executor import is_remembering, on_cluster, parallel_map, spread
 from shapestudio.core.limits import check_cohort_size, room_for
 from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.shapes import Surface
 from shapestudio.core.subject import LeftOut
 from shapestudio.core.words import counted, listed
-from shapestudio.formats.discovery import ShapeFile, find_shape_files, in_natural_order, known_suffix
+from shapestudio.formats.discovery import (
+    Found,
+    Search,
+    ShapeFile,
+    as_text,
+    find_files,
+    in_natural_order,
+    known_suffix,
+    scans_note,
+)
+from shapestudio.formats.layout import described, name_files
 from shapestudio.formats.meshes.files import MESH_SUFFIXES
 from shapestudio.formats.points.files import POINT_SUFFIXES, holds_other_data
 from shapestudio.formats.volumes.files import VOLUME_SUFFIXES
@@ -32,11 +44,23 @@ SHAPE_SUFFIXES = (*MESH_SUFFIXES, *VOLUME_SUFFIXES, *POINT_SUFFIXES)
 _MAX_FILES_AT_ONCE = 4
 _FILES_BETWEEN_MEMORY_CHECKS = 32
 _MASK_VALUES = {"1", "255"}
+# For each file, the structures to take from it; None for all that it holds.
+_Wanted = Mapping[ShapeFile, Mapping[str, LabelChoice] | None]
 
 
 @dataclass(frozen=True)
 class Offer:
-    """A structure that label maps hold: ``structures[name] = labels`` chooses it, and ``subjects`` have it."""
+    """A structure that label maps hold.
+
+    Attributes
+    ----------
+    name, labels : str
+        ``structures[name] = labels`` chooses it.
+    subjects : int
+        How many subjects have it.
+    colour : tuple of float
+        Red, green and blue from 0 to 1, if the files give a colour.
+    """
 
     name: str
     labels: str
@@ -49,39 +73,70 @@ def load_shapes(
     structures: Mapping[str, str] | None = None,
     progress: Progress = SILENT,
     options: ReadOptions = BY_EVIDENCE,
+    *,
+    originals: bool = False,
 ) -> Loaded:
-    """The shapes in files and folders, by structure and then by subject. A bad file does not stop the others.
+    """Read the shapes in files and folders. A bad file does not stop the others.
 
-    ``structures`` maps a name to its labels: ``3``, ``2+3``, a segment's or a file's name, each perhaps followed by
-    ``:left``, ``:right`` or ``:largest``. Without it, every label found is a structure. Meshes keep their numbering
-    and their faults, since they may correspond already.
+    Meshes keep their numbering and their faults, since they may correspond already.
+
+    Parameters
+    ----------
+    paths : iterable of str or Path
+        Meshes, label maps or point sets, or folders of them.
+    structures : mapping of str to str, optional
+        Each name's labels: ``3``, ``2+3``, a segment's or a file's name, each perhaps followed by ``:left``,
+        ``:right`` or ``:largest``. By default, every label found is a structure.
+    progress : Progress
+    options : ReadOptions
+        The answers to earlier refusals.
+    originals : bool
+        Where a corresponded cohort was written among the files that it was made from, read those files.
+
+    Returns
+    -------
+    Loaded
+        The shapes, in LPS millimetres, by structure and then by subject; and notes on how the files were read.
+
+    Raises
+    ------
+    AmbiguityError
+        If the files can be read in several ways, and ``options`` does not say which.
     """
-    files, refused = _find(paths)
+    files, found = _find(paths, options, progress, originals)
     check_cohort_size(len({file.subject for file in files}))
     choices = {name: LabelChoice.parse(labels) for name, labels in (structures or {}).items()}
     wanted = _wanted(files, choices) if choices else dict.fromkeys(files)
-    readings, notes = _read(wanted, refused, progress)
+    readings = _read(wanted, found, progress)
     if not choices:
         _name_labels(readings)
     shapes = _one_shape_each(readings) + point_shapes({r.file: r.specimens for r in readings if r.specimens})
-    order = list(choices) or in_natural_order({shape.structure for shape in shapes})
-    ranks = {name: rank for rank, name in enumerate(dict.fromkeys([*order, *(shape.structure for shape in shapes)]))}
-    subjects = {name: rank for rank, name in enumerate(in_natural_order({shape.subject for shape in shapes}))}
-    shapes.sort(key=lambda shape: (ranks[shape.structure], subjects[shape.subject]))
-    left_out = _left_out(readings, shapes)
-    sought = {(file.subject, name) for file, own in wanted.items() for name in own or ()}
-    for subject in in_natural_order({file.subject for file in files}) if choices else ():
-        left_out += [LeftOut(subject, name, "it has no such file") for name in choices if (subject, name) not in sought]
+    shapes = _in_order(shapes, list(choices))
+    left_out = _left_out(readings, shapes) + _without_files(files, wanted, choices)
     colours = {name: colour for reading in readings for name, colour in reading.colours.items() if len(colour) == 3}
-    return with_recorded_quality(Loaded(tuple(shapes), tuple(refused), tuple(left_out), colours, notes))
+    notes = (*_layout_note(readings, shapes, found), *found.notes)
+    return with_recorded_quality(Loaded(tuple(shapes), tuple(found.refused), tuple(left_out), colours, notes))
 
 
 def labels_on_offer(
     paths: Iterable[str | Path], progress: Progress = SILENT, options: ReadOptions = BY_EVIDENCE
 ) -> list[Offer]:
-    """The structures in the label maps among ``paths``, without making their surfaces; none for meshes."""
-    files = [file for file in _find(paths)[0] if known_suffix(file.path, VOLUME_SUFFIXES)]
-    readings, _ = _read({file: {} for file in files}, [], progress)
+    """List the structures in label maps, without making their surfaces.
+
+    Parameters
+    ----------
+    paths : iterable of str or Path
+        Files or folders. Meshes among them offer nothing.
+    progress : Progress
+    options : ReadOptions
+
+    Returns
+    -------
+    list of Offer
+        In natural order.
+    """
+    files, found = _find(paths, options, progress)
+    readings = _read({file: {} for file in files if known_suffix(file.path, VOLUME_SUFFIXES)}, found, progress)
     names = _label_names(readings)
     offers: dict[str, Offer] = {}
     for reading in readings:
@@ -93,9 +148,51 @@ def labels_on_offer(
     return [offers[name] for name in in_natural_order(offers)]
 
 
-def _find(paths: Iterable[str | Path]) -> tuple[list[ShapeFile], list[FileError]]:
+def _find(
+    paths: Iterable[str | Path], options: ReadOptions, progress: Progress, originals: bool = False
+) -> tuple[list[ShapeFile], Found]:
     """Landmarks and tables that lie among meshes or label maps are not shapes of their own."""
-    return find_shape_files(paths, (*MESH_SUFFIXES, *VOLUME_SUFFIXES), POINT_SUFFIXES, holds_other_data)
+    verdicts: dict[str, bool] = {}
+
+    def is_scan(path: Path) -> bool:
+        """Every subject's ``ct.nii.gz`` is a scan if the first one is."""
+        key = str(path) if any(map(str.isdigit, path.name)) else path.name
+        if key not in verdicts and known_suffix(path, VOLUME_SUFFIXES):
+            verdicts[key] = _is_scan(read_file(ShapeFile(path, "", ""), {}, progress.quiet()))
+        return verdicts.get(key, False)
+
+    search = Search((*MESH_SUFFIXES, *VOLUME_SUFFIXES), POINT_SUFFIXES, holds_other_data, is_scan, originals)
+    found = find_files(paths, search)
+    return name_files(found, search, options.layout), found
+
+
+def _is_scan(reading: Reading) -> bool:
+    return reading.refusal is not None and reading.refusal.cause == NOT_LABELS
+
+
+def _layout_note(readings: Sequence[Reading], shapes: Sequence[Shape], found: Found) -> list[str]:
+    """States the layout, unless there was nothing to decide: one plain folder, or a cohort of ours."""
+    is_plain = all(r.file.structure == as_text(r.file.path.parent.name) for r in readings)
+    if not shapes or found.cohort or (is_plain and len({r.file.path.parent for r in readings}) == 1):
+        return []
+    files = [ShapeFile(shape.source, shape.subject, shape.structure) for shape in shapes]
+    return [f"The files were read as {described(files)}."]
+
+
+def _in_order(shapes: Sequence[Shape], chosen: Sequence[str]) -> list[Shape]:
+    """By structure, the chosen ones first, and then by subject."""
+    order = dict.fromkeys([*chosen, *in_natural_order({shape.structure for shape in shapes})])
+    structures = {name: rank for rank, name in enumerate(order)}
+    subjects = {name: rank for rank, name in enumerate(in_natural_order({shape.subject for shape in shapes}))}
+    return sorted(shapes, key=lambda shape: (structures[shape.structure], subjects[shape.subject]))
+
+
+def _without_files(files: Sequence[ShapeFile], wanted: _Wanted, chosen: Collection[str]) -> list[LeftOut]:
+    """The subjects that have no file for a chosen structure."""
+    sought = {(file.subject, name) for file, own in wanted.items() for name in own or ()}
+    subjects = in_natural_order({file.subject for file in files}) if chosen else ()
+    lacking = (key for key in product(subjects, chosen) if key not in sought)
+    return [LeftOut(subject, name, "it has no such file") for subject, name in lacking]
 
 
 def _wanted(files: Sequence[ShapeFile], choices: Mapping[str, LabelChoice]) -> dict[ShapeFile, dict[str, LabelChoice]]:
@@ -113,23 +210,35 @@ def _wanted(files: Sequence[ShapeFile], choices: Mapping[str, LabelChoice]) -> d
     return wanted
 
 
-def _read(
-    wanted: Mapping[ShapeFile, Mapping[str, LabelChoice] | None], refused: list[FileError], progress: Progress
-) -> tuple[list[Reading], tuple[str, ...]]:
-    """The files that could be read, and notes. The others are added to ``refused``."""
+def _read(wanted: _Wanted, found: Found, progress: Progress) -> list[Reading]:
+    """The files that could be read. The others are added to the refusals of ``found``, or to its notes."""
     by_file = {reading.file: reading for reading in _within_memory(_readings(wanted, progress), len(wanted))}
     readings = [by_file[file] for file in wanted]
-    # The scans often lie beside their labels, under a name or in a folder of their own.
-    shaped = {r.file.structure for r in readings if not (r.refusal and r.refusal.cause == NOT_LABELS)}
-    scans = Counter(r.file.structure for r in readings if shaped and r.file.structure not in shaped)
-    refused += [r.refusal for r in readings if r.refusal and r.file.structure not in scans]
-    notes = tuple(f"{name}: {counted(count, 'grey-value image')} passed over" for name, count in scans.items())
-    return [reading for reading in readings if not reading.refusal], notes
+    scans = {} if all(map(_is_scan, readings)) else _scans_beside_labels(readings)
+    found.refused += [r.refusal for r in readings if r.refusal and r.file not in scans]
+    found.notes += [scans_note(name, count) for name, count in Counter(scans.values()).items()]
+    return [reading for reading in readings if not reading.refusal]
 
 
-def _readings(
-    wanted: Mapping[ShapeFile, Mapping[str, LabelChoice] | None], progress: Progress
-) -> Generator[Reading, None, None]:
+def _scans_beside_labels(readings: Sequence[Reading]) -> dict[ShapeFile, str]:
+    """Scans in a folder or under a name of their own, such as ``case#_ct``, each with that name.
+
+    A lone scan among like-named label maps is a subject's wrong file, and is not one of these.
+    """
+    patterns = {r.file: (r.file.structure, re.sub(r"\d+", "#", r.file.subject)) for r in readings}
+    counts = Counter(patterns.values())
+    with_labels = {patterns[reading.file] for reading in readings if not _is_scan(reading)}
+    structures = {structure for structure, _ in with_labels}
+    scans = {}
+    for file, (structure, pattern) in patterns.items():
+        if structure not in structures:
+            scans[file] = structure
+        elif (structure, pattern) not in with_labels and counts[structure, pattern] > 1:
+            scans[file] = pattern
+    return scans
+
+
+def _readings(wanted: _Wanted, progress: Progress) -> Generator[Reading, None, None]:
     """Label maps are tasks. Meshes are quicker read here than sent or kept."""
     volumes: dict[ShapeFile, str | None] = {file: None for file in wanted if known_suffix(file.path, VOLUME_SUFFIXES)}
     share = len(volumes) / max(len(wanted), 1)

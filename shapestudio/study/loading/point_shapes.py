@@ -13,7 +13,7 @@ from shapestudio.core.arrays import Array
 from shapestudio.core.errors import FileError, ShapeStudioError
 from shapestudio.core.shapes import Surface
 from shapestudio.core.words import listed
-from shapestudio.formats.discovery import ShapeFile, find_shape_files
+from shapestudio.formats.discovery import Search, ShapeFile, find_files, stem_of
 from shapestudio.formats.points.files import POINT_SUFFIXES, holds_other_data, read_point_sets
 from shapestudio.formats.points.specimen import Specimen
 from shapestudio.study.shapes import QualityIssue, Shape
@@ -52,9 +52,10 @@ def load_landmarks(
     A file belongs to the subject of its name or its folder, or to the one that its name starts with
     (``s01_landmarks.fcsv``). Points are matched by their labels, or by their order where they have none.
     """
-    files, refused = find_shape_files(paths, POINT_SUFFIXES, is_stray=holds_other_data)
-    if refused:
-        raise refused[0]
+    found = find_files(paths, Search(POINT_SUFFIXES, is_stray=holds_other_data))
+    if found.refused:
+        raise found.refused[0]
+    files = [ShapeFile(path, stem_of(path), path.parent.name) for path in found.paths]
     landmarks: dict[str, dict[str, Array]] = {}
     counts: dict[Path, int] = {}
     for file, specimen in _subjects({file: read_point_sets(file.path) for file in files}):

@@ -72,7 +72,11 @@ def test_masks_are_named_by_file_and_folder_and_their_scans_are_passed_over(tmp_
             save_labels(tmp_path / pattern.format(case=case, name=name), GRID, values)
     loaded = load_shapes([tmp_path])
     assert names(loaded) == [(case, name) for name in ("liver", "spleen") for case in ("case01", "case02")]
-    assert (loaded.refused, loaded.left_out, loaded.notes) == ((), (), ("scan: 2 grey-value images passed over",))
+    assert (loaded.refused, loaded.left_out) == ((), ())
+    assert loaded.notes == (
+        "The files were read as 2 subjects (case01 and case02) with 2 structures (liver and spleen).",
+        "scan: 2 grey-value images passed over.",
+    )
     offers = {offer.name: offer.labels for offer in labels_on_offer([tmp_path])}
     assert names(load_shapes([tmp_path], offers)) == names(loaded)
     assert sides(load_shapes([tmp_path], {"liver": "1"})) == [-16, -16]
