@@ -17,7 +17,16 @@ from shapestudio.core.ambiguity import (
 )
 from shapestudio.core.errors import FileError, ShapeStudioError
 from shapestudio.core.words import counted, listed
-from shapestudio.formats.discovery import Found, Search, ShapeFile, as_text, in_natural_order, scans_note, stem_of
+from shapestudio.formats.discovery import (
+    Found,
+    Search,
+    ShapeFile,
+    as_text,
+    in_natural_order,
+    known_suffix,
+    scans_note,
+    stem_of,
+)
 from shapestudio.formats.exports import QUALITY_TABLE
 from shapestudio.formats.name_roles import Role, are_different_anatomy, is_generic, role_of
 
@@ -54,13 +63,11 @@ def name_files(found: Found, search: Search, layout: str = "") -> list[ShapeFile
     """
     if layout and layout not in LAYOUTS:
         raise ShapeStudioError(f"'{layout}' is not a layout; choose {listed(LAYOUTS, 'or')}")
-    if not found.paths:
-        return []
-    names = _Names(found.paths)
-    if found.cohort and not layout and _fills_every_folder(found, names):
-        files = _as_written(found, names)
-    else:
-        files = names.read_as(layout) if layout else _by_evidence(names) or _without_scans(names, found, search)
+    # A file that its reader will refuse at sight says nothing about the layout.
+    endings = (*search.suffixes, *search.fallbacks)
+    sound = {path: None for path in found.paths if known_suffix(path, endings) and os.path.isfile(path)}
+    files = _named(_Names(list(sound)), found, search, layout) if sound else []
+    files += [ShapeFile(path, path.name, str(path.parent)) for path in found.paths if path not in sound]
     unique: dict[tuple[str, str], ShapeFile] = {}
     for file in files:
         first = unique.setdefault((file.structure, file.subject), file)
@@ -116,9 +123,17 @@ class _Names:
         return {path: "_".join(levels) or as_text(path.parent.name) for path, levels in self.levels.items()}
 
 
+def _named(names: _Names, found: Found, search: Search, layout: str) -> list[ShapeFile]:
+    if layout:
+        return names.read_as(layout)
+    if found.cohort and _fills_every_folder(found, names):
+        return _as_written(found, names)
+    return _by_evidence(names) or _without_scans(names, found, search)
+
+
 def _fills_every_folder(found: Found, names: _Names) -> bool:
     """Whether each folder holds some of our cohort's meshes, or of its subjects."""
-    subjects = {names.stems[path] for path in found.cohort}
+    subjects = set(map(stem_of, found.cohort))
     return len({path.parent for path, stem in names.stems.items() if stem in subjects}) == names.folder_count
 
 

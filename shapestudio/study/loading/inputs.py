@@ -111,7 +111,7 @@ def load_shapes(
     if not choices:
         _name_labels(readings)
     shapes = _one_shape_each(readings) + point_shapes({r.file: r.specimens for r in readings if r.specimens})
-    shapes = _in_order(shapes, list(choices))
+    shapes = [replace(shape, read_options=options) for shape in _in_order(shapes, list(choices))]
     left_out = _left_out(readings, shapes) + _without_files(files, wanted, choices)
     colours = {name: colour for reading in readings for name, colour in reading.colours.items() if len(colour) == 3}
     notes = (*_layout_note(readings, shapes, found), *found.notes)
