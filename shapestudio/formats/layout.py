@@ -65,7 +65,7 @@ def name_files(found: Found, search: Search, layout: str = "") -> list[ShapeFile
         raise ShapeStudioError(f"'{layout}' is not a layout; choose {listed(LAYOUTS, 'or')}")
     # A file that its reader will refuse at sight says nothing about the layout.
     endings = (*search.suffixes, *search.fallbacks)
-    sound = {path: None for path in found.paths if known_suffix(path, endings) and os.path.isfile(path)}
+    sound = {path: None for path in found.paths if known_suffix(path, endings) and path.is_file()}
     files = _named(_Names(list(sound)), found, search, layout) if sound else []
     files += [ShapeFile(path, path.name, str(path.parent)) for path in found.paths if path not in sound]
     unique: dict[tuple[str, str], ShapeFile] = {}
