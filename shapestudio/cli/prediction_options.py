@@ -46,12 +46,14 @@ def point(text: str) -> tuple[float, ...]:
 
 
 def write_baseline(args: argparse.Namespace, prediction: "Prediction") -> None:
+    from shapestudio.formats.exports import exporting
     from shapestudio.study.export.results import write_meshes
 
     if args.baseline:
         if args.baseline.resolve() == args.output.resolve():
             raise FileError(args.baseline, "will hold the prediction; choose another folder for the baseline")
-        write_meshes(args.baseline, prediction.baseline, args.format, [args.model, args.input])
+        with exporting(args.baseline, "baseline", [args.model, args.input]):
+            write_meshes(args.baseline, prediction.baseline, args.format, [args.model, args.input])
 
 
 def summarise(args: argparse.Namespace, prediction: "Prediction") -> None:

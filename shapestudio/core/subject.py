@@ -24,6 +24,7 @@ _PHASE_WORD = _word(
     r"|(?:visit|ses|session|scan|frame|phase|time|timepoint|tp|day|week|month|year|rep)[-_ ]?\d+"
 )
 _SEPARATORS = " _.-"
+_MAX_GROUPS = 3  # so few distinct names before a number, as in healthy_scan1, are more likely groups than people
 
 
 @dataclass(frozen=True)
@@ -80,7 +81,10 @@ def identify(subjects: Iterable[str | Subject]) -> tuple[Subject, ...]:
     people = _without(names, sides)
     phases = [_last(_PHASE_WORD, person) for person in people]
     shorter = _without(people, phases)
-    if len(set(shorter)) in (1, len(set(people))):  # scan1, scan2 and scan3 are three people
+    words = [phase[0].casefold() for phase in phases if phase]
+    # The phases of real people recur. scan1, scan2 and scan3 are three people, also under a group's name.
+    recur = len(set(words)) < len(words) and len(set(shorter)) >= min(max(len(set(words)), 2), _MAX_GROUPS + 1)
+    if not recur or len(set(shorter)) == len(set(people)):
         shorter, phases = people, [None] * len(names)
     # Letter case does not make another person.
     spellings: dict[str, str] = {}

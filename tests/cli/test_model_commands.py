@@ -18,7 +18,7 @@ def test_fit_then_reconstruct_returns_a_training_shape_in_its_own_frame(command,
     folder, model = write_cohort(livers), tmp_path / "liver.ssm"
     status, out, _ = command("fit", folder, "-o", model, "--modes", tmp_path / "modes", "--scores", tmp_path / "s.csv")
     assert (status, "9 components" in out) == (0, True)
-    assert len(list((tmp_path / "modes").iterdir())) == 19
+    assert len(list((tmp_path / "modes").glob("*.ply"))) == 19
     assert np.std([float(row["mode_1_sd"]) for row in rows_of(tmp_path / "s.csv")], ddof=1) == pytest.approx(1)
 
     as_stl = write_cohort(livers, tmp_path / "stl", "stl")

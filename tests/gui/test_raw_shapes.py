@@ -83,10 +83,19 @@ def test_label_maps_are_named_and_a_cut_off_organ_is_completed(user, livers, tmp
     few_points(user)
     user.click(user.panel.run)
     truth, findings = livers.surface("synthetic_04"), user.panel.findings
-    missed = distances_to(truth.points, user.session.cohort.surface("synthetic_04")).max()
+    missed = distances_to(
+        truth.points, user.session.study.corresponded.registered.cohorts["liver"].surface("synthetic_04")
+    ).max()
+    assert [each.subject for each in user.session.cohort.left_out] == ["synthetic_04"]
     findings.table.selectRow(next(n for n, row in enumerate(findings.table.rows) if "cut off" in row.cells))
     user.click(findings.complete)
-    assert distances_to(truth.points, user.session.cohort.surface("synthetic_04 (estimated)")).max() < 0.7 * missed
+    assert "estimated" in user.session.cohort.left_out[0].reason
+    data = user.go("Data")
+    assert data.subjects.rows[3].cells == ["synthetic_04", "liver"]
+    data.subjects.selectRow(3)
+    user.click(data.for_structure)
+    assert distances_to(truth.points, user.session.cohort.surface("synthetic_04")).max() < 0.7 * missed
+    assert "Partly estimated, and used: synthetic_04." in user.session.cohort.remarks
 
 
 @pytest.mark.parametrize("through_file", [False, True])

@@ -93,7 +93,8 @@ class _Examined:
         subject, structure = self.shape.key
         if issue.kind in ("mirrored", "rescaled"):
             return Finding(subject, structure, issue, Fix("restore", subject, (structure,)))
-        return Finding(subject, structure, issue, Fix("exclude", subject, (structure,)) if issue.bars else None)
+        excludable = issue.bars or issue.kind in ("size outlier", "cropped")
+        return Finding(subject, structure, issue, Fix("exclude", subject, (structure,)) if excludable else None)
 
 
 def check_shapes(
@@ -119,7 +120,8 @@ def check_shapes(
     looked = parallel_map(lambda shape: _examine(shape, progress), shapes, progress.part(0, 0.4), "Checking shapes")
     examined = dict(zip(shapes, looked, strict=True))
     findings = [Finding(item.subject, item.structure, QualityIssue("unusable", item.reason)) for item in left_out]
-    notes, sizes = [], {}
+    notes: list[str] = []
+    sizes: dict[_Examined, OddSize] = {}
     for structure, group in by_structure(shapes).items():
         members = [examined[shape] for shape in group]
         own, shared = _own_findings(members)

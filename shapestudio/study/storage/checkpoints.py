@@ -15,10 +15,12 @@ from typing import Any
 
 import numpy as np
 
+from shapestudio.core.ambiguity import ReadOptions
 from shapestudio.core.cluster import ClusterError
 from shapestudio.core.errors import FileError, ShapeStudioError
 from shapestudio.core.executor import remembering
 from shapestudio.core.shapes import Surface
+from shapestudio.core.subject import Subject
 from shapestudio.core.versions import computing_versions
 from shapestudio.correspondence.quality import FitQuality
 from shapestudio.formats.archives.archive import read_archive, write_archive
@@ -31,7 +33,10 @@ from shapestudio.study.shapes import QualityIssue, Shape
 
 CHECKPOINT_FOLDER = ".shapestudio-checkpoints"
 _KIND, _VERSION = "checkpoint", 1
-_CLASSES = {kind.__name__: kind for kind in (Reading, ShapeFile, Segment, Shape, QualityIssue, Surface, FitQuality)}
+_CLASSES = {
+    kind.__name__: kind
+    for kind in (Reading, ShapeFile, Segment, Shape, QualityIssue, Surface, FitQuality, ReadOptions, Subject)
+}
 
 
 class Checkpoints:

@@ -47,7 +47,7 @@ def test_doubts_come_worst_first_and_their_remedies_end_them():
 @pytest.mark.parametrize("unit", [1, 0.001])
 @pytest.mark.parametrize(
     ("size", "kind", "fix"),
-    [(0.01, "wrong unit", "Rescale × 1000"), (1.1, "wrong unit", "Rescale × 10"), (19, "size outlier", "Exclude")],
+    [(0.01, "wrong unit", "Rescale × 1000"), (1.1, "wrong unit", "Rescale × 10"), (15, "size outlier", "Exclude")],
 )
 def test_an_odd_size_is_named_whatever_the_cohorts_unit(unit, size, kind, fix):
     (finding,) = check_shapes(clouds(unit * np.array([9, 10, 11, 10.5, 9.5, size]))).findings

@@ -9,7 +9,7 @@ from shapestudio.formats.meshes.files import read_mesh, write_mesh
 from shapestudio.geometry.topology import volume
 from shapestudio.models.fit import fit
 from shapestudio.study.loading.inputs import load_shapes
-from shapestudio.study.steps.completion import complete_cut_off
+from shapestudio.study.steps.completion import complete_cut_off, complete_shape
 from shapestudio.study.storage.models import save_model
 
 AXES = np.array([16.0, 22.0, 31.0])
@@ -39,9 +39,9 @@ def write_egg(path, top):
 
 def test_an_organ_that_the_scan_cuts_off_gets_its_tip_back(model, tmp_path):
     (shape,) = load_shapes([write_egg(tmp_path / "p1.nii.gz", 12)], {"egg": "2"}).shapes
-    whole, completion = complete_cut_off(model, shape)
+    whole, completion = complete_cut_off(model, shape), complete_shape(model, shape)
     assert [issue.kind for issue in shape.issues] == ["cut off"]
-    assert not whole.issues
+    assert [issue.kind for issue in whole.issues] == ["estimated"]
     assert volume(shape.surface) < 0.82 * VOLUME
     assert volume(whole.surface) == pytest.approx(VOLUME, 0.05)
     assert whole.surface.points[:, 2].max() == pytest.approx(AXES[2], abs=3)
