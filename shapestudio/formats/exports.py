@@ -5,15 +5,17 @@ that has changed since is the user's.
 """
 
 import csv
+import io
 import json
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import Literal
 
+from shapestudio.core.errors import FileError
 from shapestudio.core.file_names import written_forms
 from shapestudio.formats.atomic import (
     Transaction,
@@ -95,35 +97,28 @@ def own_files(paths: Iterable[Path]) -> dict[Path, OwnFile]:
     dict of Path to OwnFile
         A result counts only while it is unchanged. A cohort's mesh keeps its subject even if it has been edited.
     """
-
-    @cache
-    def cohort_of(folder: Path) -> dict[Path, CohortEntry]:
-        try:
-            return cohort_entries(folder) or {}
-        except OSError:
-            return {}
-
-    manifest_of = cache(_read_manifest)
-    found = {}
+    manifest_of, cohort_of = cache(_read_manifest), cache(cohort_entries)
+    found: dict[Path, OwnFile] = {}
     for path in paths:
         for folder in islice(path.parents, _MAX_EXPORT_DEPTH):
-            if path in manifest_of(folder) and is_unchanged(path, manifest_of(folder)[path][1]):
-                found[path] = OwnFile("result")
-                break
-            if entry := cohort_of(folder).get(path):
-                found[path] = OwnFile("cohort", entry.subject, entry.structure)
-                break
+            with suppress(FileError):  # such as another user's table in a folder further up
+                if path in manifest_of(folder) and is_unchanged(path, manifest_of(folder)[path][1]):
+                    found.setdefault(path, OwnFile("result"))
+                elif entry := (cohort_of(folder) or {}).get(path):
+                    found.setdefault(path, OwnFile("cohort", entry.subject, entry.structure))
     return found
 
 
 def cohort_entries(folder: Path) -> dict[Path, CohortEntry] | None:
-    """The meshes that ``folder/quality.csv`` lists; None if it is not a cohort's table. Raises ``OSError``."""
+    """The meshes that ``folder/quality.csv`` lists; None if that is some other table."""
+    content = _content(folder / QUALITY_TABLE)
+    if content is None:
+        return {}
     try:
-        with (folder / QUALITY_TABLE).open(encoding="utf-8-sig", newline="") as file:
-            table = csv.DictReader(file, restval="")
-            if not set(_COHORT_COLUMNS) <= set(table.fieldnames or ()):
-                return None
-            rows = [[row[column] for column in _COHORT_COLUMNS] for row in table if row["file"]]
+        table = csv.DictReader(io.StringIO(content.decode("utf-8-sig"), newline=""), restval="")
+        if not set(_COHORT_COLUMNS) <= set(table.fieldnames or ()):
+            return None
+        rows = [[row[column] for column in _COHORT_COLUMNS] for row in table if row["file"]]
     except (ValueError, csv.Error):
         return None
     entries = {}
@@ -137,11 +132,9 @@ def cohort_entries(folder: Path) -> dict[Path, CohortEntry] | None:
 
 
 def is_unchanged(path: Path, listed_checksum: str) -> bool:
-    """Whether ``path`` is a readable file with that checksum."""
-    try:
+    """Whether ``path`` is a file with that checksum. Raises ``FileError`` if it cannot be read."""
+    with _reading(path):
         return path.is_file() and checksum(path) == listed_checksum
-    except OSError:
-        return False
 
 
 class _ManifestUpdate:
@@ -175,12 +168,26 @@ class _ManifestUpdate:
             write_bytes(self._folder / MANIFEST, json.dumps(listed, sort_keys=True).encode())
 
 
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise FileError(path, f"cannot be read ({error.strerror}); if another program has it open, close it") from None
+
+
+def _content(path: Path) -> bytes | None:
+    with _reading(path), suppress(FileNotFoundError):
+        return path.read_bytes() if path.is_file() else None
+    return None
+
+
 def _read_manifest(folder: Path) -> dict[Path, tuple[str, str]]:
     """Each listed file's export and checksum. A manifest that is absent or damaged lists nothing."""
     try:
-        listed = json.loads((folder / MANIFEST).read_bytes()).items()
+        listed = json.loads(_content(folder / MANIFEST) or "{}").items()
         return {folder / place: (str(name), digest) for place, (name, digest) in listed if _stays_inside(Path(place))}
-    except (OSError, ValueError, TypeError, AttributeError):
+    except (ValueError, TypeError, AttributeError):
         return {}
 
 

@@ -106,12 +106,7 @@ class CohortFolder:
                 raise FileError(folder, "is a file, not a folder")
         for folder in folders:
             recover(folder)
-        try:
-            entries = cohort_entries(self.folder) if table.exists() else {}
-        except OSError as error:
-            raise FileError(
-                table, f"cannot be read ({error.strerror}); if another program has it open, close it"
-            ) from None
+        entries = cohort_entries(self.folder)
         if entries is None:
             raise FileError(table, _NOT_OURS)
         ours = [path for path, entry in sorted(entries.items()) if is_unchanged(path, entry.checksum)]
