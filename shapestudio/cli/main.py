@@ -1,9 +1,7 @@
 """``shapestudio``: opens the window, or runs one command."""
 
 import argparse
-import ctypes
 import importlib
-import os
 import sys
 from collections.abc import Sequence
 from types import ModuleType
@@ -11,6 +9,7 @@ from typing import NoReturn
 
 from shapestudio.cli.terminal import prepare_streams, say, terminal_progress
 from shapestudio.core.errors import ShapeStudioError
+from shapestudio.core.process import keep_freed_memory, start_blas_with_one_thread
 from shapestudio.formats.atomic import all_or_nothing
 
 # Modules in ``commands``, each with ``add_arguments(parser)`` and ``run(args, progress)``. Its docstring is its help.
@@ -28,7 +27,6 @@ COMMANDS = (
     "phases",
 )
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _REFUSED, _MISUSED, _INTERRUPTED = 1, 2, 130
 
 
@@ -38,7 +36,9 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    _tune_process()
+    """Run the program, by default with its own arguments. Returns the exit status."""
+    start_blas_with_one_thread()
+    keep_freed_memory()
     prepare_streams()
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     try:
@@ -53,16 +53,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         say("shapestudio: interrupted")
         return _INTERRUPTED
     return _REFUSED
-
-
-def _tune_process() -> None:
-    """Settings for a process that is ours alone, which the API must not impose on a user's script."""
-    # The executor spreads the work. Starting BLAS's threads as well would only cost time.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # glibc hands each freed temporary array back to the kernel, and faulting it in again costs a tenth of the time.
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        mallopt(_M_MMAP_THRESHOLD, 16 * 2**20)
-        mallopt(_M_TRIM_THRESHOLD, 64 * 2**20)
 
 
 def _run_command(name: str, arguments: list[str]) -> int:

@@ -1,9 +1,6 @@
 """How large a cohort may be, and whether a job fits in memory. Both are checked before the memory is asked for."""
 
-import ctypes
 import math
-import os
-import re
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -15,11 +12,14 @@ MAX_POINTS = 1_000_000
 MAX_TEMPLATE_POINTS = 100_000
 MAX_COHORT_POINTS = 300_000_000  # subjects × points of one structure
 
-_UNCHECKED_BYTES = 2**20
+_UNCHECKED_BYTES = 2**20  # a smaller job is not worth asking the system about
+_OWN_GROUPS = Path("/proc/self/cgroup")
+# Where each version of Linux's control groups keeps a group's limit, by the controller's name.
 _CONTROL_GROUPS = {"": "/sys/fs/cgroup{}/memory.max", "memory": "/sys/fs/cgroup/memory{}/memory.limit_in_bytes"}
 
 
 def check_cohort_size(subjects: int, points: int = 0) -> None:
+    """Refuse a cohort of so many ``subjects``, or ``points`` a shape, that it is past a limit."""
     if subjects > MAX_SUBJECTS:
         raise ShapeStudioError(f"{subjects:,} subjects are past the limit of {MAX_SUBJECTS:,}; use fewer at a time")
     if points > MAX_POINTS:
@@ -34,7 +34,19 @@ def check_cohort_size(subjects: int, points: int = 0) -> None:
 
 
 def room_for(needed: float, job: str, advice: str = "use fewer subjects or fewer points") -> int:
-    """How many such jobs, of ``needed`` bytes each, fit in memory at once. Refuses if not even one does."""
+    """Count how many such jobs fit in memory at once, and refuse if not even one does.
+
+    Parameters
+    ----------
+    needed : float
+        Bytes for one job.
+    job, advice : str
+        For the refusal: what needs the memory, such as "loading 100 files", and what the user can change.
+
+    Returns
+    -------
+    int
+    """
     free = free_memory() if needed > _UNCHECKED_BYTES else math.inf
     if needed > free:
         raise ShapeStudioError(
@@ -46,31 +58,23 @@ def room_for(needed: float, job: str, advice: str = "use fewer subjects or fewer
 
 def free_memory() -> float:
     """The bytes that this process can still take. macOS compresses memory, so there all of it counts."""
-    if sys.platform == "win32":
-        # MEMORYSTATUSEX: its own length comes first, and the free physical memory third.
-        status = (ctypes.c_uint64 * 8)(64)
-        return status[2] if ctypes.windll.kernel32.GlobalMemoryStatusEx(status) else math.inf
-    with suppress(OSError):
-        return min(_kilobytes("meminfo", "MemAvailable"), _group_limit() - _kilobytes("self/status", "VmRSS"))
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    import psutil
 
-
-def _kilobytes(file: str, name: str) -> int:
-    found = re.search(rf"{name}:\s*(\d+) kB", Path("/proc", file).read_text(errors="replace"))
-    if not found:
-        raise OSError(name)
-    return 1024 * int(found[1])
+    memory = psutil.virtual_memory()
+    if sys.platform == "darwin":
+        return memory.total
+    return min(memory.available, _group_limit() - psutil.Process().memory_info().rss)
 
 
 def _group_limit() -> float:
     """What a container or a batch system allows, which is often far less than the machine has."""
     limits = [math.inf]
     with suppress(OSError):
-        for line in Path("/proc/self/cgroup").read_text().splitlines():
+        for line in _OWN_GROUPS.read_text().splitlines():
             _, controller, group = line.split(":", 2)
             for level in (Path(group), *Path(group).parents) if controller in _CONTROL_GROUPS else ():
                 with suppress(OSError, ValueError):  # no such file, or "max"
-                    limits.append(int(Path(_CONTROL_GROUPS[controller].format(level)).read_text()))
+                    limits.append(int(Path(_CONTROL_GROUPS[controller].format(level.as_posix())).read_text()))
     return min(limits)
 
 

@@ -1,4 +1,6 @@
+import sys
 import tracemalloc
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -37,6 +39,18 @@ def test_free_memory_is_measured():
     assert 2**20 < limits.free_memory() < 2**50
     with pytest.raises(ShapeStudioError, match="is free"):
         limits.room_for(2**50, "this")
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="all memory counts as free there")
+@pytest.mark.parametrize(("line", "controller"), [("0::/job/step", ""), ("4:memory:/job/step", "memory")])
+def test_the_limit_of_a_container_or_of_a_group_above_it_counts(line, controller, tmp_path, monkeypatch):
+    (tmp_path / "job/step").mkdir(parents=True)
+    for name, text in {"groups": f"3:cpu:/other\n{line}\n", "job/step/limit": "max", "job/limit": "5000"}.items():
+        (tmp_path / name).write_text(text)
+    monkeypatch.setattr(limits, "_OWN_GROUPS", tmp_path / "groups")
+    monkeypatch.setattr(limits, "_CONTROL_GROUPS", {controller: f"{tmp_path}{{}}/limit"})
+    monkeypatch.setattr("psutil.Process.memory_info", lambda _: SimpleNamespace(rss=1000))
+    assert limits.free_memory() == 4000
 
 
 def test_jobs_that_do_not_fit_are_refused(livers, free):

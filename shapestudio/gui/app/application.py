@@ -1,6 +1,5 @@
 """Starts the window."""
 
-import gc
 import os
 import signal
 import sys
@@ -8,6 +7,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from shapestudio.core.process import importing_without_gc
 from shapestudio.gui.app.preflight import PlainQtFailures, check_display
 
 if TYPE_CHECKING:  # Qt is loaded only once the machine is known to have its libraries
@@ -18,6 +18,7 @@ if TYPE_CHECKING:  # Qt is loaded only once the machine is known to have its lib
 
 
 def run_window(paths: Sequence[str]) -> int:
+    """Show the window, open ``paths`` as if they were dropped on it, and return the exit status once it closes."""
     application, window = show_window()
     if paths:
         window.open_paths([Path(path) for path in paths])
@@ -25,6 +26,7 @@ def run_window(paths: Sequence[str]) -> int:
 
 
 def show_window() -> tuple["QApplication", "MainWindow"]:
+    """Start Qt and show the window. Raises ``ShapeStudioError`` if the computer cannot draw it."""
     check_display()
     os.environ["QT_API"] = "pyside6"
     from PySide6.QtWidgets import QApplication
@@ -39,12 +41,10 @@ def show_window() -> tuple["QApplication", "MainWindow"]:
     application.setDesktopFileName("shapestudio")
     signal.signal(signal.SIGINT, signal.SIG_DFL)
 
-    gc.disable()  # nothing imported is garbage, and scanning it slows the start and later stalls a frame
-    from shapestudio.gui.app.window import MainWindow
+    with importing_without_gc():
+        from shapestudio.gui.app.window import MainWindow
 
-    window = MainWindow()
-    gc.freeze()
-    gc.enable()
+        window = MainWindow()
     if sys.platform == "darwin":
         receive_files(application, window.open_paths)
     window.show()
