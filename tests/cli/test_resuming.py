@@ -3,18 +3,20 @@ import shutil
 import subprocess
 import sys
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+import shapestudio
 from shapestudio.cli.commands import correspond
 from shapestudio.core.progress import Progress
-from shapestudio.core.versions import computing_versions
+from shapestudio.core.versions import computing_versions, dependency_versions
 from shapestudio.correspondence import passes
 from shapestudio.study.loading import readings
 from shapestudio.study.loading.inputs import load_shapes
 from shapestudio.study.storage import checkpoints
-from shapestudio.study.storage.checkpoints import CHECKPOINT_FOLDER, resumable
+from shapestudio.study.storage.checkpoints import CHECKPOINT_FOLDER, Checkpoints, resumable
 from tests.raw_inputs import grid, in_ellipsoid, save_labels
 
 KILLED_WHILE_WRITING = """
@@ -128,6 +130,24 @@ def test_a_changed_file_choice_or_version_is_never_taken_from_a_checkpoint(suffi
     assert [length(), length(), length("1:largest")] == [(20, 1), (20, 0), (20, 1)]
     monkeypatch.setattr(checkpoints, "computing_versions", lambda: computing_versions() | {"ShapeStudio": "99"})
     assert length() == (20, 1)
+
+
+def test_a_change_to_any_module_or_library_outdates_the_checkpoints(tmp_path, monkeypatch):
+    package, original = Path(shapestudio.__file__).parent, checkpoints.checksum
+    read = set()
+    monkeypatch.setattr(checkpoints, "checksum", lambda path: read.add(path) or original(path))
+    keys = [Checkpoints(tmp_path).key("task")]
+    loaded = [module for name, module in list(sys.modules.items()) if name.startswith("shapestudio.")]
+    assert {Path(module.__file__) for module in loaded} <= read
+
+    for changed in (Path(passes.__file__), package / "formats/volumes/nifti.py", package / "models/fit.py"):
+        monkeypatch.setattr(checkpoints, "checksum", lambda path, c=changed: "new" if path == c else original(path))
+        keys.append(Checkpoints(tmp_path).key("task"))
+    monkeypatch.setattr(checkpoints, "checksum", original)
+    assert Checkpoints(tmp_path).key("task") == keys[0]
+    assert {"SimpleITK", "nibabel"} <= set(dependency_versions())
+    monkeypatch.setitem(dependency_versions(), "SimpleITK", "99")
+    assert len({*keys, Checkpoints(tmp_path).key("task")}) == 5
 
 
 def test_a_refusal_leaves_no_folder_but_spares_an_earlier_runs_work(study, killed, command, tmp_path):

@@ -1,11 +1,11 @@
 """Frozen dataclasses to plain records and back. Only the classes that the caller lists are ever built."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import fields
+from dataclasses import fields, is_dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args, get_type_hints
 
 import numpy as np
 
@@ -22,11 +22,30 @@ def renamed_fields(**new_names: str) -> Migration:
     return lambda values: {new_names.get(name, name): value for name, value in values.items()}
 
 
-class Records:
-    """Every container is tagged, so that tuples, sets and keys that are not text come back as they were.
+def classes_within(annotations: Iterable[Any]) -> dict[str, type]:
+    """The dataclasses among ``annotations`` and, at any depth, among their fields' types, by their full names."""
+    found: dict[str, type] = {}
+    waiting = list(annotations)
+    while waiting:
+        each = waiting.pop()
+        waiting += get_args(each)
+        if isinstance(each, type) and is_dataclass(each) and each not in found.values():
+            found[f"{each.__module__}.{each.__name__}"] = each
+            waiting += get_type_hints(each).values()
+    return found
 
-    ``classes`` maps each stable tag to its class, and ``migrations`` are applied in order to what is read. Paths are
-    stored relative to ``folder``, so they survive a move of the whole tree.
+
+class Records:
+    """Converts values to records and back. Containers are tagged, so tuples, sets and keys come back as they were.
+
+    Parameters
+    ----------
+    classes : mapping of str to type
+        Each dataclass by its stable tag.
+    folder : Path
+        Paths are stored relative to it, so that they survive a move of the whole tree.
+    migrations : sequence of mapping of str to Migration, optional
+        For each later version in turn, how the fields of a tag are brought up to it when read.
     """
 
     def __init__(
@@ -38,6 +57,7 @@ class Records:
         self._folder = folder.absolute()
 
     def record(self, value: Any) -> Any:
+        """``value`` as dicts, lists, numbers, text and arrays."""
         if isinstance(value, _PLAIN):
             return value
         if isinstance(value, Path):
@@ -52,6 +72,7 @@ class Records:
         return {"class": name, "fields": {each.name: self.record(getattr(value, each.name)) for each in fields(value)}}
 
     def value(self, record: Any) -> Any:
+        """The value that ``record`` stands for, with read-only arrays."""
         match record:
             case {"path": str(text)}:
                 return Path(os.path.normpath(self._folder / text))

@@ -6,6 +6,7 @@ Each is filed under a digest of the program and of everything that the task was 
 import hashlib
 import json
 import shutil
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import fields, is_dataclass
@@ -15,32 +16,35 @@ from typing import Any
 
 import numpy as np
 
-from shapestudio.core.ambiguity import ReadOptions
 from shapestudio.core.cluster import ClusterError
 from shapestudio.core.errors import FileError, ShapeStudioError
 from shapestudio.core.executor import remembering
 from shapestudio.core.shapes import Surface
-from shapestudio.core.subject import Subject
-from shapestudio.core.versions import computing_versions
+from shapestudio.core.versions import computing_versions, dependency_versions
 from shapestudio.correspondence.quality import FitQuality
 from shapestudio.formats.archives.archive import read_archive, write_archive
-from shapestudio.formats.archives.records import Records
-from shapestudio.formats.atomic import at_once, when_committed
-from shapestudio.formats.discovery import ShapeFile
-from shapestudio.formats.volumes.label_maps import Segment
+from shapestudio.formats.archives.records import Records, classes_within
+from shapestudio.formats.atomic import at_once, checksum, when_committed
 from shapestudio.study.loading.readings import Reading
-from shapestudio.study.shapes import QualityIssue, Shape
 
 CHECKPOINT_FOLDER = ".shapestudio-checkpoints"
+_PACKAGE = Path(__file__).parents[2]
 _KIND, _VERSION = "checkpoint", 1
-_CLASSES = {
-    kind.__name__: kind
-    for kind in (Reading, ShapeFile, Segment, Shape, QualityIssue, Surface, FitQuality, ReadOptions, Subject)
-}
+# What tasks return. The classes of their fields are found from the annotations.
+_RESULTS = (Reading, Surface, FitQuality)
 
 
 class Checkpoints:
-    """``reused`` lists the tasks that were not done again. ``outlive_refusal`` keeps the work whatever goes wrong."""
+    """The executor's store of finished tasks, in a hidden folder inside ``output``.
+
+    Attributes
+    ----------
+    folder : Path
+    reused : list of str
+        The keys of the tasks that were not done again.
+    outlive_refusal : bool
+        Whether the folder stays even if the run is refused.
+    """
 
     def __init__(self, output: Path) -> None:
         if output.is_file():
@@ -53,14 +57,16 @@ class Checkpoints:
         self._new_folders = list(takewhile(lambda folder: not folder.exists(), [output, *output.parents]))
         # Paths are stored from the root, so that the output folder may move between runs.
         root = output.absolute().anchor
-        self._records = Records(_CLASSES, Path(root))
+        self._records = Records(classes_within(_RESULTS), Path(root))
         self._program = [root, _program()]
 
     @property
     def resumed(self) -> bool:
+        """Whether work of an earlier run was used."""
         return self._found_earlier and bool(self.reused)
 
     def key(self, *values: object) -> str:
+        """A digest of the program and of ``values``, which are plain data, arrays or dataclasses."""
         return hashlib.sha256(json.dumps([self._program, *values], default=_plain).encode()).hexdigest()
 
     def load(self, key: str) -> Any:
@@ -72,6 +78,7 @@ class Checkpoints:
         return None
 
     def save(self, key: str, value: object) -> None:
+        """Keep a result at once, whether or not the run's other files are ever written."""
         try:
             with at_once():
                 write_archive(self.folder / key, _KIND, _VERSION, {key: self._records.record(value)})
@@ -80,6 +87,7 @@ class Checkpoints:
             raise FileError(self._output, error.cause) from None
 
     def remove(self) -> None:
+        """Delete the checkpoints, and the folders that were made only for them."""
         shutil.rmtree(self.folder, ignore_errors=True)
         for folder in self._new_folders:
             with suppress(OSError):
@@ -91,6 +99,11 @@ def resumable(output: str | Path) -> Iterator[Checkpoints]:
     """Within the block, this thread's surfaces and registrations are kept in a hidden folder inside ``output``.
 
     The folder is removed when the block ends well or its input is refused, and stays after anything else.
+
+    Parameters
+    ----------
+    output : str or Path
+        A folder, which is made if need be. Give the same one again to resume.
     """
     try:
         checkpoints = Checkpoints(Path(output))
@@ -107,12 +120,12 @@ def resumable(output: str | Path) -> Iterator[Checkpoints]:
 
 
 def _program() -> str:
-    """The source counts too, since a checkout changes while its version number stays."""
-    digest = hashlib.sha256(json.dumps(computing_versions()).encode())
-    package = Path(__file__).parents[2]
-    for layer in ("core", "geometry", "correspondence", "formats", "study"):
-        for path in sorted((package / layer).rglob("*.py")):
-            digest.update(path.read_bytes())
+    """A digest of the libraries' versions and of all the source, which may change while its version number stays."""
+    digest = hashlib.sha256(json.dumps([computing_versions(), dependency_versions()]).encode())
+    # The standalone application has its modules inside the executable.
+    sources = [Path(sys.executable)] if getattr(sys, "frozen", False) else sorted(_PACKAGE.rglob("*.py"))
+    for path in sources:
+        digest.update(checksum(path).encode())
     return digest.hexdigest()
 
 
@@ -125,6 +138,8 @@ def _plain(value: Any) -> object:
         return str(value)
     if isinstance(value, Mapping):
         return dict(value)
+    if isinstance(value, frozenset):
+        return sorted(value)
     if is_dataclass(value):
         return [type(value).__name__, *(getattr(value, each.name) for each in fields(value))]
     raise TypeError(f"{type(value).__name__} is not plain data")
