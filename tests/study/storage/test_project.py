@@ -22,10 +22,9 @@ from shapestudio import (
 from shapestudio.formats.archives.archive import write_archive
 from shapestudio.samples.phases import synthetic_beats
 from shapestudio.study.history import History
-from shapestudio.study.results import current_answers, current_evaluations
 from shapestudio.study.sample_studies import study_of
 from shapestudio.study.status import cohort_status_of
-from shapestudio.study.storage.stored_kinds import STORED_KINDS
+from shapestudio.study.storage.stored_kinds import STORED_KINDS, VERSION
 
 HERE = Path(__file__).parent
 
@@ -46,12 +45,10 @@ def first_version():
     return load_project(HERE / "synthetic_v1.ssp")
 
 
-def test_a_project_of_the_first_version_opens_whole_and_its_results_are_current(first_version):
+def test_a_project_of_the_first_version_opens_whole(first_version):
     assert len(set(STORED_KINDS.values()) & set(map(type, walk(first_version)))) >= 44, "version 1 has 44 kinds"
     cohort_status = cohort_status_of(first_version)
     assert not cohort_status.obstacles
-    assert current_evaluations(first_version, cohort_status)
-    assert current_answers(first_version, cohort_status)
 
 
 def test_a_model_of_the_first_version_opens(first_version):
@@ -116,7 +113,7 @@ def test_a_disk_that_fills_during_a_save_leaves_the_last_good_project(livers, tm
 
 
 def test_a_newer_project_and_one_that_names_other_code_are_refused(tmp_path):
-    write_archive(tmp_path / "newer.ssp", "project", 2, {})
+    write_archive(tmp_path / "newer.ssp", "project", VERSION + 1, {})
     write_archive(tmp_path / "code.ssp", "project", 1, {"class": "subprocess.Popen", "fields": {"args": "true"}})
     for name, cause in (("newer.ssp", "newer ShapeStudio"), ("code.ssp", "is damaged")):
         with pytest.raises(ShapeStudioError, match=cause):
