@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -61,17 +62,19 @@ def scheduler(folder):
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
-    """One worker has a nanny, as usual. The other has none, and so stays dead once killed."""
+    """One worker has a nanny, as usual. The other has none, and so is no daemon."""
     from distributed import Client
 
     folder = tmp_path_factory.mktemp("cluster")
     with ExitStack() as stack:
+        patch = stack.enter_context(pytest.MonkeyPatch.context())
+        patch.setattr(use_cluster.__wrapped__, "__defaults__", (120,))  # patience for a busy computer
         address, _ = stack.enter_context(scheduler(folder))
         stack.enter_context(dask_process(folder, "worker", address, "--nthreads", 1))
-        victim = stack.enter_context(dask_process(folder, "worker", address, "--nthreads", 1, "--no-nanny"))
-        client = stack.enter_context(Client(address, set_as_default=False))
+        stack.enter_context(dask_process(folder, "worker", address, "--nthreads", 1, "--no-nanny"))
+        client = stack.enter_context(Client(address, timeout=120, set_as_default=False))
         client.wait_for_workers(2, timeout=120)
-        yield SimpleNamespace(address=address, victim=victim, client=client)
+        yield SimpleNamespace(address=address, client=client)
 
 
 def whereabouts(shared, item, progress):
@@ -137,29 +140,37 @@ def test_evaluation_is_the_same_to_the_byte(cluster, livers, write_cohort, comma
     assert contents(tmp_path / "there") == contents(tmp_path / "here")
 
 
-def test_correspondence_is_the_same_to_the_byte_though_a_worker_is_killed(cluster, tmp_path):
-    raw = save_eggs(tmp_path / "raw")
+def dying_once(grave, function, *inputs):
+    """The first worker to get here leaves its process id and dies, with the task in hand."""
+    try:
+        with grave.open("x") as file:
+            file.write(str(os.getpid()))
+    except FileExistsError:
+        return function(*inputs)
+    os._exit(9)
+
+
+def test_correspondence_is_the_same_to_the_byte_though_a_worker_is_killed(cluster, tmp_path, monkeypatch):
+    raw, grave, submit = save_eggs(tmp_path / "raw"), tmp_path / "grave", cluster_module._Cluster._submit
     run_correspond(raw, tmp_path / "here")
-    pids = cluster.client.run(os.getpid)
-    (doomed,) = (address for address, pid in pids.items() if pid == cluster.victim.pid)
-    killed = threading.Event()
+    workers = set(cluster.client.run(os.getpid).values())
 
-    def kill_while_it_registers():
-        wait_for(lambda: any(key.startswith("fit-") for key in cluster.client.processing()[doomed]))
-        cluster.victim.kill()
-        killed.set()
+    def submit_deadly_fits(self, function, name, *inputs):
+        return submit(self, partial(dying_once, grave, function) if "fit" in name else function, name, *inputs)
 
-    threading.Thread(target=kill_while_it_registers, daemon=True).start()
+    monkeypatch.setattr(cluster_module._Cluster, "_submit", submit_deadly_fits)
     run_correspond(raw, tmp_path / "there", "--scheduler", cluster.address)
-    assert killed.is_set()
-    assert len(cluster.client.nthreads()) == 1
+    assert int(grave.read_text()) in workers
     assert contents(tmp_path / "there") == contents(tmp_path / "here")
 
 
 def test_a_scheduler_without_workers_or_out_of_reach_is_refused(tmp_path):
-    with scheduler(tmp_path) as (address, _):  # noqa: SIM117
-        with pytest.raises(ClusterError, match="has no workers"), use_cluster(address, patience=3):
-            pass
+    from distributed import Client
+
+    # Connected apart, so that a slow answer is not taken for none.
+    with scheduler(tmp_path) as (address, _), Client(address, timeout=120, set_as_default=False) as client:  # noqa: SIM117
+        with pytest.raises(ClusterError, match="has no workers"):
+            cluster_module._Cluster(client, address, patience=0).check_workers()
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"

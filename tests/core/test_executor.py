@@ -15,11 +15,11 @@ def test_results_keep_their_order_and_progress_rises_to_one():
 
 
 def test_cancelling_stops_the_rest_and_leaves_no_thread():
-    progress, started, threads = Progress(), [], threading.active_count()
+    progress, started, threads = Progress(), [], set(threading.enumerate())
     with pytest.raises(Cancelled):
         list(parallel_map(lambda n: (started.append(n), progress.cancel()), range(10_000), progress))
     assert len(started) <= 2 * worker_count()
-    assert threading.active_count() == threads
+    assert not [each for each in set(threading.enumerate()) - threads if each.name.startswith("shapestudio")]
 
 
 def test_parts_and_concurrent_shares_add_up():

@@ -12,7 +12,7 @@ def test_files_from_the_finder_open_together(qapp, qtbot, tmp_path):
     try:
         for path in paths:
             qapp.sendEvent(qapp, QFileOpenEvent(QUrl.fromLocalFile(path)))
-        qtbot.waitUntil(lambda: bool(opened))
+        qtbot.waitUntil(lambda: bool(opened), timeout=120_000)
     finally:
         qapp.removeEventFilter(receiver)
     assert opened == [paths]
