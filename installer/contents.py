@@ -22,6 +22,7 @@ UNWANTED_MODULES = (
     "pyvista.trame",
     "setuptools",
     "sqlite3",
+    "tensorly.tenalg.tests",
     "tkinter",
     "vtk",
     "vtkmodules.all",

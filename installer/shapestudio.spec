@@ -11,13 +11,17 @@ import contents
 from icons import write_icon
 from notices import write_notices
 
-from shapestudio.study.project import PROJECT_SUFFIX
+from shapestudio.study.storage.project import PROJECT_SUFFIX
 
 work = Path(workpath)
 # Commands and panels are imported by name, and so is most of pyvista and VTK.
 by_name = [
     *collect_submodules("shapestudio"),
+    "shapestudio_manual",
     "shapestudio_resources",
+    # tensorly loads its backend and its tensor algebra from strings.
+    "tensorly.backend.numpy_backend",
+    *collect_submodules("tensorly.tenalg", contents.wanted_module),
     *collect_submodules("pyvista", contents.wanted_module, on_error="ignore"),
     *contents.vtk_modules(),
     *collect_submodules("vtkmodules.util"),
@@ -28,6 +32,7 @@ analysis = Analysis(
     hiddenimports=by_name,
     datas=[
         *collect_data_files("shapestudio"),
+        *collect_data_files("shapestudio_manual"),
         *collect_data_files("shapestudio_resources"),
         *copy_metadata("shapestudio", recursive=True),
     ],

@@ -1,5 +1,6 @@
 """The parts of the standalone build that can be tried without making one."""
 
+import ast
 import importlib
 import os
 import shutil
@@ -42,6 +43,20 @@ def test_gpl_parts_of_python_and_qt_stay_out(part):
     assert not contents.wanted_file(r"PySide6\Qt6VirtualKeyboard.dll")
     assert contents.wanted_module("vtkmodules.vtkCommonCore")
     assert contents.wanted_file("matplotlib/mpl-data/fonts/pdfcorefonts/Helvetica.afm")
+
+
+@pytest.mark.parametrize("name", ["shapestudio.spec", "self_test.py", "entry.py", "notices.py", "icons.py"])
+def test_what_the_build_imports_from_the_package_exists(name):
+    for node in ast.walk(ast.parse((ROOT / "installer" / name).read_text("utf-8"))):
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("shapestudio"):
+            for each in node.names:
+                assert hasattr(importlib.import_module(node.module), each.name)
+
+
+def test_every_folder_of_modules_is_a_package():
+    """PyInstaller passes over a folder without ``__init__.py``, though Python imports from it."""
+    folders = {path.parent for path in (ROOT / "shapestudio").rglob("*.py")}
+    assert [folder for folder in folders if not (folder / "__init__.py").exists()] == []
 
 
 def test_vtk_modules_that_pyvista_imports_by_name_go_in(part):
