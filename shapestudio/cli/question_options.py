@@ -7,6 +7,7 @@ from pathlib import Path
 
 from shapestudio.analysis.statistics.question import DEFAULT_PERMUTATIONS, Question
 from shapestudio.cli import options
+from shapestudio.cli.read_options import read_options
 from shapestudio.cli.terminal import say
 from shapestudio.core.covariates import Covariates
 from shapestudio.core.errors import ShapeStudioError
@@ -15,13 +16,21 @@ from shapestudio.core.shapes import Cohort
 from shapestudio.formats.tables.covariates import read_covariates
 from shapestudio.geometry.procrustes import ALIGNMENTS
 from shapestudio.models.registry import METHODS
-from shapestudio.study.loading.cohorts import one_cohort, read_cohorts
+from shapestudio.study.loading.cohorts import one_cohort
 from shapestudio.study.steps.statistics import for_each_structure, with_size_understood
 
 _QUESTION_OPTIONS = ("adjust", "size", "pair_by", "groups", "categorical", "together")
 
 
 def add_question(parser: argparse.ArgumentParser, required: bool) -> None:
+    """Give a command the options of a question.
+
+    Parameters
+    ----------
+    parser : argparse.ArgumentParser
+    required : bool
+        Whether the command needs a table and a variable.
+    """
     add = parser.add_argument
     add("--covariates", type=Path, required=required, metavar="TABLE", help="CSV, TSV or Excel, a row for each subject")
     add("--compare", required=required, metavar="COLUMN", help="groups, or a number to regress on")
@@ -29,7 +38,7 @@ def add_question(parser: argparse.ArgumentParser, required: bool) -> None:
     add("--size", action="store_true", help="also adjust for the size of the shape")
     add("--pair-by", metavar="COLUMN", help="names the person, where one person gives several shapes")
     add("--groups", type=options.names, metavar="A,B", help="only these groups, the reference first")
-    add("--categorical", type=options.names, metavar="A,B", help="numeric columns that are codes for groups")
+    add("--categorical", type=options.names, action="extend", metavar="A,B", help="columns whose values name groups")
     add("--where", action="append", default=[], metavar="CONDITION", help="a filter such as 'age>=40'; can be repeated")
     add("--structure", type=options.names, action="extend", metavar="A,B", help="only these structures")
     add(
@@ -47,9 +56,11 @@ def add_question(parser: argparse.ArgumentParser, required: bool) -> None:
         help="(default: %(default)s)",
     )
     add("--seed", type=int, default=0, metavar="N", help="for the permutations and the folds (default: 0)")
+    parser.set_defaults(include=[])
 
 
 def check_question(args: argparse.Namespace) -> None:
+    """Refuse an option that shapes a question, where no question is asked."""
     for name in _QUESTION_OPTIONS:
         if getattr(args, name) and not args.compare:
             raise ShapeStudioError(f"--{name.replace('_', '-')} needs a variable; add --compare COLUMN")
@@ -60,18 +71,19 @@ def read_study(args: argparse.Namespace, progress: Progress) -> tuple[dict[str, 
     if not args.covariates and (args.compare or args.where):
         raise ShapeStudioError(f"--{'compare' if args.compare else 'where'} needs a table; add --covariates TABLE")
     check_question(args)
-    cohorts, inputs = read_cohorts([args.cohort], progress)
+    cohorts, inputs = options.cohorts_of(args, progress)
     cohorts = {name: one_cohort(cohorts, name) for name in args.structure or cohorts}
     if not args.covariates:
         return cohorts, None, inputs
-    subjects = dict.fromkeys(subject for cohort in cohorts.values() for subject in cohort.subjects)
-    covariates = read_covariates(args.covariates, subjects)
+    subjects = {subject.id: subject for cohort in cohorts.values() for subject in cohort.identities}.values()
+    covariates = read_covariates(args.covariates, subjects, read_options(args))
     for note in covariates.join(subjects).notes:
         say(note)
     return cohorts, covariates, [*inputs, args.covariates]
 
 
 def questions_of(args: argparse.Namespace, cohorts: Mapping[str, Cohort], table: Covariates) -> tuple[Question, ...]:
+    """The question that the options ask: one for each structure, or one for all of them together."""
     asked = Question(
         variable=args.compare,
         adjust=args.adjust or (),

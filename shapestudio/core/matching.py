@@ -5,10 +5,12 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from shapestudio.core.file_formats import without_suffix
+from shapestudio.core.file_names import written_forms
 from shapestudio.core.subject import SIDES, Subject, identify
 from shapestudio.core.words import folded
 
-_SHAPE_SUFFIX = re.compile(r"(\.(ply|stl|obj|vt[kpu]|nii|gz|seg|n?hdr|nrrd|mh[ad]|particles|fcsv|mrk|json|tps))+$")
+_MAY_HAVE_SUFFIX = re.compile(r"\.[a-zA-Z]")
 _WORD_BREAK = re.compile(r"[ _.-]")
 
 
@@ -84,6 +86,7 @@ def match_names(
     ids = tuple(subject.id for subject in identities)
     stems = _stems(names, ids) if by_prefix else names
     own = _by_spelling(stems, ids)
+    own |= _by_file_name(stems, own)
     related = [subject for subject in identities if not own[subject.id] and _has_person(subject)]
     shared = _through_people(stems, related, by_person, sides, phases) if related else {}
     indices = tuple(own[subject] or shared.get(subject, ()) for subject in ids)
@@ -92,8 +95,13 @@ def match_names(
 
 def comparable(name: str) -> str:
     """A name without what does not count in matching: letter case, a file extension, a bare number's leading zeros."""
-    stem = _SHAPE_SUFFIX.sub("", folded(name))
+    stem = _without_suffix(folded(name))
     return (stem.lstrip("0") or "0") if stem.isdecimal() else stem
+
+
+def _without_suffix(name: str) -> str:
+    """Every cell of a table comes here, so most are spared the search through the formats."""
+    return without_suffix(name) if _MAY_HAVE_SUFFIX.search(name) else name
 
 
 def _has_person(subject: Subject) -> bool:
@@ -109,12 +117,22 @@ def _by_spelling(names: Sequence[str], wanted: Iterable[str]) -> dict[str, tuple
     namesakes = Counter(keys.values())
     return {
         name: tuple(
-            index
-            for index in indices.get(key, ())
-            if namesakes[key] == 1 or _SHAPE_SUFFIX.sub("", names[index]) == name
+            index for index in indices.get(key, ()) if namesakes[key] == 1 or _without_suffix(names[index]) == name
         )
         for name, key in keys.items()
     }
+
+
+def _by_file_name(names: Sequence[str], own: dict[str, tuple[int, ...]]) -> dict[str, tuple[int, ...]]:
+    """For subjects named after files that we wrote, the names that could not be file names: ``a:b`` for ``a_b``."""
+    altered = {subject for subject, indices in own.items() if not indices and ("_" in subject or "~" in subject)}
+    found: dict[str, tuple[int, ...]] = {}
+    taken = {index for indices in own.values() for index in indices}
+    for index, name in enumerate(names if altered else ()):
+        if name and index not in taken:
+            for subject in altered & written_forms(name):
+                found[subject] = (*found.get(subject, ()), index)
+    return found
 
 
 def _stems(names: Sequence[str], subjects: Sequence[str]) -> tuple[str, ...]:

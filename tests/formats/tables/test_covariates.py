@@ -2,8 +2,10 @@ import numpy as np
 import openpyxl
 import pytest
 
-from shapestudio.core.errors import FileError
+from shapestudio.core.ambiguity import AmbiguityError, ReadOptions
+from shapestudio.core.errors import FileError, ShapeStudioError
 from shapestudio.formats.tables import covariates
+from shapestudio.formats.tables import workbook as workbooks
 from shapestudio.formats.tables.covariates import read_covariates
 
 CLEAN = "subject,age,sex,bmi\ns1,49,male,29.47\ns2,50,male,\ns3,74,female,28.1\ns4,44,female,38\ns5,61,male,22.5\n"
@@ -52,7 +54,7 @@ def test_a_shared_unit_is_dropped_but_doses_stay_groups(read):
 
 def test_none_and_minus_can_be_groups(read):
     table = read("id,drug,marker,smoker\na,none,+,-\nb,statin,-,yes\nc,none,-,yes\n")
-    assert [column.levels for column in table.columns[1:]] == [("none", "statin"), ("+", "-"), ("yes",)]
+    assert [column.levels for column in table.join("abc").columns] == [("none", "statin"), ("+", "-"), ("yes",)]
 
 
 def test_long_identifiers_keep_their_digits(read):
@@ -64,16 +66,19 @@ def test_long_identifiers_keep_their_digits(read):
 @pytest.mark.parametrize(
     ("text", "problem"),
     [
-        (CLEAN.replace("74", "7a"), "column age, line 4: '7a' is not a number"),
+        ("id,age\na,7a\nb,40\n", "age is '7a' for a, which is not a number"),
+        ("id,age\na,1e999\nb,40\n", "age is '1e999' for a, which is not a number"),
         ('id,volume\na,"1,234"\nb,987\n', "decimals or thousands"),
         ("id;volume;bmi\na;1.234;22,5\nb;987;23,1\n", "decimals or thousands"),
         ("id,age,Age\na,1,2\nb,3,4\n", "several columns named age"),
     ],
 )
-def test_a_doubtful_column_keeps_its_cause_and_gives_no_numbers(read, text, problem):
-    column = read(text).columns[1]
-    assert problem in column.problem
-    assert column.numbers is None
+def test_a_doubtful_column_stops_only_its_own_use(read, text, problem):
+    table = read(text)
+    joined = table.join("ab")
+    assert problem in " ".join(joined.notes)
+    with pytest.raises(ShapeStudioError, match=problem):
+        joined.resolve(table.columns[1].name)
 
 
 @pytest.mark.parametrize(
@@ -113,6 +118,52 @@ def test_the_sheet_that_names_the_subjects_is_read(workbook):
 
 
 def test_a_workbook_past_the_limit_is_refused(workbook, monkeypatch):
-    monkeypatch.setattr(covariates, "MAX_CELLS", 10)
+    monkeypatch.setattr(workbooks, "MAX_WORKBOOK_CELLS", 10)
     with pytest.raises(FileError, match="limit of 10 cells"):
         read_covariates(workbook)
+
+
+def test_a_text_table_past_the_limit_is_refused_before_its_end_is_parsed(read, monkeypatch):
+    monkeypatch.setattr(covariates, "MAX_CELLS", 100)
+    with pytest.raises(FileError, match="limit of 100 cells"):
+        read("id,age\n" + "a,1\n" * 100 + "b," + "x" * 200_000)  # the last cell would be another error
+
+
+def test_a_column_that_another_sheet_contradicts_is_refused_and_the_rest_are_used(workbook):
+    book = openpyxl.load_workbook(workbook)
+    sheet = book.create_sheet("Follow-up")
+    for row in (["subject", "age", "sex"], ["s1", 51, "male"], ["s2", 52, "male"]):
+        sheet.append(row)
+    book.save(workbook)
+    joined = read_covariates(workbook, SUBJECTS).join(SUBJECTS)
+    assert joined.resolve("sex").levels == ("female", "male")
+    with pytest.raises(ShapeStudioError, match=r"sheet Data.*sheet Follow-up.*differ in age"):
+        joined.resolve("age")
+
+
+def test_a_sheet_whose_subject_column_is_in_doubt_is_still_the_one_asked_about(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Column", "Meaning"])
+    book.active.append(["age", "in years"])
+    sheet = book.create_sheet("Data")
+    for row in (["id", "patient", "age"], [1, 2, 40], [2, 3, 50], [3, 1, 60]):
+        sheet.append(row)
+    book.save(tmp_path / "a.xlsx")
+    with pytest.raises(AmbiguityError, match="id and patient"):
+        read_covariates(tmp_path / "a.xlsx", "123").join("123")
+    table = read_covariates(tmp_path / "a.xlsx", "123", ReadOptions(subject_column="patient"))
+    assert table.join("123").column("age").texts == ("60", "40", "50")
+
+
+@pytest.mark.parametrize(
+    "names", [["1.1", "1.10", "1.100"], ["007", "7", "07"], ["NA", "null", "x"], ["1e2", "100", "5"]]
+)
+def test_names_are_matched_as_written_though_they_look_like_values(read, names):
+    table = read("id,age\n" + "".join(f"{name},{40 + n}\n" for n, name in enumerate(names)))
+    assert table.join(names[::-1]).column("age").texts == ("42", "41", "40")
+
+
+def test_a_word_for_missing_leaves_a_column_numeric_however_often_it_stands(tmp_path):
+    (tmp_path / "a.csv").write_text("id,ef\na,unknown\nb,unknown\nc,unknown\nd,55.5\ne,61\n")
+    joined = read_covariates(tmp_path / "a.csv", options=ReadOptions(missing=("Unknown",))).join("abcde")
+    np.testing.assert_equal(joined.column("ef").numbers, [np.nan, np.nan, np.nan, 55.5, 61])

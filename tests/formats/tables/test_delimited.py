@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shapestudio.core.errors import FileError
+from shapestudio.formats.tables import delimited
 from shapestudio.formats.tables.delimited import read_table, write_csv
 
 
@@ -54,3 +55,33 @@ def test_written_numbers_come_back_exactly(tmp_path_factory, rows):
     path = tmp_path_factory.mktemp("tables") / "numbers.csv"
     write_csv(path, ["a", "b"], rows)
     assert read_table(path).numbers(0, 1).tolist() == [list(row) for row in rows]
+
+
+@pytest.mark.parametrize(
+    ("word", "encoding"), [("цирроз", "cp1251"), ("肝癌", "gbk"), ("sévère", "cp1252"), ("a", "utf-16")]
+)
+def test_another_encoding_is_refused_with_the_way_to_save_it(tmp_path, word, encoding):
+    (tmp_path / "a.csv").write_bytes(f"id,group\n1,{word}\n".encode(encoding))
+    with pytest.raises(FileError, match=r"not UTF-8 text \(line \d\); save it as UTF-8"):
+        read_table(tmp_path / "a.csv")
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t", " "])
+def test_a_name_may_start_with_a_hash_and_comments_are_still_passed_over(tmp_path, separator):
+    lines = ["# made by hand", "subject,x,y", "#1,1,2", "#checked", "# 3 are to come", "#2,3,4", "# b,7,8", "c,5,6"]
+    assert table(tmp_path, "\n".join(lines).replace(",", separator)).texts(0) == ["#1", "#2", "c"]
+
+
+@given(st.lists(st.from_regex(r"['=+@#,;\"-]{0,3}[a-c5]( [ab])?", fullmatch=True), min_size=1, max_size=5))
+def test_written_names_come_back_exactly(tmp_path_factory, names):
+    path = tmp_path_factory.mktemp("tables") / "names.csv"
+    write_csv(path, ["subject", "score"], [[name, -1.5] for name in names])
+    assert read_table(path).texts(0) == names
+    assert not any(line.lstrip('"').startswith(tuple("=+-@")) for line in path.read_text().splitlines())
+
+
+@pytest.mark.parametrize("text", ["1,2\n" * 1000, "1," * 1000, "1 " * 1000, "\n" * 1000])
+def test_a_table_past_the_limit_is_refused_whatever_its_shape(tmp_path, monkeypatch, text):
+    monkeypatch.setattr(delimited, "MAX_TABLE_CELLS", 500)
+    with pytest.raises(FileError, match="limit of 100 cells"):
+        delimited.parse_table(text, tmp_path, max_cells=100)

@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from shapestudio.core.covariates import Covariates
 from shapestudio.core.errors import ShapeStudioError
+from shapestudio.core.subject import Subject
 
 TABLE = Covariates.of(subject=["a", "b", "c", "d"], age=[30, None, 50, 70], sex=["f", "m", None, "m"])
 
@@ -41,7 +42,6 @@ def test_the_person_column_of_a_paired_table_is_not_the_key():
 @pytest.mark.parametrize(
     ("columns", "cause"),
     [
-        ({"subject": ["a", "a", "b"], "age": [1, 2, 3]}, "2 rows for a"),
         ({"a": ["b"], "male": ["female"]}, "needs a header"),
         ({"subject": ["x", "y"], "age": [1, 2]}, "names none of the subjects"),
         ({"subject": ["a", "b"], "id": ["b", "a"]}, "each could name"),
@@ -73,3 +73,35 @@ def test_filters_pass_over_missing_values(conditions, kept):
 def test_a_bad_filter_is_refused(condition, cause):
     with pytest.raises(ShapeStudioError, match=cause):
         TABLE.join("abcd").where(condition)
+
+
+def test_two_rows_for_a_subject_stop_only_the_columns_in_which_they_differ():
+    joined = Covariates.of(subject=["a", "a", "b"], age=[1, 2, 3], sex=["f", "F", "m"]).join("ab")
+    assert joined.resolve("sex").level("f") == joined.column("sex").texts[0]
+    with pytest.raises(ShapeStudioError, match="2 rows for a, and they differ in age"):
+        joined.resolve("age")
+
+
+def test_sides_and_visits_take_their_persons_row_and_become_columns():
+    subjects = [Subject("x", "anna", "left", "pre"), Subject("y", "anna", "right", "post"), Subject("z", "bert")]
+    joined = Covariates.of(id=["anna", "z"], age=[40, 50], side=["right", "left"]).join(subjects)
+    assert joined.column("age").texts == ("40", "40", "50")
+    assert joined.column("shape side").texts == ("left", "right", "")
+    assert joined.column("phase").levels == ("pre", "post")
+    assert "'id'" in joined.statement
+
+
+def test_a_table_with_a_row_for_each_side_never_lends_one_side_the_others():
+    table = Covariates.of(patient=["a", "a", "b"], side=["R", "L", "L"], length=[1, 2, 3])
+    joined = table.join(["a_left", "a_right", "b_left", "b_right"])
+    assert (joined.column("length").texts, joined.absent) == (("2", "1", "3", ""), ("b_right",))
+
+
+def test_a_column_of_visits_tells_a_persons_rows_apart():
+    table = Covariates.of(patient=["a", "a", "b", "b"], visit=[2, 1, 1, 2], kg=[72, 71, 81, 82])
+    assert table.join(["a_visit1", "a_visit2", "b_visit1", "b_visit2"]).column("kg").texts == ("71", "72", "81", "82")
+
+
+def test_people_are_told_apart_as_names_are():
+    joined = Covariates.of(subject="abcde", person=["P1", "p1", "1.1", "1.10", "NA"]).join("abcde")
+    assert list(joined.people("person").values()) == ["P1", "P1", "1.1", "1.10", ""]
