@@ -9,6 +9,7 @@ from shapestudio.geometry.sampling import surface_samples
 from shapestudio.geometry.topology import is_closed
 from shapestudio.geometry.voxelise import dice, grid_around, voxelise
 
+# Coarse, because a comparison measures thousands of surfaces; docs/methods/coupled-models.md states both.
 _SAMPLES = 500
 _VOXELS_ACROSS = 64
 
@@ -22,6 +23,7 @@ class Reference:
         self._samples = surface_samples(surface, _SAMPLES)[0]
 
     def distances_from(self, points: Array) -> Array:
+        """(P,) the distances in mm from ``points`` (P, 3) to this surface."""
         return self._locator.closest(points).distances
 
     def mean_distance(self, other: Surface) -> float:

@@ -17,7 +17,6 @@ from shapestudio.geometry.vectors import dots
 from shapestudio.geometry.voxelise import encloses
 from shapestudio.models.coupled.model import CoupledModel
 
-_SIZE_RATIO = 2.5
 _MAX_DEVIATIONS = 6.0  # of any coefficient
 _MAX_SPREADS = 3.6  # a real label whose slices have slipped reaches 3
 _COARSE_MESH = 0.05  # radii: a miss that meshing or voxels alone can cause
@@ -34,15 +33,6 @@ def check_in_image(image: Volume, point: Array, role: str) -> None:
         raise ShapeStudioError(
             f"{role} {point_text(point)} lies outside the image, whose middle is at {point_text(middle)}; "
             "points are in LPS millimetres"
-        )
-
-
-def check_size(model: CoupledModel, surface: Surface) -> None:
-    ratio = surface_radius(surface) / surface_radius(model.observed.mean)
-    if not 1 / _SIZE_RATIO < ratio < _SIZE_RATIO:
-        raise ShapeStudioError(
-            f"the shape is {ratio:.3g} times the size of the model's {model.observed.name}; "
-            "check that it is that structure, in millimetres"
         )
 
 

@@ -13,10 +13,12 @@ from shapestudio.core.shapes import Cohort, Surface
 from shapestudio.geometry.hausdorff import hausdorff_distances
 from shapestudio.geometry.numbering import points_numbered_like
 from shapestudio.geometry.procrustes import ALIGNMENTS, Alignment, best_pose
+from shapestudio.models.combined import CombinedPart
 from shapestudio.models.method import Method, solve_gram
 from shapestudio.models.methods.multilinear import multilinear_projection
 from shapestudio.models.posterior import covariance_root
 from shapestudio.models.registry import method_named
+from shapestudio.models.shape_range import ShapeRange
 from shapestudio.models.training import uncentred_origin
 
 
@@ -66,6 +68,8 @@ class ShapeModel:
     structure: str = "shape"
     novelty: float = 0.0
     mode_variances: Array | None = None
+    parts: tuple[CombinedPart, ...] = ()
+    relative_pose: bool = True
 
     def __post_init__(self) -> None:
         size = len(self.basis)
@@ -79,6 +83,10 @@ class ShapeModel:
             object.__setattr__(self, name, values)
         if not size or size % self.method.width or self.alignment not in ALIGNMENTS or not 0 <= self.novelty <= 1:
             raise ShapeStudioError("the model's settings do not fit its method")
+        object.__setattr__(self, "parts", tuple(self.parts))
+        stops = [0, *(part.stop for part in self.parts)]
+        if self.parts and [*(part.start for part in self.parts), len(self.mean.points)] != stops:
+            raise ShapeStudioError("the model's structures do not fit its points")
 
     @property
     def method(self) -> Method:
@@ -108,6 +116,12 @@ class ShapeModel:
         triangle = np.linalg.cholesky(self._gram + 1e-12 * np.eye(len(self.basis)))
         variances = np.einsum("ik,ik->k", triangle, self.covariance @ triangle)
         return variances.reshape(self.components, -1).sum(axis=1) / self.total_variance
+
+    @cached_property
+    def shape_range(self) -> ShapeRange:
+        """What a shape of this structure can be."""
+        modes = np.tensordot(covariance_root(self.covariance), self.basis, 1)
+        return ShapeRange.of(self.structure, self.mean, modes, self.total_variance, self.training_size, self.alignment)
 
     def instance(self, coefficients: ArrayLike) -> Surface:
         """The shape with these coefficients, in the model's frame."""
@@ -148,6 +162,7 @@ class ShapeModel:
     def reconstruct(self, shape: Surface | Array) -> Reconstruction:
         """Align a corresponded shape, project it, and put the result back where the shape lies."""
         original = self._corresponded(shape)
+        self.shape_range.check_points(original.points)
         pose = self.pose_of(original)
         offset = pose.apply(original.points) - self._origin
         if self.method.multilinear:

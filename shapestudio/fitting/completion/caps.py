@@ -10,15 +10,19 @@ from shapestudio.geometry.sampling import surface_samples
 from shapestudio.geometry.topology import face_areas, is_closed
 from shapestudio.geometry.vectors import radius_of, unit
 
+# Points on the surface, and how many of their normals are tried as a cap's. The smallest cap holds 45 of the points.
 _SAMPLES, _DIRECTIONS = 3000, 500
 # Depths below a plane, in radii: of a cap that was cut exactly, and of one that was smoothed or stitched to a rim.
 _FLAT_DEPTH, _ROUGH_DEPTH = 2e-3, 0.1
 # A rounded edge curves inwards too early, and would make the missing part come out short.
 _SHOULDER_DEPTH = 0.14
+# How far the normals of those two kinds of cap may tilt.
 _FLAT_COSINE, _ROUGH_COSINE = np.cos(np.radians([1, 12]))
+# A flat side must have this share of the area, and so many faces, or any large triangle would be one.
 _MIN_FLAT_SHARE = 0.015
 _MIN_FLAT_FACES = 4
-_LONG_SIDE = 2.5  # median sides
+_LONG_SIDE = 2.5  # median sides; a longer one is a stitch
+_MAX_SHARP_SHOULDER = 0.03  # of a cap's area; with more nearly level faces around it, its edge is rounded
 
 
 def cap_faces(surface: Surface, cuts: ArrayLike = ()) -> Array:
@@ -78,5 +82,5 @@ def _side_faces(surface: Surface, normal: Array, height: float, radius: float) -
     areas, cosines = lengths(normals), np.abs(unit(normals) @ normal)
     level = depths < _FLAT_DEPTH
     near = depths < _ROUGH_DEPTH
-    sharp = areas[near & ~level & (cosines > _ROUGH_COSINE)].sum() < 0.03 * areas[level].sum()
+    sharp = areas[near & ~level & (cosines > _ROUGH_COSINE)].sum() < _MAX_SHARP_SHOULDER * areas[level].sum()
     return level if sharp else depths < _SHOULDER_DEPTH

@@ -13,9 +13,8 @@ from shapestudio.core.executor import serial_blas
 from shapestudio.core.pose import Pose
 from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.shapes import Surface
-from shapestudio.fitting.completion.fit import MOTIONS, FragmentFit, fit_fragment, fit_marks
-from shapestudio.fitting.completion.fragment import Fragment, check_spread, fragment_of
-from shapestudio.fitting.completion.landmarks import checked_marks
+from shapestudio.fitting.completion.fit import MOTIONS, FragmentFit, fit_fragment, fit_landmarks
+from shapestudio.fitting.completion.fragment import Fragment, check_spread, checked_landmarks, fragment_of
 from shapestudio.fitting.completion.prior import ShapePrior, prior_of
 from shapestudio.geometry.closest import distances_to, point_tree
 from shapestudio.geometry.mesh import vertex_normals
@@ -24,22 +23,34 @@ from shapestudio.geometry.vectors import dots, radius_of, unit
 from shapestudio.models.methods.localised_covariance import pose_fields
 from shapestudio.models.shape_model import ShapeModel
 
-INTERVAL = 0.9
+INTERVAL = 0.9  # the probability that goes with a completion's uncertainty
 # A fragment's size over the mean's: what can be the same structure in the same unit, and what is usual.
-_POSSIBLE_SIZES, _DEFAULT_SIZES = (0.15, 2.5), (0.6, 1.0)
-# In radii: how far a point may be from the fragment that shows it, and how wide the seam along the rim is.
+_POSSIBLE_SIZES, _USUAL_SIZES = (0.15, 2.5), (0.6, 1.0)
+# In radii: how far a point may be from the fragment that shows it, and how wide the seam along its boundary is.
 _REACH, _SEAM = 0.12, 0.1
-_WORST_MISFIT = 0.08
-_MISFIT_POINTS = 512
+# In radii of the model; the fits of sound fragments stay under half of this.
+_MAX_MISFIT = 0.08
+# A smaller organ can be laid on a lobe of the model's, but it closes where the lobe goes on. So a fragment whose
+# openings are under this share of its area may miss the fit by only the second share of its own radius.
+_NEARLY_CLOSED, _MAX_CLOSED_MISFIT = 0.3, 0.05
+_MISFIT_POINTS = 512  # they are spread evenly, so more would change nothing
 
 
 @dataclass(frozen=True, eq=False)
 class Completion:
-    """The most likely whole shape, with the model's points and faces, in the fragment's frame. Lengths are in mm.
+    """The most likely whole shape, with the model's points and faces, in the input's frame.
 
-    With a probability of ``INTERVAL``, the true surface passes within ``uncertainty`` (M,) of each point.
-    ``observed`` (M,) is true where the input shows the point. ``misfit`` is the root mean square distance from the
-    input to the fitted model. ``samples`` are other shapes that the input allows.
+    Attributes
+    ----------
+    surface : Surface
+    uncertainty : array (M,)
+        In mm. With a probability of 90%, the true surface passes within this distance of each point.
+    observed : array (M,) of bool
+        True where the input shows the point.
+    misfit : float
+        The root mean square distance in mm from the input to the fitted model.
+    samples : tuple of Surface
+        Other shapes that the input allows.
     """
 
     surface: Surface
@@ -58,9 +69,34 @@ def complete(
     progress: Progress = SILENT,
     cuts: ArrayLike = (),
 ) -> Completion:
-    """Complete an open mesh, a mesh that flat caps close, or points (P, 3) on the surface, in any pose and order.
+    """Estimate the whole shape from a part of its surface, in any pose.
 
-    ``cuts`` (C, 3) point out through caps that are known, and are as long as those are thick. Others are looked for.
+    Parameters
+    ----------
+    model : ShapeModel
+        Of any method, with triangles.
+    fragment : Surface or array (P, 3)
+        In mm: an open mesh, a mesh that flat caps close, or four or more points on the surface in any order.
+    samples : int
+        How many other shapes that the input allows are drawn.
+    seed : int
+        Of those draws.
+    progress : Progress
+    cuts : array (C, 3)
+        Vectors that point out through caps that are known, each as long as its cap is thick. Others are looked for.
+
+    Returns
+    -------
+    Completion
+
+    Raises
+    ------
+    ShapeStudioError
+        If the fragment is in another unit, or cannot be fitted as a part of the model's structure.
+
+    References
+    ----------
+    Albrecht, Lüthi, Gerig and Vetter, "Posterior shape models", Medical Image Analysis, 2013.
     """
     if not len(model.mean.faces):
         raise ShapeStudioError("the model is a point set, so it can be completed only from numbered landmarks")
@@ -69,11 +105,12 @@ def complete(
     size = np.sqrt(seen.area / area(model.mean)) or radius_of(seen.points) / radius_of(model.mean.points)
     frame = _frame(model, seen.points, size)
     prior, seen = prior_of(model), seen.scaled(frame.translation, 1 / frame.scale)
-    fits, chances = fit_fragment(prior, seen, progress.part(0.2, 0.95))
+    fits, probabilities = fit_fragment(prior, seen, progress.part(0.2, 0.95))
     gaps = distances_to(seen.points[:_MISFIT_POINTS], prior.mean.with_points(fits[0].placed(prior)))
     fits[0] = replace(fits[0], misfit=float(np.sqrt(np.mean(gaps**2))))
+    _check_enclosing(model, seen, fits[0].misfit)
     observed, correction = _agreement(prior, fits[0], seen)
-    return _completion(prior, fits, chances, frame, observed, correction, samples, seed)
+    return _completion(prior, fits, probabilities, frame, observed, correction, samples, seed)
 
 
 @serial_blas
@@ -84,13 +121,29 @@ def complete_from_landmarks(
     seed: int = 0,
     progress: Progress = SILENT,
 ) -> Completion:
-    """Complete from the places, in any pose, of three or more of the model's points, given by index."""
+    """Estimate the whole shape from the places of three or more of the model's points, in any pose.
+
+    Parameters
+    ----------
+    model : ShapeModel
+    landmarks : mapping of int to array (3,)
+        For a point's index, from 0, its place in mm.
+    samples : int
+        How many other shapes that the input allows are drawn.
+    seed : int
+        Of those draws.
+    progress : Progress
+
+    Returns
+    -------
+    Completion
+    """
     progress.update(0.0, "Completing")
-    indices, places = checked_marks(landmarks, len(model.mean.points))
+    indices, places = checked_landmarks(landmarks, len(model.mean.points))
     check_spread(places, 3)
     frame = _frame(model, places, radius_of(places) / radius_of(model.mean.points[indices]))
     prior = prior_of(model)
-    fit = fit_marks(prior, indices, frame.inverse().apply(places))
+    fit = fit_landmarks(prior, indices, frame.inverse().apply(places))
     observed = np.isin(np.arange(len(prior.mean.points)), indices)
     return _completion(prior, [fit], np.ones(1), frame, observed, np.zeros_like(prior.mean.points), samples, seed)
 
@@ -99,10 +152,19 @@ def _frame(model: ShapeModel, points: Array, size: float) -> Pose:
     """From the prior's unit to the input's. Only a model that was aligned by similarity takes any size."""
     scale = radius_of(model.mean.points)
     if model.alignment == "similarity":
-        scale *= size / np.clip(size, *_DEFAULT_SIZES)
+        scale *= size / np.clip(size, *_USUAL_SIZES)
     elif not _POSSIBLE_SIZES[0] < size < _POSSIBLE_SIZES[1]:
         raise ShapeStudioError(f"it is {size:.2g} times the size of the model's {model.structure}; is it in mm?")
     return Pose(np.eye(3), points.mean(axis=0), scale)
+
+
+def _check_enclosing(model: ShapeModel, fragment: Fragment, misfit: float) -> None:
+    # The normals of a closed surface cancel, so their mean is as long as the openings are large.
+    nearly_closed = fragment.area > 0 and lengths(fragment.normals.mean(axis=0)) < _NEARLY_CLOSED
+    if nearly_closed and misfit > _MAX_CLOSED_MISFIT * radius_of(fragment.points):
+        raise ShapeStudioError(
+            f"it does not look like part of this model's {model.structure}: it is nearly a whole shape of another form"
+        )
 
 
 def _agreement(prior: ShapePrior, fit: FragmentFit, fragment: Fragment) -> tuple[Array, Array]:
@@ -124,7 +186,7 @@ def _agreement(prior: ShapePrior, fit: FragmentFit, fragment: Fragment) -> tuple
 def _completion(
     prior: ShapePrior,
     fits: Sequence[FragmentFit],
-    chances: Array,
+    probabilities: Array,
     frame: Pose,
     observed: Array,
     correction: Array,
@@ -132,7 +194,7 @@ def _completion(
     seed: int,
 ) -> Completion:
     best = fits[0]
-    if not best.misfit < _WORST_MISFIT:
+    if not best.misfit < _MAX_MISFIT:
         raise ShapeStudioError(
             f"it does not look like part of this model: they stay {best.misfit * frame.scale:.2g} mm apart"
         )
@@ -140,15 +202,15 @@ def _completion(
         raise ShapeStudioError("neither the number of samples nor the seed can be negative")
     points = best.placed(prior)
     variances = _variances(prior, best)
-    for rival, chance in zip(fits[1:], chances[1:], strict=True):
-        variances += chance * distances_to(points, prior.mean.with_points(rival.placed(prior))) ** 2
+    for alternative, probability in zip(fits[1:], probabilities[1:], strict=True):
+        variances += probability * distances_to(points, prior.mean.with_points(alternative.placed(prior))) ** 2
     uncertainty = NormalDist().inv_cdf((1 + INTERVAL) / 2) * np.sqrt(variances) * frame.scale
 
     def in_place(shape: Array) -> Surface:
         return prior.mean.with_points(frame.apply(shape))
 
     random = np.random.default_rng(seed)
-    drawn = (fits[random.choice(len(fits), p=chances)].drawn(random).placed(prior) for _ in range(samples))
+    drawn = (fits[random.choice(len(fits), p=probabilities)].drawn(random).placed(prior) for _ in range(samples))
     return Completion(
         in_place(points + correction),
         frozen(uncertainty),

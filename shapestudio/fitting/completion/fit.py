@@ -19,10 +19,12 @@ from shapestudio.geometry.vectors import dots, unit
 from shapestudio.models.methods.localised_covariance import pose_fields
 from shapestudio.models.posterior import Posterior, posterior
 
-MOTIONS = 6
+MOTIONS = 6  # three shifts and three turns come before the weights
 
 
 class _Level(NamedTuple):
+    """One stage of the search: so many poses are fitted, with so many modes, triangles, points and steps."""
+
     poses: int
     modes: int
     sites: int
@@ -30,19 +32,25 @@ class _Level(NamedTuple):
     steps: int
 
 
-_SEARCH = _Level(28, 24, 256, 96, 6), _Level(8, 64, 512, 200, 7)
-_FINISH = _Level(3, MODES, MAX_SITES, 400, 6)
+# Many poses are fitted coarsely and a few finely, so that each stage takes about as long.
+_SEARCH = (
+    _Level(poses=28, modes=24, sites=256, points=96, steps=6),
+    _Level(poses=8, modes=64, sites=512, points=200, steps=7),
+)
+_FINISH = _Level(poses=3, modes=MODES, sites=MAX_SITES, points=400, steps=6)
+_MAX_BREADTH = 5  # times as many poses are tried for a few bare points
 _NORMAL_WEIGHT = 0.12  # a unit difference of normals counts as this many radii
 _POSE_STEP = 0.3  # radii or radians; holds back a motion that the fragment hardly fixes
 _OUTLYING = 3.0  # standard deviations, past which a match loses weight
-_DISTINCT = 0.2  # radii
-_SLIDE_DRAG = 0.05  # the cost of sliding, against that of an equal gap
-_MARK_STEPS = 12
+_DISTINCT = 0.2  # radii; fits that are closer count as one pose
+_SLIDE_DAMPING = 0.05  # the cost of sliding, against that of an equal gap
+_LANDMARK_STEPS = 12  # the matches are known, so only the rotation needs iterating
 # Costs rest on a rough count of the evidence, so they overstate how much likelier one pose is than another.
 _TEMPERATURE = 3.0
-_HOPELESS = 25.0
+# A pose that costs this much more than the best has under 2% of its probability, and is dropped.
+_MAX_COST_GAP = 25.0
 # With all the modes even a wrong pose fits closely, so the last level's cost counts for little.
-_FINISH_SAY = 0.1
+_FINISH_WEIGHT = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +80,7 @@ class FragmentFit:
         )
 
     def drawn(self, random: np.random.Generator) -> "FragmentFit":
+        """A random fit from the posterior."""
         step = random.standard_normal(len(self.belief.mean)) @ self.belief.root()
         step[MOTIONS:] += self.weights
         return self.moved(step)
@@ -80,7 +89,7 @@ class FragmentFit:
 def fit_fragment(prior: ShapePrior, fragment: Fragment, progress: Progress) -> tuple[list[FragmentFit], Array]:
     """The plausible fits in distinct poses, the most likely first, and their probabilities."""
     # A few points leave many poses open, and cost little to fit.
-    breadth = int(np.clip(_SEARCH[-1].points // len(fragment.points), 1, 5))
+    breadth = int(np.clip(_SEARCH[-1].points // len(fragment.points), 1, _MAX_BREADTH))
 
     def leading(fits: list[FragmentFit], level: _Level) -> list[FragmentFit]:
         return [fits[n] for n in distinct([fit.pose for fit in fits], fragment, breadth * level.poses, _DISTINCT)]
@@ -90,20 +99,20 @@ def fit_fragment(prior: ShapePrior, fragment: Fragment, progress: Progress) -> t
         matcher = _Matcher(prior, fragment, level)
         fits = sorted(map(matcher.refined, part.track(leading(fits, level))), key=lambda fit: fit.cost)
     fits = leading(fits, _FINISH)
-    fits = [fit for fit in fits if fit.cost - fits[0].cost < _HOPELESS]
+    fits = [fit for fit in fits if fit.cost - fits[0].cost < _MAX_COST_GAP]
     finished = list(map(_Matcher(prior, fragment, _FINISH).refined, progress.part(0.7, 1.0).track(fits)))
-    costs = np.array([fit.cost + _FINISH_SAY * final.cost for fit, final in zip(fits, finished, strict=True)])
+    costs = np.array([fit.cost + _FINISH_WEIGHT * final.cost for fit, final in zip(fits, finished, strict=True)])
     order = np.argsort(costs, kind="stable")
     odds = np.exp((costs.min() - costs[order]) / (2 * _TEMPERATURE))
     return [finished[n] for n in order], odds / odds.sum()
 
 
-def fit_marks(prior: ShapePrior, indices: Array, places: Array) -> FragmentFit:
+def fit_landmarks(prior: ShapePrior, indices: Array, places: Array) -> FragmentFit:
     """The fit that takes the prior's points ``indices`` to ``places``."""
     mean, fields = prior.mean.points[indices], prior.fields[:, indices]
     noise = np.sqrt(prior.remainders[-1])
     fit = _start(best_pose(places, mean), len(fields))
-    for _ in range(_MARK_STEPS):
+    for _ in range(_LANDMARK_STEPS):
         points = mean + np.tensordot(fit.weights, fields, 1)
         gaps = fit.pose.apply(places) - points
         design = np.concatenate([pose_fields(points, "rigid"), fields]).reshape(-1, gaps.size)
@@ -144,38 +153,40 @@ class _Matcher:
         self._modes, self._steps = self._fields.shape[2], level.steps
         self._points, self._normals = fragment.points[: level.points], fragment.normals[: level.points]
         self._variance = prior.remainders[self._modes]
-        self._normal_weight = _NORMAL_WEIGHT * bool(fragment.area)
+        self._normal_weight = _NORMAL_WEIGHT if fragment.area else 0.0
         # What the modes leave out is smooth too, so a surface holds about one separate measurement for each mode.
         share = fragment.area / area(prior.mean) if fragment.area else 1.0
         self._evidence = min(level.modes * share, len(self._points))
 
     def refined(self, fit: FragmentFit) -> FragmentFit:
+        """The fit after this level's steps, with its misfit and cost."""
         fit = replace(fit, weights=np.pad(fit.weights, (0, self._modes - len(fit.weights))))
         for _ in range(self._steps):
             fit = self._stepped(fit)
         square = float(np.mean(self._matches(fit).gaps ** 2))
-        surprise = self._evidence * np.log(self._variance + square)
-        return replace(fit, misfit=square**0.5, cost=float(fit.weights @ fit.weights + surprise))
+        data_cost = self._evidence * np.log(self._variance + square)
+        return replace(fit, misfit=square**0.5, cost=float(fit.weights @ fit.weights + data_cost))
 
     def _stepped(self, fit: FragmentFit) -> FragmentFit:
         triangles, corners, normals, gaps = self._matches(fit)
         spread = np.maximum(self._variance, np.mean(gaps**2))
-        trust = np.sqrt(self._evidence / len(gaps) / (spread + (gaps / _OUTLYING) ** 2))
+        weights = np.sqrt(self._evidence / len(gaps) / (spread + (gaps / _OUTLYING) ** 2))
         motions = pose_fields(corners.reshape(-1, 3), "rigid").transpose(1, 2, 0).reshape(-1, 3, 3, MOTIONS)
         parts = motions, self._fields[triangles]
-        weighted = (normals * trust[:, None])[:, None, None]
+        weighted = (normals * weights[:, None])[:, None, None]
         slopes = np.concatenate([(weighted @ part)[:, :, 0] for part in parts], axis=2)
         design = slopes.mean(axis=1)
-        belief = _updated(fit, design.T, gaps * trust)
+        belief = _updated(fit, design.T, gaps * weights)
         if not self._normal_weight:
             # A few bare points would slide far along their tangent planes and off the surface, so steps are damped.
-            moves = np.concatenate([part.mean(axis=1) for part in parts], axis=2) * trust[:, None, None]
+            moves = np.concatenate([part.mean(axis=1) for part in parts], axis=2) * weights[:, None, None]
             moves, now = moves.reshape(-1, len(belief.mean)), np.append(np.zeros(MOTIONS), fit.weights)
-            damped = belief.precision + _SLIDE_DRAG * moves.T @ moves
+            damped = belief.precision + _SLIDE_DAMPING * moves.T @ moves
             step = np.linalg.solve(damped, belief.precision @ (belief.mean - now))
             return replace(fit.moved(now + step), belief=belief)
-        # Left alone, a fit spreads too much of the model over the fragment, which buys it freedom, and what is missing
-        # comes out short. The marginal likelihood charges for that freedom; this is its pull along the surface.
+        # The more of the model lies over the fragment, the more modes can explain its detail. So a plain fit slides too
+        # much of the model there, and the missing part comes out short. The log determinant in the marginal likelihood
+        # penalises that, and ``force`` is its gradient.
         covariance = np.linalg.inv(belief.precision)
         pulls = np.tile(_gradients(corners, np.matvec(slopes, design @ covariance)), 3).ravel() / 3
         force = np.concatenate([pulls @ part.reshape(len(pulls), -1) for part in parts])

@@ -13,6 +13,7 @@ from shapestudio.models.methods.localised_covariance import localised_fields, po
 from shapestudio.models.posterior import covariance_root
 from shapestudio.models.shape_model import ShapeModel
 
+# Enough modes to follow a fragment's detail, and enough triangles to match it at that detail.
 MODES = 240
 MAX_SITES = 1024
 # The fit treats its matches as known, and they are not. This many times the cohort's variance makes up for that: it is
@@ -39,6 +40,7 @@ class ShapePrior:
     remainders: Array
 
     def points(self, weights: Array) -> Array:
+        """(M, 3) the shape with these leading ``weights``."""
         return self.mean.points + np.tensordot(weights, self.fields[: weights.shape[-1]], 1)
 
 

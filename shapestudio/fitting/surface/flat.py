@@ -8,7 +8,7 @@ from shapestudio.geometry.mesh import face_normals
 from shapestudio.geometry.topology import boundary_edges
 
 _FLATNESS = 1e-4  # thickness over width; it allows for 32-bit coordinates
-_RIBBON_HEIGHT = 1e-3
+_RIBBON_HEIGHT = 1e-3  # of the width; just enough to give the outline normals
 
 
 def plane_normal(surface: Surface) -> Array | None:

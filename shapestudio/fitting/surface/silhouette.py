@@ -10,10 +10,22 @@ from shapestudio.core.volume import Volume
 from shapestudio.geometry.mesh import face_normals, without_unused_points
 
 _SMOOTHING = 0.7  # pixels: takes the steps out of an outline
+_THRESHOLD_ROUNDS = 20  # a two-tone picture settles in a few
 
 
 def silhouette_surface(picture: Volume) -> Surface:
-    """The largest figure in a one-slice picture, as a flat mesh. The background is the tone along the border."""
+    """The largest figure in a picture, as a flat mesh that ``predict`` takes.
+
+    Parameters
+    ----------
+    picture : Volume
+        One slice in two tones. The background is the tone along the border.
+
+    Returns
+    -------
+    Surface
+        In the slice's plane, in LPS millimetres.
+    """
     import pyvista as pv
 
     thin = [axis for axis, size in enumerate(picture.values.shape) if size == 1]
@@ -40,6 +52,6 @@ def silhouette_surface(picture: Volume) -> Surface:
 def _two_tone_threshold(values: Array) -> float:
     """Midway between the means of the two sides (Ridler and Calvard)."""
     threshold = values.mean()
-    for _ in range(20):
+    for _ in range(_THRESHOLD_ROUNDS):
         threshold = (values[values > threshold].mean() + values[values <= threshold].mean()) / 2
     return float(threshold)

@@ -11,6 +11,7 @@ from shapestudio.core.shapes import Surface
 from shapestudio.geometry.procrustes import best_pose
 from shapestudio.models.coupled.method import CoupledMethod
 from shapestudio.models.coupled.registry import coupled_method_named
+from shapestudio.models.shape_range import ShapeRange
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +86,13 @@ class CoupledModel:
     def components(self) -> int:
         return len(self.observed.modes)
 
+    @property
+    def shape_range(self) -> ShapeRange:
+        """What a shape of the observed structure can be."""
+        part = self.observed
+        variance = float(np.vdot(part.modes, part.modes) + np.vdot(part.spread, part.spread))
+        return ShapeRange.of(part.name, part.mean, part.modes, variance, self.training_size, "rigid")
+
     def shapes_at(self, deviations: ArrayLike = ()) -> dict[str, Surface]:
         """Every structure, with the observed modes at so many standard deviations. Modes left out stay at zero."""
         steps = np.atleast_1d(np.asarray(deviations, float))
@@ -101,6 +109,7 @@ class CoupledModel:
         mean = self.observed.mean.points
         if np.shape(points) != mean.shape:
             raise NotCorrespondedError(f"the model's {self.observed.name} has {len(mean)} points, not {len(points)}")
+        self.shape_range.check_points(np.asarray(points))
         pose = best_pose(points, mean)
         shapes = self.shapes_at(np.tensordot(self.readout, pose.apply(points) - mean))
         return {name: shape.with_points(pose.inverse().apply(shape.points)) for name, shape in shapes.items()}
