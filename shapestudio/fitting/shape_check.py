@@ -18,9 +18,6 @@ from shapestudio.models.shape_range import MAX_DEVIATIONS, ShapeRange
 
 # In radii: the spread of a cohort of livers. One that varies more, such as stomachs, widens the limits of the mismatch.
 _USUAL_SPREAD = 0.15
-# A cohort whose spread is surely below this narrows the limits. It is sure after a rise by this share over the number
-# of training shapes, which is about the upper 95% bound of a standard deviation.
-_NARROW_SPREAD, _SPREAD_MARGIN = 0.11, 3.0
 # The mismatch is the cost of the pose search, in squared radii, less what sampling alone causes. Some sound shapes
 # pass the first of these, and none the second.
 _UNUSUAL_MISMATCH, _MAX_MISMATCH = 0.013, 0.045
@@ -82,11 +79,10 @@ def _check_form(expected: ShapeRange, shape: Surface, ratio: float, size_gap: fl
         raise expected.other_side()
 
     mismatch = (cost - sampling_cost) / max(1.0, expected.shape_spread / _USUAL_SPREAD) ** 2
-    narrowing = min(1.0, expected.shape_spread * (1 + _SPREAD_MARGIN / expected.training_size) / _NARROW_SPREAD)
-    if mismatch < max(_UNUSUAL_MISMATCH * narrowing**2, sampling_cost):
+    if mismatch < max(_UNUSUAL_MISMATCH * expected.narrowing**2, sampling_cost):
         return
     size_limit = max(
-        narrowing * (_SIZE_LIMIT + _SIZE_LIMIT_OF_FEW / expected.training_size),
+        expected.narrowing * (_SIZE_LIMIT + _SIZE_LIMIT_OF_FEW / expected.training_size),
         MAX_DEVIATIONS * expected.size_spread,
         np.log(_MISSIZED),
     )

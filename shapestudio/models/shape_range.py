@@ -24,6 +24,10 @@ _MAX_DISTANCE = 0.55
 _MIRROR_RATIO = 2.0
 # In radii. Without alignment a cohort's variance is mostly position, which says nothing about its shapes.
 _UNALIGNED_SPREAD = 0.2
+# In radii. Real organs vary by about this much or more, and the limits were measured on them.
+_NARROW_SPREAD = 0.11
+# Raised by this share over the number of shapes, a standard deviation is at about its upper 95% bound.
+_SPREAD_MARGIN = 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +66,11 @@ class ShapeRange:
         if alignment == "none":
             shape_spread = min(shape_spread, _UNALIGNED_SPREAD)
         return cls(structure, mean, size_spread, shape_spread, training_size, alignment != "similarity")
+
+    @property
+    def narrowing(self) -> float:
+        """A factor of at most one for the limits, where the cohort surely varies less than most organs do."""
+        return min(1.0, self.shape_spread * (1 + _SPREAD_MARGIN / self.training_size) / _NARROW_SPREAD)
 
     def check_size(self, ratio: float) -> None:
         """Refuse a shape that is ``ratio`` times as large as the mean, if only another unit or organ explains that."""

@@ -31,7 +31,8 @@ _REACH, _SEAM = 0.12, 0.1
 # In radii of the model; the fits of sound fragments stay under half of this.
 _MAX_MISFIT = 0.08
 # A smaller organ can be laid on a lobe of the model's, but it closes where the lobe goes on. So a fragment whose
-# openings are under this share of its area may miss the fit by only the second share of its own radius.
+# openings are under this share of its area may miss the fit by only the second share of its own radius, or as
+# little as half of that if the cohort hardly varies.
 _NEARLY_CLOSED, _MAX_CLOSED_MISFIT = 0.3, 0.05
 _MISFIT_POINTS = 512  # they are spread evenly, so more would change nothing
 
@@ -161,7 +162,8 @@ def _frame(model: ShapeModel, points: Array, size: float) -> Pose:
 def _check_enclosing(model: ShapeModel, fragment: Fragment, misfit: float) -> None:
     # The normals of a closed surface cancel, so their mean is as long as the openings are large.
     nearly_closed = fragment.area > 0 and lengths(fragment.normals.mean(axis=0)) < _NEARLY_CLOSED
-    if nearly_closed and misfit > _MAX_CLOSED_MISFIT * radius_of(fragment.points):
+    allowed = _MAX_CLOSED_MISFIT * max(model.shape_range.narrowing, 0.5) * radius_of(fragment.points)
+    if nearly_closed and misfit > allowed:
         raise ShapeStudioError(
             f"it does not look like part of this model's {model.structure}: it is nearly a whole shape of another form"
         )

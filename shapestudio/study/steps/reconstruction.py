@@ -7,8 +7,11 @@ from shapestudio.core.errors import FileError, ShapeStudioError
 from shapestudio.core.executor import parallel_map
 from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.words import listed
+from shapestudio.fitting.shape_check import check_shape
+from shapestudio.geometry.numbering import points_numbered_like
 from shapestudio.geometry.pieces import joined
 from shapestudio.models.shape_model import Reconstruction, ShapeModel
+from shapestudio.study.quality.pieces import usable_surface
 from shapestudio.study.settings import EACH_ALIGNED
 from shapestudio.study.shapes import Shape, by_structure
 from shapestudio.study.steps.correspondence import onto_mean
@@ -17,9 +20,25 @@ from shapestudio.study.steps.correspondence import onto_mean
 def reconstruct_shapes(
     model: ShapeModel, shapes: Sequence[Shape], progress: Progress = SILENT
 ) -> dict[str, Reconstruction]:
-    """Each subject's reconstruction. Where a subject has several structures, the model's own is taken.
+    """Approximate loaded shapes by a model.
 
-    A raw shape is registered to the model's mean first, and is measured against that registration.
+    Parameters
+    ----------
+    model : ShapeModel
+    shapes : sequence of Shape
+        As ``read_shapes`` gives them. Where a subject has several structures, the model's own are taken. A raw shape is
+        registered to the model's mean first, and is measured against that registration.
+    progress : Progress
+
+    Returns
+    -------
+    dict of str to Reconstruction
+        By subject.
+
+    Raises
+    ------
+    FileError
+        For a shape that cannot be of the model's structure, unit or side.
     """
     own = shapes_for(model.structure, _joined_like(model.structure, shapes))
     found = parallel_map(lambda shape: _reconstruct(model, shape, progress.quiet()), own, progress, "Reconstructing")
@@ -29,6 +48,9 @@ def reconstruct_shapes(
 def _reconstruct(model: ShapeModel, shape: Shape, progress: Progress) -> Reconstruction:
     corresponded = onto_mean(model.mean, shape, progress)
     try:
+        # Registration draws any shape toward the mean, so a raw one is judged as it came.
+        raw = len(shape.surface.faces) and points_numbered_like(shape.surface, model.mean) is None
+        check_shape(model, usable_surface(shape, progress) if raw else corresponded)
         return model.reconstruct(corresponded)
     except ShapeStudioError as error:
         raise FileError(shape.source, str(error)) from None
@@ -53,7 +75,7 @@ def _joined_like(structure: str, shapes: Sequence[Shape]) -> Sequence[Shape]:
 
 
 def shapes_for(structure: str, shapes: Sequence[Shape]) -> Sequence[Shape]:
-    """One shape for each subject."""
+    """One shape for each subject: its only one, or else that of this ``structure``."""
     first: dict[str, Shape] = {}
     for shape in shapes:
         if first.setdefault(shape.subject, shape) is not shape:
