@@ -1,6 +1,6 @@
 """Several structures of each subject as one shape, which any method can model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,6 +12,9 @@ from shapestudio.core.shapes import Cohort, Surface
 from shapestudio.core.subject import LeftOut
 from shapestudio.core.words import listed
 from shapestudio.geometry.procrustes import Alignment, align_shapes, best_pose
+
+# Ends the name of structures that are combined without their relative pose.
+EACH_ALIGNED = " (each aligned)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,6 +137,35 @@ def parts_of(cohorts: Sequence[Cohort]) -> tuple[CombinedPart, ...]:
         CombinedPart(cohort.structure, stop - cohort.points.shape[1], stop, cohort.faces)
         for cohort, stop in zip(cohorts, stops, strict=True)
     )
+
+
+def parts_at(shape: Surface, spans: Iterable[tuple[str, int, int]]) -> tuple[CombinedPart, ...]:
+    """The parts of a combined ``shape``, from each one's structure, first point and end."""
+    first_corners = shape.faces[:, 0]
+    return tuple(
+        CombinedPart(structure, start, stop, shape.faces[(start <= first_corners) & (first_corners < stop)] - start)
+        for structure, start, stop in spans
+    )
+
+
+def parts_of_version_1(structure: str, mean: Surface) -> tuple[tuple[CombinedPart, ...], bool]:
+    """A model's ``parts`` and ``relative_pose``, from a version 1 file, which kept them only in the structure's name.
+
+    The parts are the mean's separate meshes or, for point sets, equal shares of its points. If those do not match the
+    name, the model counts as one of a single structure.
+    """
+    names, size = structure.removesuffix(EACH_ALIGNED).split("+"), len(mean.points)
+    if len(mean.faces):
+        # A part ends where no triangle spans from one point to the next.
+        spanning = np.zeros(size, int)
+        np.add.at(spanning, mean.faces.min(axis=1), 1)
+        np.add.at(spanning, mean.faces.max(axis=1), -1)
+        stops = (np.flatnonzero(np.cumsum(spanning) == 0) + 1).tolist()
+    else:
+        stops = [size * number // len(names) for number in range(1, len(names) + 1)]
+    if len(names) < 2 or len(stops) != len(names):
+        return (), True
+    return parts_at(mean, zip(names, [0, *stops[:-1]], stops, strict=True)), not structure.endswith(EACH_ALIGNED)
 
 
 def without_relative_pose(shapes: Array, training: Array, parts: Sequence[CombinedPart], align: Alignment) -> Array:

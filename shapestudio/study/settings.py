@@ -6,13 +6,11 @@ from dataclasses import dataclass, replace
 from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.shapes import Cohort
 from shapestudio.geometry.procrustes import Alignment
+from shapestudio.models.combined import EACH_ALIGNED
 from shapestudio.models.fit import fit, most_components
 from shapestudio.models.method import DEFAULT_COMPONENTS
 from shapestudio.models.registry import COMPARED_BY_DEFAULT
 from shapestudio.models.shape_model import ShapeModel
-
-# Ends the name of structures that are combined without their relative pose.
-EACH_ALIGNED = " (each aligned)"
 
 
 @dataclass(frozen=True)
@@ -53,7 +51,7 @@ class Combination:
 
     @property
     def name(self) -> str:
-        return "+".join(self.structures) + EACH_ALIGNED * (not self.relative_pose)
+        return "+".join(self.structures) + ("" if self.relative_pose else EACH_ALIGNED)
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ from shapestudio.core.words import listed
 from shapestudio.fitting.shape_check import check_shape
 from shapestudio.geometry.numbering import points_numbered_like
 from shapestudio.geometry.pieces import joined
+from shapestudio.models.combined import EACH_ALIGNED
 from shapestudio.models.shape_model import Reconstruction, ShapeModel
 from shapestudio.study.quality.pieces import usable_surface
-from shapestudio.study.settings import EACH_ALIGNED
 from shapestudio.study.shapes import Shape, by_structure
 from shapestudio.study.steps.correspondence import onto_mean
 
