@@ -12,6 +12,8 @@ from __future__ import annotations
 import ctypes
 import hashlib
 import os
+import platform
+import re
 import shutil
 import subprocess
 import sys
@@ -27,6 +29,8 @@ ENVIRONMENT = ROOT / ".venv"
 PYTHON = python_in(ENVIRONMENT)
 PINS = ROOT / "installer" / "constraints.txt"
 OLDEST_PYTHON = (3, 11)
+# The oldest systems for which Qt 6.8 and the pinned libraries have wheels.
+OLDEST_SYSTEMS = {"glibc": (2, 28), "macOS": (12, 0)}
 
 # What Qt and VTK load, and the Debian packages that provide each.
 LIBRARIES = {
@@ -52,6 +56,7 @@ LIBRARIES = {
 def main(arguments: list[str]) -> int:
     if sys.version_info < OLDEST_PYTHON:
         sys.exit("ShapeStudio needs Python {}.{} or newer.".format(*OLDEST_PYTHON))
+    check_system()
     testing = arguments[:1] == ["--test"] or arguments == ["--libraries"]
     opens_window = not arguments or Path(arguments[0]).exists()
     if sys.platform == "linux":
@@ -66,6 +71,21 @@ def main(arguments: list[str]) -> int:
     if os.name == "posix":
         os.execv(command[0], command)
     return subprocess.call(command)
+
+
+def check_system() -> None:
+    name, version = ("macOS", platform.mac_ver()[0]) if sys.platform == "darwin" else platform.libc_ver()
+    numbers = tuple(map(int, re.findall(r"\d+", version)))
+    # A Python built for an old macOS is told 10.16 on every later one.
+    if name in OLDEST_SYSTEMS and version != "10.16" and numbers and (*numbers, 0) < OLDEST_SYSTEMS[name]:
+        oldest = ".".join(map(str, OLDEST_SYSTEMS[name]))
+        sys.exit(f"ShapeStudio needs {name} {oldest} or newer, and this computer has {version}.")
+
+
+def constraints_with_qt(specifier: str) -> str:
+    """The pins, with this for Qt's two packages. ``{}`` in it stands for the pinned version."""
+    qt_pin = re.compile(r"^(pyside6-essentials|shiboken6)==(\S+)", re.MULTILINE)
+    return qt_pin.sub(lambda pin: pin[1] + specifier.format(pin[2]), PINS.read_text("utf-8"))
 
 
 def provide_libraries(testing: bool, needed: bool) -> None:
@@ -103,9 +123,12 @@ def provide_environment(testing: bool) -> None:
     usable = PYTHON.exists() and any(PYTHON.parent.glob("pip*"))
     if not usable and not run(sys.executable, "-m", "venv", str(ENVIRONMENT)):
         sys.exit("Python could not make an environment. On Debian and Ubuntu: sudo apt-get install python3-venv")
-    project = f"{ROOT}{'[dev]' * testing}"
-    options = ("--quiet", "--disable-pip-version-check", "--constraint", str(PINS))
-    if not run(str(PYTHON), "-m", "pip", "install", *options, "--editable", project):
+    project = f"{ROOT}[dev]" if testing else str(ROOT)
+    # Qt drops old systems first. As an upper bound, its pin gives them the newest version that they can run.
+    constraints = ENVIRONMENT / PINS.name
+    constraints.write_text(constraints_with_qt("<={}"), "utf-8")
+    options = ("--quiet", "--disable-pip-version-check", "--constraint", str(constraints))
+    if not run(str(PYTHON), "-m", "pip", "install", *options, "--upgrade", "PySide6-Essentials", "--editable", project):
         sys.exit("The packages could not be installed; pip's message is above.")
     run(str(PYTHON), "-m", "compileall", "-q", str(ROOT / "shapestudio"))
     for old in ENVIRONMENT.glob("ready-*"):

@@ -27,6 +27,7 @@ from shapestudio.formats.atomic import (
     staged_checksum,
     write_bytes,
 )
+from shapestudio.formats.tables.delimited import unguarded
 
 QUALITY_TABLE = "quality.csv"
 MANIFEST = ".shapestudio-exports.json"
@@ -118,13 +119,12 @@ def cohort_entries(folder: Path) -> dict[Path, CohortEntry] | None:
         table = csv.DictReader(io.StringIO(content.decode("utf-8-sig"), newline=""), restval="")
         if not set(_COHORT_COLUMNS) <= set(table.fieldnames or ()):
             return None
-        rows = [[row[column] for column in _COHORT_COLUMNS] for row in table if row["file"]]
+        rows = [[unguarded(row[column]) for column in _COHORT_COLUMNS] for row in table if row["file"]]
     except (ValueError, csv.Error):
         return None
     entries = {}
     for subject, structure, name, digest in rows:
-        # The table guards text that looks like a formula with an apostrophe.
-        for place in filter(_stays_inside, {Path(name), Path(name.removeprefix("'"))}):
+        if _stays_inside(place := Path(name)):
             subfolder = place.parent.name
             names = _true_name(subject, place.stem), _true_name(structure, subfolder) if subfolder else structure
             entries[folder / place] = CohortEntry(*names, digest)
@@ -196,5 +196,5 @@ def _stays_inside(place: Path) -> bool:
 
 
 def _true_name(name: str, written_as: str) -> str:
-    """The listed name that gives this file name. If a spreadsheet has altered it, as 007 to 7, the file's name."""
-    return next((each for each in (name, name.removeprefix("'")) if written_as in written_forms(each)), written_as)
+    """The listed name, unless a spreadsheet has altered it, as 007 to 7, so that it no longer gives the file's."""
+    return name if written_as in written_forms(name) else written_as

@@ -1,6 +1,7 @@
 import importlib.util
 import tomllib
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from packaging.requirements import Requirement
@@ -34,6 +35,33 @@ def test_anyone_else_gets_one_command_to_paste(start, monkeypatch):
         start.provide_libraries(testing=False, needed=True)
     start.provide_libraries(testing=False, needed=False)
     assert not start.commands
+
+
+@pytest.mark.parametrize(
+    ("system", "version", "needed"),
+    [
+        ("linux", "2.17", "glibc 2.28"),
+        ("linux", "2.28", None),
+        ("darwin", "11.7.10", "macOS 12"),
+        ("darwin", "12", None),
+        ("darwin", "10.16", None),
+    ],
+)
+def test_a_system_that_is_too_old_is_told_at_once(start, monkeypatch, system, version, needed):
+    monkeypatch.setattr(start, "sys", SimpleNamespace(platform=system, exit=(said := []).append))
+    monkeypatch.setattr(start.platform, "libc_ver", lambda: ("glibc", version))
+    monkeypatch.setattr(start.platform, "mac_ver", lambda: (version,))
+    start.check_system()
+    assert [needed in message for message in said] == ([True] if needed else [])
+
+
+def test_an_older_system_may_take_an_older_qt_and_nothing_else(start, monkeypatch, tmp_path):
+    monkeypatch.setattr(start, "ENVIRONMENT", tmp_path)
+    start.provide_environment(testing=False)
+    (install,) = (command for command in start.commands if "install" in command)
+    given = Path(install[install.index("--constraint") + 1]).read_text()
+    assert [line.split("<=")[0] for line in given.splitlines() if "<=" in line] == ["pyside6-essentials", "shiboken6"]
+    assert given.replace("<=", "==") == start.PINS.read_text()
 
 
 def test_every_dependency_is_pinned():
