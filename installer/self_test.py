@@ -27,6 +27,7 @@ def self_test(folder: Path) -> int:
     write_meshes(cohort, {name: livers.surface(name) for name in livers.subjects}, "ply")
     _survive_crash(next(cohort.iterdir()))
     _draw_charts()
+    _decompose_a_tensor()
     _visit_panels(cohort, folder)
     for module in pkgutil.walk_packages(shapestudio.__path__, "shapestudio."):
         importlib.import_module(module.name)
@@ -58,6 +59,13 @@ def _draw_charts() -> None:
     figure.add_subplot().set_title("Synthetic")
     for kind in CHART_FORMATS:
         figure.savefig(io.BytesIO(), format=kind)
+
+
+def _decompose_a_tensor() -> None:
+    """tensorly loads its backend and its algebra by name, at the first call."""
+    from tensorly.decomposition import tucker
+
+    tucker(np.random.default_rng(0).normal(size=(3, 3, 3)), 2)
 
 
 def _visit_panels(cohort: Path, folder: Path) -> None:

@@ -18,9 +18,10 @@ from shapestudio.core.progress import Progress
 from shapestudio.core.versions import computing_versions
 from shapestudio.core.words import listed
 
-_POLL_SECONDS = 0.1
-_CENSUS_SECONDS = 1.0
-_TASKS_AT_ONCE = 8, 512  # the least and the most
+_POLL_SECONDS = 0.1  # how soon a cancellation is noticed
+_RECOUNT_SECONDS = 1.0  # how long a count of the workers is trusted
+# Tasks under way, each with a waiting thread here: enough for workers that join later, and few enough for one process.
+_MIN_TASKS, _MAX_TASKS = 8, 512
 
 
 class ClusterError(ShapeStudioError):
@@ -29,10 +30,21 @@ class ClusterError(ShapeStudioError):
 
 @contextmanager
 def use_cluster(address: str | None, patience: float = 10.0) -> Iterator[None]:
-    """Within the block, this thread's surfaces, registrations and folds are computed by the scheduler's workers.
+    """Within the block, have this thread's surfaces, registrations and folds computed by a Dask cluster.
 
-    Without an address they stay on the local cores. The scheduler has ``patience`` seconds to answer, and the cluster
-    may be without workers for that long. Scheduler and workers run code on each other's word: trust both.
+    Scheduler and workers run code on each other's word: use only ones that you trust.
+
+    Parameters
+    ----------
+    address : str or None
+        The scheduler's, as ``tcp://HOST:PORT``. With None the work stays on the local cores.
+    patience : float, default 10
+        Seconds that the scheduler may take to answer, and that the cluster may be without workers.
+
+    Raises
+    ------
+    ClusterError
+        If the cluster does not answer, has no workers, or has other versions of the libraries.
     """
     if address is None:
         yield
@@ -67,11 +79,11 @@ class _Cluster:
     def __init__(self, client: Any, address: str, patience: float) -> None:
         self._client, self._address, self._patience = client, address, patience
         self._lock = threading.Lock()
-        self._counted = self._staffed = time.monotonic()
+        self._counted = self._last_with_workers = time.monotonic()
         self._threads = 0
 
     def check_workers(self) -> None:
-        while not self._census():
+        while not self._worker_threads():
             time.sleep(_POLL_SECONDS)
         with self._plain_failures():
             found = self._client.run(computing_versions, on_error="return")
@@ -81,7 +93,7 @@ class _Cluster:
     @property
     def capacity(self) -> int:
         """Twice the threads, so that none waits for the network."""
-        return min(max(2 * self._census(), _TASKS_AT_ONCE[0]), _TASKS_AT_ONCE[1])
+        return min(max(2 * self._worker_threads(), _MIN_TASKS), _MAX_TASKS)
 
     def runner(self, task: Task, shared: object) -> Callable[[Any, Progress], Any]:
         sent: list[Any] = []
@@ -90,12 +102,13 @@ class _Cluster:
             with self._plain_failures():
                 with self._lock:
                     # As a task, which the scheduler can run again if the workers that hold its result die.
-                    sent[:] = sent or [self._submit(partial(_Parcel, _packed((task, shared))), "shared")]
+                    if not sent:
+                        sent.append(self._submit(partial(_SharedInput, _packed((task, shared))), "shared"))
                 future = self._submit(partial(_work, computing_versions(), _packed(item)), task.__name__, *sent)
                 try:
                     while not future.done():
                         progress.check()
-                        self._census()
+                        self._worker_threads()
                         with suppress(TimeoutError):
                             future.exception(_POLL_SECONDS)
                     return pickle.loads(future.result())
@@ -107,15 +120,15 @@ class _Cluster:
     def _submit(self, function: Callable[..., object], name: str, *inputs: object) -> Any:
         return self._client.submit(function, *inputs, key=f"{name.strip('_')}-{uuid.uuid4().hex}", retries=1)
 
-    def _census(self) -> int:
+    def _worker_threads(self) -> int:
         """The workers' threads. Refuses once there have been none for too long."""
         with self._lock, self._plain_failures():
             now = time.monotonic()
-            if not self._threads or now - self._counted > _CENSUS_SECONDS:
+            if not self._threads or now - self._counted > _RECOUNT_SECONDS:
                 before, self._threads, self._counted = self._threads, sum(self._client.nthreads().values()), now
                 if before or self._threads:
-                    self._staffed = now
-            if now - self._staffed > self._patience and not self._threads:
+                    self._last_with_workers = now
+            if now - self._last_with_workers > self._patience and not self._threads:
                 raise ClusterError(f"the scheduler at {self._address} has no workers; start some with `dask worker`")
             return self._threads
 
@@ -135,15 +148,15 @@ class _Cluster:
             raise
 
 
-class _Parcel:
-    """Opened once on each worker, and passed between workers closed."""
+class _SharedInput:
+    """A task and what all its items share. It travels pickled, and is unpickled once on each worker."""
 
     def __init__(self, packed: bytes) -> None:
         self._packed, self._lock = packed, threading.Lock()
         self._content: Any = None
 
     def __reduce__(self) -> tuple[type, tuple[bytes]]:
-        return _Parcel, (self._packed,)
+        return _SharedInput, (self._packed,)
 
     def content(self) -> Any:
         with self._lock:
@@ -157,7 +170,7 @@ def _packed(value: object) -> bytes:
     return cloudpickle.dumps(value, protocol=5)
 
 
-def _work(versions: dict[str, str], item: bytes, parcel: _Parcel) -> bytes:
+def _work(versions: dict[str, str], item: bytes, shared_input: _SharedInput) -> bytes:
     from distributed import get_worker
 
     worker = get_worker()
@@ -166,7 +179,7 @@ def _work(versions: dict[str, str], item: bytes, parcel: _Parcel) -> bytes:
     multiprocessing.current_process().daemon = False
     state = worker.state.tasks[worker.get_current_task()]
     with serial_blas:
-        task, shared = parcel.content()
+        task, shared = shared_input.content()
         return _packed(task(shared, pickle.loads(item), Progress().until(lambda: state.state == "cancelled")))
 
 

@@ -22,6 +22,8 @@ Task = Callable[[Any, Any, Progress], Any]
 
 
 class Cluster(Protocol):
+    """Other computers that `spread` can hand its tasks to."""
+
     @property
     def capacity(self) -> int:
         """How many tasks to have under way."""
@@ -31,12 +33,16 @@ class Cluster(Protocol):
 
 
 class Store(Protocol):
-    def key(self, *values: object) -> str: ...
+    """Where `spread` keeps finished tasks, each under a key made from its inputs."""
+
+    def key(self, *values: object) -> str:
+        """The same for the same values, and for no others."""
 
     def load(self, key: str) -> Any:
         """None if there is nothing."""
 
-    def save(self, key: str, value: object) -> None: ...
+    def save(self, key: str, value: object) -> None:
+        """May be called from several threads at once."""
 
 
 # Threads start with neither, so the steps of a task stay where the task runs.
@@ -71,6 +77,7 @@ serial_blas = _SerialBlas()
 
 
 def worker_count() -> int:
+    """The cores that this process may use, within a container's or a batch job's limit."""
     return cpu_count()
 
 
@@ -83,7 +90,17 @@ def parallel_map(
 ) -> Iterator[R]:
     """Yield ``function(item)`` in order, computed on threads.
 
-    Few items run ahead of the consumer, so memory does not grow with their number. ``workers`` caps the threads.
+    Few items run ahead of the consumer, so memory does not grow with their number.
+
+    Parameters
+    ----------
+    function : callable
+    items : collection
+    progress : Progress, optional
+    message : str, optional
+        Names the step for ``progress``.
+    workers : int, optional
+        The most threads to use; by default one for each core.
     """
     return _in_order(function, items, progress, message, _threads(workers), threading.Event())
 
@@ -100,8 +117,18 @@ def spread(
 ) -> Generator[R, None, None]:
     """Yield ``task(shared, item, progress)`` in order, computed on threads, or on the cluster if there is one.
 
-    ``task`` is a module's function, whose result depends on its arguments alone. The results for which ``keep`` is
-    true go to the store, if there is one, and are not computed again. ``long_tasks`` report their own progress.
+    Parameters
+    ----------
+    task : callable
+        A module's function, whose result depends on its arguments alone.
+    shared : object
+        What all items need. It is sent to a cluster once.
+    items, progress, message, workers
+        As for `parallel_map`.
+    keep : callable (result) -> bool, optional
+        The results for which it is true go to the store, if there is one, and are not computed again.
+    long_tasks : bool, default False
+        Whether the tasks report their own progress.
     """
     cluster, store = _cluster.get(), _store.get() if keep else None
     compute = cluster.runner(task, shared) if cluster else partial(task, shared)
@@ -128,23 +155,27 @@ def spread(
 
 
 def always(_: object) -> bool:
-    """For ``keep``."""
+    """A ``keep`` for `spread` that keeps every result."""
     return True
 
 
 def on_cluster() -> bool:
+    """Whether this thread's `spread` uses a cluster."""
     return _cluster.get() is not None
 
 
 def is_remembering() -> bool:
+    """Whether this thread's `spread` has a store."""
     return _store.get() is not None
 
 
 def running_on(cluster: Cluster) -> AbstractContextManager[None]:
+    """Within the block, this thread's `spread` uses ``cluster``."""
     return _setting(_cluster, cluster)
 
 
 def remembering(store: Store) -> AbstractContextManager[None]:
+    """Within the block, this thread's `spread` keeps its results in ``store``."""
     return _setting(_store, store)
 
 

@@ -13,7 +13,14 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Progress:
-    """Hands ``listener`` the fraction done and a message, which is empty while the step stays the same."""
+    """Reports how far a computation is, and lets another thread cancel it.
+
+    Parameters
+    ----------
+    listener : callable (float, str), optional
+        Is given the fraction done, from 0 to 1, and a message, which is empty while the step stays the same. It may be
+        called from any thread.
+    """
 
     listener: Callable[[float, str], None] | None = None
     _cancelled: threading.Event = field(default_factory=threading.Event)
@@ -27,13 +34,16 @@ class Progress:
 
     @property
     def cancelled(self) -> bool:
+        """Whether the computation should stop."""
         return self._cancelled.is_set() or any(stop() for stop in self._stops)
 
     def check(self) -> None:
+        """Raise ``Cancelled`` if the computation should stop."""
         if self.cancelled:
             raise Cancelled
 
     def update(self, fraction: float, message: str = "") -> None:
+        """Report the fraction done of this step, and `check`."""
         self.check()
         if self.listener:
             self.listener(self._start + self._span * fraction, message)
@@ -64,6 +74,7 @@ class Progress:
         return [replace(self, listener=listener, _start=0.0, _span=1.0) for listener in listeners]
 
     def track(self, items: Collection[T], message: str = "") -> Iterator[T]:
+        """Yield each item, reporting how many are done."""
         for done, item in enumerate(items):
             self.update(done / len(items), message)
             yield item

@@ -77,11 +77,12 @@ def exporting(folder: str | Path, name: str = "", inputs: Iterable[str | Path] =
     """
     folder = Path(folder).resolve()
     with all_or_nothing() as transaction:
-        recover(folder)
-        before = len(transaction.written)
-        yield
-        update = transaction.before_commit.setdefault(folder, _ManifestUpdate(folder, transaction))
+        if folder not in transaction.before_commit:
+            recover(folder)
+            transaction.before_commit[folder] = _ManifestUpdate(folder, transaction)
+        update, before = transaction.before_commit[folder], len(transaction.written)
         assert isinstance(update, _ManifestUpdate)
+        yield
         update.add(name, islice(reversed(transaction.written), len(transaction.written) - before), inputs)
 
 
@@ -163,7 +164,7 @@ class _ManifestUpdate:
             if is_stale or not path.exists():
                 del entries[path]
         entries |= {path: (name, staged_checksum(path)) for path, name in self._export_of.items() if path in written}
-        if entries:
+        if entries and self._export_of:
             listed = {path.relative_to(self._folder).as_posix(): entry for path, entry in entries.items()}
             write_bytes(self._folder / MANIFEST, json.dumps(listed, sort_keys=True).encode())
 

@@ -10,17 +10,19 @@ from shapestudio.core.progress import SILENT, Progress
 from shapestudio.formats.atomic import atomic_file
 
 _FRAME_MILLISECONDS = 50
+_PALETTE_FRAMES = 4  # about this many frames, evenly spread, choose the colours
 
 
 def write_png(path: str | Path, pixels: Array) -> None:
+    """Write ``pixels``, bytes of shape (height, width, 3), as a PNG picture."""
     with atomic_file(path) as file:
         Image.fromarray(pixels).save(file, "PNG")
 
 
 def write_gif(path: str | Path, frames: Sequence[Array], progress: Progress = SILENT) -> None:
-    """A loop of RGB frames. They share one palette, or the colours would flicker."""
+    """Write frames, bytes of shape (height, width, 3), as a loop. They share one palette, or colours would flicker."""
     images = [Image.fromarray(frame) for frame in frames]
-    samples = images[:: max(1, len(images) // 4)]
+    samples = images[:: max(1, len(images) // _PALETTE_FRAMES)]
     strip = Image.new("RGB", (images[0].width, images[0].height * len(samples)))
     for row, image in enumerate(samples):
         strip.paste(image, (0, row * image.height))

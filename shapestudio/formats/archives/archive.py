@@ -22,7 +22,18 @@ _ARRAY_KEY = "$array"
 
 
 def write_archive(path: str | Path, kind: str, version: int, record: Mapping[str, Any]) -> None:
-    """Store nested dicts, lists, numbers, text and arrays. The same record always gives the same bytes."""
+    """Write a record. The same record always gives the same bytes.
+
+    Parameters
+    ----------
+    path : str or Path
+    kind : str
+        What the file holds, such as "project".
+    version : int
+        Of that kind's format.
+    record : mapping
+        Nested dicts, lists, numbers, text and arrays.
+    """
     arrays: dict[object, tuple[str, Array]] = {}
 
     def set_aside(value: object) -> object:
@@ -43,7 +54,22 @@ def write_archive(path: str | Path, kind: str, version: int, record: Mapping[str
 
 
 def read_archive(path: str | Path, kind: str, newest_version: int, build: Callable[[dict[str, Any], int], T]) -> T:
-    """``build(record, version)``. A file that is damaged, of another kind or too new raises ``FileError``."""
+    """Read a record and build its value.
+
+    Parameters
+    ----------
+    path : str or Path
+    kind : str
+    newest_version : int
+        The newest format that ``build`` knows.
+    build : callable (record, version) -> T
+        Any error that it raises means that the file is damaged.
+
+    Raises
+    ------
+    FileError
+        If the file is damaged, of another kind or too new.
+    """
     path = Path(path)
     check_readable(path, MAX_ARCHIVE_BYTES)
     try:

@@ -13,9 +13,11 @@ from shapestudio.study.state import Study
 from shapestudio.study.storage.project import PROJECT_SUFFIX, save_project
 
 DELAY_MILLISECONDS = 3000
+_PAUSE_PER_SAVE = 20  # a pause lasts at least this many times as long as the save before it
 
 
 def recovery_folder() -> Path:
+    """Where the spare copies of all windows lie."""
     return Path(QStandardPaths.writableLocation(QStandardPaths.StandardLocation.AppDataLocation), "recovery")
 
 
@@ -37,12 +39,13 @@ class Autosave(QObject):
         self._timer.timeout.connect(self._catch_up)
 
     def keep(self, unsaved: Study | None) -> None:
-        """None means that there is nothing to lose."""
+        """Have ``unsaved`` copied soon. None means that there is nothing to lose."""
         self._unsaved = unsaved
         if unsaved is not self._written and not self._timer.isActive():
             self._timer.start()
 
     def orphans(self) -> Iterator[Path]:
+        """The copies that windows left when they crashed."""
         for path in sorted(self._folder.glob(f"*{PROJECT_SUFFIX}")):
             if path != self.path and (lock := _lock_of(path)).tryLock(0):
                 lock.unlock()
@@ -78,8 +81,8 @@ class Autosave(QObject):
             )
 
     def _pace(self, seconds: float) -> None:
-        """A large study is saved less often, so that saving takes a twentieth of the time at most."""
-        self._timer.setInterval(max(DELAY_MILLISECONDS, round(20_000 * seconds)))
+        """A large study is saved less often."""
+        self._timer.setInterval(max(DELAY_MILLISECONDS, round(1000 * _PAUSE_PER_SAVE * seconds)))
 
 
 def _lock_of(path: Path) -> QLockFile:

@@ -27,6 +27,8 @@ Write = Callable[[Path, Progress], object]
 
 
 class Exporter(QObject):
+    """Every export of the window. Each is written whole or not at all, and ``exported`` then gives its path."""
+
     exported = Signal(Path)
 
     def __init__(self, session: Session, jobs: Jobs, dialogs: Dialogs, viewport: Viewport) -> None:
@@ -34,20 +36,26 @@ class Exporter(QObject):
         self._session, self._jobs, self._dialogs, self._viewport = session, jobs, dialogs, viewport
 
     def file(self, title: str, name: str, kinds: Mapping[str, str], write: Write) -> None:
+        """Ask for a file of one of ``kinds``, which maps extensions to descriptions, and have ``write`` make it."""
         if path := self._dialogs.new_file(title, file_name(name), kinds):
             self._write(path, write)
 
     def folder(self, title: str, pattern: str, write: Write) -> None:
         """``pattern`` matches the files that ``write`` makes, to ask before any are replaced."""
         folder = self._dialogs.folder(title)
-        question = f"{folder} already holds {pattern} files. Those with the same names will be replaced."
+        question = (
+            f"{folder} already holds {pattern} files. Those with the same names will be replaced, "
+            "and any that belong to the export being replaced will be removed."
+        )
         if folder and (not any(folder.glob(pattern)) or self._dialogs.decide(question, "Export here")):
             self._write(folder, write)
 
     def table(self, title: str, name: str, write: Write) -> None:
+        """Ask for a CSV file, and have ``write`` make it."""
         self.file(title, name, {"csv": "Table"}, write)
 
     def mesh(self, title: str, name: str, surface: Surface) -> None:
+        """Export one surface, in the format that the user chooses."""
         kinds = {kind: f"{kind.upper()} mesh" for kind in MESH_FORMATS}
 
         def write(path: Path, _: Progress) -> None:
@@ -73,14 +81,17 @@ class Exporter(QObject):
             self.folder(title, f"*.{kind}", lambda folder, progress: write(folder, kind, progress))
 
     def chart(self, chart: Chart) -> None:
+        """Export a chart, in the format that the user chooses."""
         kinds = {kind: f"{kind.upper()} figure" for kind in CHART_FORMATS}
         self.file("Export chart", chart.name, kinds, lambda path, _: save_chart(path, chart))
 
     def screenshot(self) -> None:
+        """Export the 3D view as it is now."""
         pixels = self._viewport.pixels()
         self.file("Export screenshot", "screenshot", {"png": "PNG picture"}, lambda path, _: write_png(path, pixels))
 
     def report(self, name: str) -> None:
+        """Write the study's report."""
         study = self._session.study
 
         def write(path: Path, progress: Progress) -> None:
@@ -92,6 +103,7 @@ class Exporter(QObject):
         self.file("Write the report", name, {"html": "Web page"}, write)
 
     def script(self, name: str) -> None:
+        """Export a Python script that repeats the study."""
         study = self._session.study
         self.file("Export a script", name, {"py": "Python script"}, lambda path, _: write_script(path, study))
 

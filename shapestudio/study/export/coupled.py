@@ -15,7 +15,16 @@ from shapestudio.study.export.results import EVALUATION_EXPORT, EVALUATION_TABLE
 
 
 def write_coupled_evaluation(folder: str | Path, evaluation: CoupledEvaluation, inputs: Iterable[Path] = ()) -> None:
-    """``errors.csv`` and ``tests.csv``. Every row says whether the click was used."""
+    """Write ``errors.csv`` and ``tests.csv``, in place of an earlier evaluation's files.
+
+    Parameters
+    ----------
+    folder : str or Path
+    evaluation : CoupledEvaluation
+        Distances are in mm. Every row says whether the click was used.
+    inputs : iterable of Path, optional
+        Files that must not be replaced. If one would be, ``FileError`` is raised and nothing is written.
+    """
     inputs = list(inputs)
     errors_path, tests_path = paths = [Path(folder, name) for name in EVALUATION_TABLES]
     refuse_to_replace(inputs, paths)

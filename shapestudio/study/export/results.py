@@ -21,6 +21,7 @@ from shapestudio.models.shape_model import Reconstruction, ShapeModel
 MODE_DEVIATIONS = 2
 EVALUATION_EXPORT = "evaluation"
 EVALUATION_TABLES = ("errors.csv", "tests.csv")
+_ERROR_COLUMNS = ("subject", "method", "components", "coefficients", *METRICS)
 # The fields of a ``Comparison``, in order.
 TEST_COLUMNS = (
     "metric",
@@ -42,12 +43,53 @@ def write_meshes(
     inputs: Iterable[Path] = (),
     progress: Progress = SILENT,
 ) -> list[Path]:
-    """Write ``folder/<name>.<format>`` for each surface."""
-    paths = {Path(folder, f"{stem}.{mesh_format}"): surfaces[name] for name, stem in file_names(surfaces).items()}
-    refuse_to_replace(inputs, paths)
-    for path, surface in progress.track(paths.items(), "Writing meshes"):
-        write_mesh(path, surface)
-    return list(paths)
+    """Write ``folder/<name>.<format>`` for each surface, all or none.
+
+    Parameters
+    ----------
+    folder : str or Path
+    surfaces : mapping of str to Surface
+        By name, in LPS millimetres.
+    mesh_format : str, default "ply"
+    inputs : iterable of Path, optional
+        Files that must not be replaced. If one would be, ``FileError`` is raised and nothing is written.
+    progress : Progress, optional
+
+    Returns
+    -------
+    list of Path
+        In the order of ``surfaces``. A name that some system would refuse is changed, as by ``file_names``.
+    """
+    paths = _mesh_paths(folder, surfaces, mesh_format, inputs)
+    for name, path in progress.track(paths.items(), "Writing meshes"):
+        write_mesh(path, surfaces[name])
+    return list(paths.values())
+
+
+def write_subject_meshes(
+    folder: str | Path,
+    surfaces: Mapping[str, Surface],
+    mesh_format: str = "ply",
+    inputs: Collection[Path] = (),
+    progress: Progress = SILENT,
+) -> None:
+    """`write_meshes` for results by subject. A subject's earlier results go, and those of other subjects stay."""
+    with exporting(folder, inputs=inputs):
+        paths = _mesh_paths(folder, surfaces, mesh_format, inputs)
+        for subject, path in progress.track(paths.items(), "Writing meshes"):
+            with exporting(folder, subject_export(subject)):
+                write_mesh(path, surfaces[subject])
+
+
+def subject_export(subject: str) -> str:
+    """The name, for ``exporting``, of one subject's reconstruction or completion."""
+    return f"shape of {subject}"
+
+
+def _mesh_paths(folder: str | Path, names: Iterable[str], mesh_format: str, inputs: Iterable[Path]) -> dict[str, Path]:
+    paths = {name: Path(folder, f"{stem}.{mesh_format}") for name, stem in file_names(names).items()}
+    refuse_to_replace(inputs, paths.values())
+    return paths
 
 
 def mode_shapes(model: ShapeModel) -> dict[str, Surface]:
@@ -66,7 +108,16 @@ def mean_frames(model: PhaseModel, count: int) -> dict[str, Surface]:
 
 
 def write_scores(path: str | Path, model: ShapeModel, cohort: Cohort) -> None:
-    """Each subject's coefficients, in mm and in standard deviations."""
+    """Write each subject's coefficients as a CSV table.
+
+    Parameters
+    ----------
+    path : str or Path
+        Gets the columns ``subject``, ``mode_<name>`` in mm, and ``mode_<name>_sd`` in standard deviations.
+    model : ShapeModel
+    cohort : Cohort
+        In correspondence with the model. It need not be the cohort that the model was fitted to.
+    """
     scores = model.scores(cohort)
     header = ["subject", *(f"mode_{name}{unit}" for unit in ("", "_sd") for name in model.mode_names)]
     rows = zip(cohort.subjects, scores.tolist(), model.standardised(scores).tolist(), strict=True)
@@ -74,6 +125,7 @@ def write_scores(path: str | Path, model: ShapeModel, cohort: Cohort) -> None:
 
 
 def write_reconstruction_errors(path: str | Path, reconstructions: Mapping[str, Reconstruction]) -> None:
+    """Write each subject's summed, mean and Hausdorff error, in mm, as a CSV table."""
     rows = (
         [subject, float(found.errors.sum()), float(found.errors.mean()), found.hausdorff]
         for subject, found in reconstructions.items()
@@ -87,7 +139,17 @@ def structure_folders(folder: str | Path, structures: Collection[str]) -> dict[s
 
 
 def write_evaluations(folder: str | Path, evaluations: Sequence[Evaluation], inputs: Iterable[Path] = ()) -> None:
-    """``errors.csv`` and ``tests.csv`` for each structure."""
+    """Write ``errors.csv`` and ``tests.csv`` for each structure, in place of an earlier evaluation's files.
+
+    Parameters
+    ----------
+    folder : str or Path
+        Several structures get a subfolder each.
+    evaluations : sequence of Evaluation
+        One for each structure. Errors are in mm.
+    inputs : iterable of Path, optional
+        Files that must not be replaced. If one would be, ``FileError`` is raised and nothing is written.
+    """
     from shapestudio.analysis.evaluation.significance import compare
 
     inputs = list(inputs)
@@ -96,12 +158,9 @@ def write_evaluations(folder: str | Path, evaluations: Sequence[Evaluation], inp
     with exporting(folder, EVALUATION_EXPORT, inputs):
         for evaluation in evaluations:
             errors_path, tests_path = (folders[evaluation.structure] / name for name in EVALUATION_TABLES)
-            write_csv(
-                errors_path, ["subject", "method", "components", "coefficients", *METRICS], _error_rows(evaluation)
-            )
-            write_csv(
-                tests_path, TEST_COLUMNS, (astuple(test) for metric in METRICS for test in compare(evaluation, metric))
-            )
+            write_csv(errors_path, _ERROR_COLUMNS, _error_rows(evaluation))
+            tests = (astuple(test) for metric in METRICS for test in compare(evaluation, metric))
+            write_csv(tests_path, TEST_COLUMNS, tests)
 
 
 def _error_rows(evaluation: Evaluation) -> Iterable[list[object]]:

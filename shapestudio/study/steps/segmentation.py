@@ -65,7 +65,24 @@ def write_segmentation(
     inputs: Iterable[Path] = (),
     progress: Progress = SILENT,
 ) -> list[Path]:
-    """What ``write_prediction`` writes, and ``<structure>.nii.gz`` as a 0/1 mask of each closed structure."""
+    """Write what ``write_prediction`` does, and ``<structure>.nii.gz`` as a 0/1 mask of each closed structure.
+
+    Parameters
+    ----------
+    folder : str or Path
+    prediction : Prediction
+    image : Volume
+        The scan, on whose grid the masks lie.
+    mesh_format : str, default "ply"
+    inputs : iterable of Path, optional
+        Files that must not be replaced. If one would be, ``FileError`` is raised and nothing is written.
+    progress : Progress, optional
+
+    Returns
+    -------
+    list of Path
+        The files written.
+    """
     inputs = list(inputs)
     closed = {name: surface for name, surface in prediction.surfaces.items() if is_closed(surface.faces)}
     stems = file_names(prediction.surfaces)
@@ -88,6 +105,7 @@ def write_label_map(
 
 
 def check_label_map_path(path: str | Path, inputs: Iterable[Path]) -> None:
+    """Refuse, before the segmentation, a path that `write_label_map` would refuse after it."""
     if not known_suffix(Path(path), [_SUFFIX]):
         raise FileError(path, f"must end in {_SUFFIX}")
     refuse_to_replace(inputs, [path])

@@ -13,12 +13,25 @@ _KIND = "project"
 
 
 def is_project(path: Path) -> bool:
+    """Whether the file's name is that of a project."""
     return path.suffix.lower() == PROJECT_SUFFIX
 
 
 @all_or_nothing()
 def save_project(path: str | Path, study: Study) -> None:
-    """Write a study, with its shapes and results, as one ``.ssp`` file."""
+    """Write a study, with its shapes and results, as one file.
+
+    Parameters
+    ----------
+    path : str or Path
+        Usually ends in ``.ssp``. A file that is there stays whole unless the new one is written whole.
+    study : Study
+
+    Raises
+    ------
+    FileError
+        If the file cannot be written, or is one of the study's sources.
+    """
     from shapestudio.study.storage.stored_kinds import STORED_KINDS, VERSION  # brings in every kind of result
 
     refuse_to_replace(study.sources, [path])
@@ -26,7 +39,21 @@ def save_project(path: str | Path, study: Study) -> None:
 
 
 def load_project(path: str | Path) -> Study:
-    """Read a ``.ssp`` file of this or any earlier release."""
+    """Read a project of this or any earlier release. Its source files are not needed.
+
+    Parameters
+    ----------
+    path : str or Path
+
+    Returns
+    -------
+    Study
+
+    Raises
+    ------
+    FileError
+        If the file is damaged, is no project, or was saved by a newer release.
+    """
     from shapestudio.study.storage.stored_kinds import MIGRATIONS, STORED_KINDS, VERSION
 
     def build(record: dict[str, Any], version: int) -> Study:

@@ -8,7 +8,7 @@ import pytest
 from shapestudio.analysis.evaluation.reconstruction import evaluate
 from shapestudio.formats.points.files import write_particles
 from shapestudio.study.export.cohort_folder import CohortFolder
-from shapestudio.study.export.results import write_evaluations
+from shapestudio.study.export.results import write_evaluations, write_subject_meshes
 from shapestudio.study.loading.cohorts import read_shapes
 from shapestudio.study.sample_studies import study_of
 from shapestudio.study.steps.correspondence import correspond_shapes
@@ -67,3 +67,9 @@ def test_after_a_kill_the_cohort_is_read_whole_and_can_be_replaced(replacement, 
 def test_the_tables_of_structures_that_are_no_longer_evaluated_go(replacement, tmp_path):
     replacement()
     assert sorted(path.name for path in (tmp_path / "out").glob("[!.]*")) == ["errors.csv", "tests.csv"]
+
+
+def test_a_subjects_new_result_replaces_only_its_own(livers, tmp_path):
+    write_subject_meshes(tmp_path, dict.fromkeys("ab", livers.surface(livers.subjects[0])))
+    write_subject_meshes(tmp_path, dict.fromkeys("bc", livers.surface(livers.subjects[1])), "obj")
+    assert sorted(path.name for path in tmp_path.glob("[!.]*")) == ["a.ply", "b.obj", "c.obj"]
