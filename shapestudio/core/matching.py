@@ -111,14 +111,15 @@ def _has_person(subject: Subject) -> bool:
 def _by_spelling(names: Sequence[str], wanted: Iterable[str]) -> dict[str, tuple[int, ...]]:
     """The indices of the names that spell each wanted one. Wanted names that compare equal need an exact spelling."""
     indices: dict[str, list[int]] = {}
+    spellings = {name: comparable(name) for name in set(names)}
     for index, name in enumerate(names):
-        indices.setdefault(comparable(name), []).append(index)
+        indices.setdefault(spellings[name], []).append(index)
     keys = {name: comparable(name) for name in wanted}
     namesakes = Counter(keys.values())
     return {
-        name: tuple(
-            index for index in indices.get(key, ()) if namesakes[key] == 1 or _without_suffix(names[index]) == name
-        )
+        name: tuple(index for index in indices[key] if namesakes[key] == 1 or _without_suffix(names[index]) == name)
+        if key in indices
+        else ()
         for name, key in keys.items()
     }
 
@@ -128,9 +129,10 @@ def _by_file_name(names: Sequence[str], own: dict[str, tuple[int, ...]]) -> dict
     altered = {subject for subject, indices in own.items() if not indices and ("_" in subject or "~" in subject)}
     found: dict[str, tuple[int, ...]] = {}
     taken = {index for indices in own.values() for index in indices}
-    for index, name in enumerate(names if altered else ()):
-        if name and index not in taken:
-            for subject in altered & written_forms(name):
+    forms = {name: written_forms(name) for name in set(names) if name and altered}
+    for index, name in enumerate(names):
+        if name in forms and index not in taken:
+            for subject in altered & forms[name]:
                 found[subject] = (*found.get(subject, ()), index)
     return found
 

@@ -14,6 +14,7 @@ from shapestudio.core.words import folded
 NO_STAND_INS = "none"
 # "None" is not among these, as it can be the name of a group.
 MISSING_MARKS = frozenset({"na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "?"})
+NO_NUMBER_MARKS = MISSING_MARKS | {"", "none", "-"}
 # What databases and spreadsheets show for an empty date.
 STAND_IN_DATES = frozenset({"1899-12-30", "1899-12-31", "1900-01-01", "9999-12-31", "9999-09-09"})
 
@@ -48,7 +49,7 @@ def stand_ins(numbers: Array) -> tuple[float, ...]:
     tuple of float
     """
     distinct = np.unique(numbers[np.isfinite(numbers)])
-    customary = np.array([_STAND_IN.fullmatch(f"{value:.15g}") is not None for value in distinct], bool)
+    customary = np.array([_STAND_IN.fullmatch(f"{value:.15g}") is not None for value in distinct.tolist()], bool)
     return tuple(
         float(value)
         for value in distinct[customary]

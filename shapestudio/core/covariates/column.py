@@ -1,5 +1,6 @@
 """One column of a table: its cells as values, and whether they are groups or numbers."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -12,7 +13,7 @@ from natsort import natsorted, ns
 from shapestudio.core.ambiguity import AmbiguityError, Interpretation
 from shapestudio.core.arrays import Array, frozen
 from shapestudio.core.covariates import cells
-from shapestudio.core.covariates.dates import DATE_ORDERS, in_years, iso_text, parse_date
+from shapestudio.core.covariates.dates import DATE_ORDERS, FIRST_COMPACT_DATE, in_years, iso_text, parse_date
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.words import counted, folded, listed
 
@@ -129,7 +130,7 @@ def interpreted(column: Column, missing: Sequence[str], date_order: str) -> Colu
     """
     column = replace(column, written=column.texts)
     if column.numbers is not None:
-        column = replace(column, texts=tuple(map(_number_text, column.texts, column.numbers)))
+        column = replace(column, texts=tuple(map(_number_text, column.texts, column.numbers.tolist())))
     column = _with_dates(_with_gaps(column, missing), date_order)
     if column.numbers is None:
         column = _in_one_spelling(column)
@@ -140,20 +141,20 @@ def _number_text(text: str, number: float) -> str:
     """One spelling for each number. Whole numbers go by their digits, since a long code does not fit a float."""
     if text.isdecimal():
         return text.lstrip("0") or "0"
-    return text if np.isnan(number) else f"{number + 0.0:.15g}"
+    return text if math.isnan(number) else f"{number + 0.0:.15g}"
 
 
 def _with_gaps(column: Column, missing: Sequence[str]) -> Column:
     """Empty the cells that mark a missing value."""
     distinct = set(column.texts) - {""}
-    said = {text for text in distinct if cells.says_missing(text, missing)}
-    gaps = {text for text in distinct if folded(text) in cells.MISSING_MARKS}
-    if column.numbers is not None:
-        gaps |= {text for text in distinct if folded(text) == "none" or not any(map(str.isalnum, text))}
-    elif cells.NO_STAND_INS in missing:  # NA can be a region
-        gaps = set()
-    else:  # a dash is a test's result where there are pluses too
-        gaps |= distinct & ({"."} if any("+" in text for text in distinct) else {".", "-", "–", "—"})
+    said = {text for text in distinct if cells.says_missing(text, missing)} if missing else set()
+    if column.numbers is None:
+        gaps = {text for text in distinct if folded(text) in cells.MISSING_MARKS}
+        # A dash is a test's result where there are pluses too.
+        gaps |= {"."} if any("+" in text for text in distinct) else {".", "-", "–", "—"}
+    else:
+        words = {column.texts[row] for row in np.flatnonzero(np.isnan(column.numbers))}
+        gaps = {text for text in words if folded(text) in cells.NO_NUMBER_MARKS or not any(map(str.isalnum, text))}
     gaps |= said
     texts = tuple("" if text in gaps else text for text in column.texts)
     numbers = None if column.numbers is None else frozen(np.where(list(map(bool, texts)), column.numbers, np.nan))
@@ -179,6 +180,8 @@ def _date_readings(texts: Iterable[str]) -> dict[str, dict[str, datetime]]:
 
 def _with_dates(column: Column, order: str) -> Column:
     """The column as times, if it holds dates that can be read in one way."""
+    if column.numbers is not None and not (column.numbers >= FIRST_COMPACT_DATE).any():
+        return column
     readings = _date_readings(column.texts)
     if not any(readings.values()):
         return column
@@ -224,8 +227,9 @@ def _with_doubts(column: Column, find_stand_ins: bool) -> Column:
         numbers = np.where([text in cells.STAND_IN_DATES for text in column.texts], np.nan, numbers)
     elif find_stand_ins:
         numbers = np.where(np.isin(numbers, cells.stand_ins(numbers)), np.nan, numbers)
-    unread = {text for text, number in zip(column.texts, numbers, strict=True) if text and np.isnan(number)}
-    return replace(column, numbers=frozen(numbers), doubts=tuple(sorted(unread)))
+    unread = {column.texts[row] for row in np.flatnonzero(np.isnan(numbers))} - {""}
+    # The longest is asked about first: if even 9999 is real, then so is 99.
+    return replace(column, numbers=frozen(numbers), doubts=tuple(sorted(unread, key=lambda text: (-len(text), text))))
 
 
 def doubt_clause(column: Column, subjects: Sequence[str], text: str) -> str:

@@ -4,6 +4,8 @@ import re
 from datetime import datetime, timedelta
 
 DATE_ORDERS = {"dmy": "day first", "mdy": "month first"}
+# The first date that can be written as one number, as DICOM does.
+FIRST_COMPACT_DATE = 1900_01_01
 
 _EPOCH = datetime(2000, 1, 1)
 _GREGORIAN_YEAR = timedelta(days=365.2425)

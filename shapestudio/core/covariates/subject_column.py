@@ -135,7 +135,7 @@ def no_subject_named(column: Column, subjects: Sequence[Subject], source: str) -
 
 
 def _has_fractions(column: Column) -> bool:
-    return column.numbers is not None and 2 * np.count_nonzero(column.numbers % 1 > 0) > len(column.texts)
+    return column.numbers is not None and 2 * int(np.sum(column.numbers % 1 > 0)) > len(column.texts)
 
 
 def _is_plausible(candidate: _Candidate) -> bool:

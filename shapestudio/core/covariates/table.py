@@ -140,7 +140,8 @@ class Joined:
 
     def people(self, name: str) -> dict[str, str]:
         """Each subject's person, by the column of that name; empty where it has none. Names compare as in matching."""
-        column, spellings = self.column(name), dict[str, str]()
+        column = as_groups(self.column(name), self.subjects, confirmed=True)
+        spellings: dict[str, str] = {}
         return {
             subject: spellings.setdefault(comparable(written), written) if text else ""
             for subject, text, written in zip(self.subjects, column.texts, column.written or column.texts, strict=True)
@@ -286,8 +287,8 @@ class Covariates:
         """The columns with their cells turned into values."""
         missing: dict[Column, list[str]] = {column: [] for column in self.columns}
         for entry in self.missing:
-            name, _, value = entry.rpartition("=")
-            for column in [self._column(name)] if name else self.columns:
+            columns, value = self._scope(entry)
+            for column in columns:
                 missing[column].append(value.strip())
         versions: dict[str, set[tuple[str, ...]]] = {}
         for column in self.columns:
@@ -299,6 +300,14 @@ class Covariates:
             else column
             for column in values
         )
+
+    def _scope(self, entry: str) -> tuple[Sequence[Column], str]:
+        """The columns that an entry of ``missing`` is about, and its value. Either may have an = of its own."""
+        splits = [(entry[:at], entry[at + 1 :]) for at, mark in enumerate(entry) if mark == "="]
+        if not splits:
+            return self.columns, entry
+        name, value = next((split for split in splits if _named(self.columns, split[0])), splits[0])
+        return [self._column(name)], value
 
     def _column(self, name: str) -> Column:
         column = _named(self.columns, name)

@@ -13,7 +13,7 @@ from statistics import median_high
 import numpy as np
 
 from shapestudio.core.arrays import Array
-from shapestudio.core.covariates.cells import MISSING_MARKS
+from shapestudio.core.covariates.cells import NO_NUMBER_MARKS
 from shapestudio.core.errors import FileError
 from shapestudio.formats.atomic import write_bytes
 from shapestudio.formats.readable import check_readable
@@ -25,7 +25,6 @@ _MAX_LINE_LENGTH = 2**22
 # Enough to get past any title and find the separator and the header.
 _ROWS_SAMPLED = 60
 _SEPARATORS = "\t;|,"
-_MISSING = {*MISSING_MARKS, "", "none", "-"}
 _NUMBER = re.compile(r"[-+−]?[.,]?\d[\d.,]*(e[-+]?\d+)?", re.IGNORECASE)
 _GROUPED = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 _LINE = re.compile(r".*\n|.+")
@@ -90,7 +89,7 @@ class TextTable:
 
     def _number(self, cell: str, row: int) -> float:
         try:
-            return math.nan if cell.casefold() in _MISSING else float(cell.replace(",", ".").replace("−", "-"))
+            return math.nan if cell.casefold() in NO_NUMBER_MARKS else float(cell.replace(",", ".").replace("−", "-"))
         except ValueError:
             hint = "; save it without thousands separators" if is_number(cell) else ""
             raise self.refusal(row, f"'{cell[:40]}' is not a number{hint}") from None

@@ -105,3 +105,8 @@ def test_a_column_of_visits_tells_a_persons_rows_apart():
 def test_people_are_told_apart_as_names_are():
     joined = Covariates.of(subject="abcde", person=["P1", "p1", "1.1", "1.10", "NA"]).join("abcde")
     assert list(joined.people("person").values()) == ["P1", "P1", "1.1", "1.10", ""]
+
+
+def test_a_stand_in_is_not_one_person():
+    with pytest.raises(ShapeStudioError, match="family is -999 for c and d"):
+        Covariates.of(subject="abcd", family=[1, 1, -999, -999]).join("abcd").people("family")

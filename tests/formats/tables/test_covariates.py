@@ -167,3 +167,11 @@ def test_a_word_for_missing_leaves_a_column_numeric_however_often_it_stands(tmp_
     (tmp_path / "a.csv").write_text("id,ef\na,unknown\nb,unknown\nc,unknown\nd,55.5\ne,61\n")
     joined = read_covariates(tmp_path / "a.csv", options=ReadOptions(missing=("Unknown",))).join("abcde")
     np.testing.assert_equal(joined.column("ef").numbers, [np.nan, np.nan, np.nan, 55.5, 61])
+
+
+def test_the_option_that_is_offered_for_a_word_among_numbers_works(read):
+    table = read("id,crp,sex\na,<=5,f\nb,6.5,m\nc,8,f\n")
+    with pytest.raises(AmbiguityError) as refusal:
+        table.join("abc").resolve("crp")
+    answer = ReadOptions(missing=(refusal.value.interpretations[0].value,))
+    assert table.with_options(answer).join("abc").column("crp").texts == ("", "6.5", "8")
