@@ -3,7 +3,7 @@ import sys
 import threading
 
 import pytest
-from PySide6.QtCore import QMimeData, QPoint, QPointF, QSettings, Qt, QUrl
+from PySide6.QtCore import QMimeData, QPoint, QPointF, QSettings, Qt, QTimer, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDragMoveEvent, QDropEvent
 from PySide6.QtWidgets import QApplication
 
@@ -18,7 +18,7 @@ class Answers:
 
     def __init__(self, dialogs):
         self.waiting, self.asked = [], []
-        for name in ("folder", "new_file", "one_of", "text", "number", "decide"):
+        for name in ("folder", "new_file", "one_of", "text", "number", "decide", "interpretation"):
             setattr(dialogs, name, self._next)
         dialogs.files = lambda title: self._next(title) or []
 
@@ -33,8 +33,8 @@ class User:
 
         self.qtbot, self.window = qtbot, MainWindow()
         self.session, self.answers = self.window.session, Answers(self.window.dialogs)
-        self.window.show()
-        qtbot.waitExposed(self.window)
+        with qtbot.waitExposed(self.window, timeout=WAIT_MILLISECONDS):
+            self.window.show()
 
     @property
     def panel(self):
@@ -42,7 +42,7 @@ class User:
 
     @property
     def scene(self):
-        return self.window.viewport.stage.scene
+        return self.window.viewport.scene_renderer.scene
 
     @property
     def notices(self):
@@ -51,7 +51,15 @@ class User:
     def wait(self):
         for _ in range(2):
             self.qtbot.wait(20)
-            self.qtbot.waitUntil(lambda: self.window.jobs.idle, timeout=WAIT_MILLISECONDS)
+            self.wait_until(lambda: self.window.jobs.idle and not self._settling())
+
+    def wait_until(self, condition):
+        self.qtbot.waitUntil(condition, timeout=WAIT_MILLISECONDS)
+
+    def _settling(self):
+        """Whether a layout, or anything else that follows within moments, is still to come."""
+        timers = self.window.findChildren(QTimer)
+        return any(timer.isActive() and timer.isSingleShot() and timer.interval() < 100 for timer in timers)
 
     def begin(self, cohorts):
         self.window.document.begin(study_of(cohorts))
@@ -71,7 +79,7 @@ class User:
         self.wait()
 
     def go(self, title):
-        self.window.commands.modules[title].trigger()
+        self.window.menus.navigation.steps[title].trigger()
         self.wait()
         return self.panel
 
@@ -89,7 +97,7 @@ class User:
         self.click(view, *view.picture.positions[index])
 
     def export(self, opening, *answers):
-        menu = self.window.commands.export_menu
+        menu = self.window.menus.export_menu
         menu.aboutToShow.emit()
         self.answers.waiting += answers
         next(action for action in menu.actions() if action.text().startswith(opening)).trigger()

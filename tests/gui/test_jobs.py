@@ -2,6 +2,7 @@ import threading
 
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.gui.app.jobs import CANCELLED, Jobs
+from tests.gui.conftest import WAIT_MILLISECONDS
 
 
 def until_cancelled(progress):
@@ -14,7 +15,7 @@ def test_a_late_result_never_replaces_a_newer_one(qtbot):
     jobs, results, release = Jobs(), [], threading.Event()
     jobs.start("slot", "Old", lambda _: release.wait() and "old", results.append)
     jobs.start("slot", "New", lambda _: "new", results.append)
-    qtbot.waitUntil(lambda: jobs.idle)
+    qtbot.waitUntil(lambda: jobs.idle, timeout=WAIT_MILLISECONDS)
     release.set()
     jobs.close()
     qtbot.wait(5)
@@ -26,7 +27,7 @@ def test_a_refusal_is_reported(qtbot):
         raise ShapeStudioError("no")
 
     jobs = Jobs()
-    with qtbot.waitSignal(jobs.failed) as signal:
+    with qtbot.waitSignal(jobs.failed, timeout=WAIT_MILLISECONDS) as signal:
         jobs.start("slot", "Refusing", refuse, print)
     jobs.close()
     assert signal.args == ["no"]
@@ -35,7 +36,7 @@ def test_a_refusal_is_reported(qtbot):
 def test_progress_shows_and_the_button_cancels(user):
     outcomes, status = [], user.window.status
     user.window.jobs.start("slot", "Long", until_cancelled, outcomes.append, outcomes.append)
-    user.qtbot.waitUntil(lambda: status.cancel.isVisible() and status.bar.value() == 500)
+    user.wait_until(lambda: status.cancel.isVisible() and status.bar.value() == 500)
     user.click(status.cancel)
     assert outcomes == [CANCELLED]
 
@@ -53,6 +54,6 @@ def test_later_jobs_wait_for_the_preparation(qtbot):
     jobs.start("slot", "Later", lambda _: order.append("later"), lambda _: None)
     qtbot.wait(20)
     release.set()
-    qtbot.waitUntil(lambda: jobs.idle)
+    qtbot.waitUntil(lambda: jobs.idle, timeout=WAIT_MILLISECONDS)
     jobs.close()
     assert order == ["prepared", "later"]

@@ -95,7 +95,7 @@ def test_a_dragged_point_follows_the_pointer(user, livers):
     user.qtbot.mouseRelease(view, Qt.MouseButton.LeftButton, pos=start + QPoint(0, -12))
     (held,) = user.scene.cells[0].layers[1].surface.points
     index = np.linalg.norm(drawn(user) - held, axis=1).argmin()
-    upward = 12 / (view.height() * view.stage.view_per_mm())
+    upward = 12 / (view.height() * view.scene_renderer.view_per_mm())
     np.testing.assert_allclose(drawn(user)[index] - before[index], (0, 0, upward), atol=0.2 * upward)
 
 
@@ -115,7 +115,7 @@ def test_the_comparison_its_click_through_and_staleness(user, organs, tmp_path):
     user.click(table.viewport(), 10, table.rowViewportPosition(0) + 8)
     assert user.session.study.excluded == {"synthetic_01"}
     assert "Out of date" in user.go("Evaluate").status.text()
-    user.window.commands.undo.trigger()
+    user.window.menus.undo.trigger()
     user.wait()
     assert not panel.status.text()
 

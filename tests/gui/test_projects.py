@@ -18,7 +18,7 @@ def at_work(user, write_cohort, livers):
 def test_a_moved_project_opens_without_its_sources_and_without_recomputing(at_work, new_user, tmp_path, monkeypatch):
     verdict = at_work.panel.verdict.text()
     at_work.answers.waiting = [tmp_path / "study.ssp"]
-    at_work.window.commands.save.trigger()
+    at_work.window.menus.save.trigger()
     at_work.wait()
     assert at_work.window.windowTitle() == "study – ShapeStudio"
     shutil.rmtree(tmp_path / "liver")
@@ -49,16 +49,21 @@ def test_closing_asks_and_a_failed_save_keeps_the_window(at_work, tmp_path, monk
     assert (window.isVisible(), "No space left" in at_work.notices) == (True, True)
     at_work.answers.waiting = ["Save", tmp_path / "study.ssp"]
     window.close()
-    at_work.qtbot.waitUntil(window.isHidden)
+    at_work.wait_until(window.isHidden)
     assert len(load_project(tmp_path / "study.ssp").subjects) == 10
 
 
 def test_work_is_recovered_after_a_kill(at_work, new_user):
     autosave = at_work.window.document.autosave
-    at_work.qtbot.waitUntil(
-        lambda: autosave.path.exists() and EVALUATION.latest(load_project(autosave.path)) is not None, timeout=60_000
-    )
+
+    def is_saved():
+        return (
+            at_work.window.jobs.idle and autosave.path.exists() and bool(EVALUATION.latest(load_project(autosave.path)))
+        )
+
+    at_work.wait_until(is_saved)
     assert not new_user().window.start.recent.cards, "a running window's copy is not up for recovery"
+    at_work.wait()
     left_by_the_kill = shutil.copy(autosave.path, autosave.path.with_stem("killed"))
     at_work.close()
     assert not autosave.path.exists()

@@ -37,16 +37,17 @@ class Walker:
         dialogs.new_file = lambda _, name, kinds: rng.choice([None, folder / f"{name}.{rng.choice(list(kinds))}"])
         dialogs.one_of = lambda _, label, options: rng.choice(options)
         dialogs.text = lambda *_: rng.choice([None, "", "liver", "<i>$x$ & ü"])
+        dialogs.interpretation = lambda ambiguity: rng.choice([None, *ambiguity.interpretations])
         dialogs.decide = lambda _, *answers: rng.choice([None, *answers])
 
     def step(self):
-        commands = self.window.commands
+        menus = self.window.menus
         moves = {
             self.press: 12,
-            lambda: self.rng.choice(list(commands.modules.values())).trigger(): 3,
-            commands.undo.trigger: 1,
-            commands.redo.trigger: 0.5,
-            commands.save.trigger: 0.3,
+            lambda: self.rng.choice(list(menus.navigation.steps.values())).trigger(): 3,
+            menus.undo.trigger: 1,
+            menus.redo.trigger: 0.5,
+            menus.save.trigger: 0.3,
             self.window.jobs.cancel: 1,
             self.user.session.retry: 0.5,
             self.export: 1,
@@ -82,7 +83,7 @@ class Walker:
         self.user.qtbot.mouseClick(widget, Qt.MouseButton.LeftButton, pos=place)
 
     def export(self):
-        menu = self.window.commands.export_menu
+        menu = self.window.menus.export_menu
         menu.aboutToShow.emit()
         if actions := [action for action in menu.actions() if action.text()]:
             self.rng.choice(actions).trigger()

@@ -95,15 +95,16 @@ class Session(QObject):
 
     @property
     def study(self) -> Study:
+        """The present one."""
         return self.history.present
 
-    def begin(self, study: Study) -> None:
-        """Start afresh with this study. Whatever was under way for the last one is stopped."""
+    def begin(self, study: Study, structure: str = "") -> None:
+        """Start afresh with this study, at this structure. Whatever was under way for the last one is stopped."""
         for slot in (*self._computing, *self._editing):
             self._jobs.drop(slot)
         for kept in (self._cache, self._computing, self._editing, self._slow_edits):
             kept.clear()
-        self.history, self._structure = History(study), ""
+        self.history, self._structure = History(study), structure
         self.retry()
 
     def edit(self, label: str, study: Study) -> None:
@@ -121,9 +122,11 @@ class Session(QObject):
         self.edit(label, replace(self.study, **fields))
 
     def undo(self) -> None:
+        """Go back one edit."""
         self._travel(self.history.undo)
 
     def redo(self) -> None:
+        """Make the edit that was last undone again."""
         self._travel(self.history.redo)
 
     @property
@@ -138,6 +141,7 @@ class Session(QObject):
         return self._structure if self._structure in names else next(iter(names), "")
 
     def choose(self, structure: str) -> None:
+        """Make this the structure that the panels work on."""
         self._structure = structure
         self.changed.emit()
 
@@ -167,17 +171,16 @@ class Session(QObject):
 
     @property
     def cohort(self) -> Cohort | None:
+        """That of the current structure, if it has one."""
         cohort_status = self.cohort_status
         return cohort_status.cohorts.get(self.structure) if cohort_status else None
 
     @property
     def fingerprint(self) -> str:
         """Stands for the current cohort, or model file, among a result's inputs."""
-        cohort_status = self.cohort_status
-        opened = self.study.models.get(self.structure)
-        return (
-            str(id(opened)) if opened else cohort_status.fingerprints.get(self.structure, "") if cohort_status else ""
-        )
+        if opened := self.study.models.get(self.structure):
+            return str(id(opened))
+        return (self.cohort_status or CohortStatus()).fingerprints.get(self.structure, "")
 
     def model(self) -> ShapeModel | None:
         """The current structure's model, which is fitted as soon as it is wanted."""

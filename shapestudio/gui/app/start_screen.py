@@ -16,6 +16,8 @@ Cards = Mapping[str, tuple[str, Action]]
 
 
 class CardList(QWidget):
+    """A titled column of wide buttons, which is hidden while it has none."""
+
     def __init__(self, title: str) -> None:
         super().__init__()
         self.cards: dict[str, QPushButton] = {}
@@ -25,6 +27,7 @@ class CardList(QWidget):
         self._layout.addStretch(1)
 
     def offer(self, cards: Cards) -> None:
+        """Replace the cards."""
         for card in self.cards.values():
             card.hide()
             card.deleteLater()
@@ -39,7 +42,9 @@ class CardList(QWidget):
 
 
 class StartScreen(QWidget):
-    def __init__(self, logo: QIcon, open_folder: Action, open_files: Action) -> None:
+    """A place to drop files, above the samples and the recent projects."""
+
+    def __init__(self, logo: QIcon, open_folder: Action, open_files: Action, open_phases: Action) -> None:
         super().__init__()
         self.setObjectName("start")
         self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
@@ -59,7 +64,11 @@ class StartScreen(QWidget):
             _label("PLY, STL, OBJ, VTK, VTP, VTU, NIfTI, NRRD, MetaImage, point sets", "note"), alignment=_CENTRE
         )
         inside.addSpacing(8)
-        buttons = row(button("Open a folder…", open_folder, primary=True), button("Open files…", open_files))
+        buttons = row(
+            button("Open a folder…", open_folder, primary=True),
+            button("Open files…", open_files),
+            button("Shapes over time…", open_phases),
+        )
         inside.addWidget(buttons, alignment=_CENTRE)
 
         page = QWidget()
@@ -72,6 +81,7 @@ class StartScreen(QWidget):
         QHBoxLayout(self).addWidget(page, alignment=_CENTRE)
 
     def show_busy(self, busy: bool) -> None:
+        """Say whether something is being opened."""
         self._invitation.setText("Opening…" if busy else _INVITATION)
 
 

@@ -1,8 +1,6 @@
 """The main window, which joins the parts."""
 
-import gc
 import importlib
-import sys
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -11,6 +9,7 @@ from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QIcon, QShow
 from PySide6.QtWidgets import QMainWindow, QStackedWidget
 
 from shapestudio.core.executor import serial_blas
+from shapestudio.core.process import frozen_gc, quick_thread_switching
 from shapestudio.core.progress import Progress
 from shapestudio.formats.meshes.files import start_reader
 from shapestudio.gui.app.dialogs import Dialogs
@@ -18,40 +17,44 @@ from shapestudio.gui.app.document import Document
 from shapestudio.gui.app.exporter import Exporter
 from shapestudio.gui.app.intake import Intake
 from shapestudio.gui.app.jobs import PREPARING, Jobs
-from shapestudio.gui.app.menus import Commands
+from shapestudio.gui.app.menus import Menus
 from shapestudio.gui.app.session import Session
 from shapestudio.gui.app.start_screen import StartScreen
 from shapestudio.gui.app.status import Notices, StatusBar
 from shapestudio.gui.app.workspace import Workspace
 from shapestudio.gui.panels.base import Context
-from shapestudio.gui.panels.registry import MODULES, panel_class
+from shapestudio.gui.panels.registry import STEPS, panel_class
 from shapestudio.gui.viewport.view import Viewport
 from shapestudio.gui.widgets.controls import column, sentence
-from shapestudio.gui.widgets.theme import RESOURCES, Look
+from shapestudio.gui.widgets.theme import RESOURCES, Appearance
 
-# How long a worker may keep the interpreter from the window. A frame needs it hundreds of times; the default is 5 ms.
-_SWITCH_SECONDS = 0.0001
+# With its frame, the window then fits a screen of 1366 x 768.
 _SIZE = (1340, 720)
 _MESSAGE_MILLISECONDS = 8000
 
 
 class MainWindow(QMainWindow):
+    """The start screen or the workspace, between the toolbars and the status bar. It takes drops anywhere."""
+
     def __init__(self) -> None:
         super().__init__()
         self._may_close = False
         self._held = ExitStack()
-        self._held.callback(sys.setswitchinterval, sys.getswitchinterval())
-        sys.setswitchinterval(_SWITCH_SECONDS)
-        self.look, self.jobs, self.dialogs = Look(self), Jobs(self), Dialogs(self)
+        self._held.enter_context(quick_thread_switching())
+        self.appearance, self.jobs, self.dialogs = Appearance(self), Jobs(self), Dialogs(self)
         self.session = Session(self.jobs, self)
         self.document = Document(self.session, self.jobs, self.dialogs)
-        self.viewport, self.notices, self.status = Viewport(self.look), Notices(), StatusBar(self.jobs)
+        self.viewport, self.notices, self.status = (
+            Viewport(self.appearance),
+            Notices(self.session),
+            StatusBar(self.jobs),
+        )
         exporter = Exporter(self.session, self.jobs, self.dialogs, self.viewport)
         self.context = Context(
             self.session,
             self.jobs,
             self.viewport,
-            self.look,
+            self.appearance,
             self.dialogs,
             exporter,
             self.notices.add,
@@ -60,12 +63,15 @@ class MainWindow(QMainWindow):
         )
         self.intake, self.workspace = Intake(self.context, self.document), Workspace(self.context)
         self.setWindowIcon(QIcon(str(RESOURCES / "icon.svg")))
-        self.start = StartScreen(self.windowIcon(), self.open_folder, self.open_files)
-        self.commands = Commands(self)
+        self.start = StartScreen(
+            self.windowIcon(), self.context.browse_folder, self.context.browse_files, lambda: self.go_to("Phases")
+        )
+        self.menus = Menus(self, self.context, self.document, self.intake, self.workspace)
         self._pages = QStackedWidget()
         for page in (self.start, self.workspace):
             self._pages.addWidget(page)
-        self.setCentralWidget(column(self.notices, self._pages))
+        # Notices go at the foot, so that their coming and going moves no control.
+        self.setCentralWidget(column(self._pages, self.notices))
         self.setStatusBar(self.status)
         self.setAcceptDrops(True)
 
@@ -88,24 +94,20 @@ class MainWindow(QMainWindow):
             self.viewport.warm_up()
 
     def go_to(self, title: str) -> None:
+        """Open the step with this title."""
         if self.jobs.running(PREPARING):
             self.jobs.start("going", "", lambda _: title, self.go_to)
-        elif not self.session.study.empty or MODULES[title].starts_a_study:
+        elif not self.session.study.empty or STEPS[title].starts_a_study:
             self._pages.setCurrentWidget(self.workspace)
             self.workspace.open(title)
-        self.commands.refresh()
+            self.document.note_place(title)
+        self.menus.refresh()
 
     def open_paths(self, paths: list[Path]) -> None:
+        """Take files that were dropped or opened. The open step has first claim, and the rest join the study."""
         panel = self.workspace.panel
         if not (panel and panel.take(paths)):
             self.intake.open(paths)
-
-    def open_files(self) -> None:
-        self.open_paths(self.dialogs.files("Open shapes, a table, a model or a project"))
-
-    def open_folder(self) -> None:
-        if folder := self.dialogs.folder("Open a folder of shapes"):
-            self.open_paths([folder])
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if _dropped_paths(event):
@@ -135,13 +137,12 @@ class MainWindow(QMainWindow):
 
     def _prepare(self, progress: Progress) -> None:
         """Done on a worker once the window is up, so that neither the start nor a first click waits for it."""
-        for title in progress.track(MODULES):
+        for title in progress.track(STEPS):
             panel_class(title)
         importlib.import_module("shapestudio.study.storage.stored_kinds")
         # BLAS's own threads make small solves slow, and numpy holds the interpreter lock during those.
         self._held.enter_context(serial_blas)
-        gc.freeze()  # or each full collection would scan all these modules, for a tenth of a second
-        self._held.callback(gc.unfreeze)
+        self._held.enter_context(frozen_gc())
 
     def _allow_closing(self) -> None:
         self._may_close = True
@@ -158,25 +159,34 @@ class MainWindow(QMainWindow):
         self.notices.dismiss()
         self.viewport.look_from("Anterior")
         self.workspace.forget_panels()
-        self.start.samples.offer(self.commands.sample_cards())
-        self.start.recent.offer(self.commands.recent_cards())
+        self.start.samples.offer(self.menus.sample_cards())
+        self.start.recent.offer(self.menus.recent_cards())
 
     def _refresh(self) -> None:
         study, title = self.session.study, self.workspace.title
-        empty = study.empty and not (title and MODULES[title].starts_a_study)
+        empty = study.empty and not (title and STEPS[title].starts_a_study)
         self._pages.setCurrentWidget(self.start if empty else self.workspace)
         if empty:
             self.workspace.leave()
         elif self.workspace.panel:
             self.workspace.refresh()
         else:
-            over_time = study.phases or study.phase_models
-            self.workspace.open("Model" if self.session.structures else "Phases" if over_time else "Couple")
-        self.commands.refresh()
+            self.workspace.open(self._first_step())
+        self.document.note_place(self.workspace.title)
+        self.menus.refresh()
+
+    def _first_step(self) -> str:
+        """Where the project was left, or else the step that shows what the study holds."""
+        study = self.session.study
+        if self.document.step in STEPS:
+            return self.document.step
+        if self.session.structures:
+            return "Model"
+        return "Phases" if study.phases or study.phase_models else "Couple"
 
     def _retitle(self) -> None:
-        name = self.document.name
-        self.setWindowTitle(f"{name}{' *' * self.document.unsaved} – ShapeStudio" if name else "ShapeStudio")
+        name, mark = self.document.name, " *" if self.document.unsaved else ""
+        self.setWindowTitle(f"{name}{mark} – ShapeStudio" if name else "ShapeStudio")
 
 
 def _dropped_paths(event: QDropEvent) -> list[Path]:

@@ -7,13 +7,17 @@ from PySide6.QtWidgets import QLabel, QSizePolicy, QSplitter, QStackedWidget, QW
 from shapestudio.figures.scenes.scene import VIEWS
 from shapestudio.gui.panels.base import Context, Panel
 from shapestudio.gui.panels.registry import panel_class
-from shapestudio.gui.widgets.controls import Dropdown, column, icon_button, row, text_button
+from shapestudio.gui.widgets.controls import Dropdown, ScrollingText, column, icon_button, row, text_button
 
-_PANEL_WIDTH = 330
+_PANEL_WIDTH, _MIN_PANEL_WIDTH = 330, 310
+# A splitter divides its room in the ratio of the sizes that it is given, if they add up to more than it has.
+_WHOLE = 10_000
 _SETTLING_MILLISECONDS = 15
 
 
 class Workspace(QSplitter):
+    """Holds each step's panel once it has been opened. ``title`` is that of the open step, if there is one."""
+
     def __init__(self, context: Context) -> None:
         super().__init__()
         self.panels: dict[str, Panel] = {}
@@ -29,8 +33,11 @@ class Workspace(QSplitter):
             Qt.Orientation.Horizontal, self._beside, column(self._view_buttons(), _ViewFrame(context.viewport))
         )
         self._down = _splitter(Qt.Orientation.Vertical, self._across, self._below)
-        left = column(self._chooser, self._controls)
-        left.setMinimumWidth(_PANEL_WIDTH - 20)
+        self.remarks = ScrollingText()
+        self.remarks.setObjectName("remarks")
+        self.remarks.hide()
+        left = column(self._chooser, self._controls, self.remarks)
+        left.setMinimumWidth(_MIN_PANEL_WIDTH)
         for widget in (left, self._down):
             self.addWidget(widget)
         self.setHandleWidth(1)
@@ -41,9 +48,11 @@ class Workspace(QSplitter):
 
     @property
     def panel(self) -> Panel | None:
+        """That of the open step."""
         return self.panels.get(self.title)
 
     def open(self, title: str) -> None:
+        """Show the step with this title."""
         if title == self.title:
             return
         self.leave()
@@ -67,16 +76,18 @@ class Workspace(QSplitter):
             self._divide(self.panel)
 
     def _divide(self, panel: Panel) -> None:
-        beside, below = (round(10_000 * share) for share in panel.shares)
-        across, down = self._sizes.get(self.title, ([beside, 10_000 - beside], [10_000 - below, below]))
+        beside, below = (round(_WHOLE * share) for share in panel.shares)
+        across, down = self._sizes.get(self.title, ([beside, _WHOLE - beside], [_WHOLE - below, below]))
         self._across.setSizes(across)
         self._down.setSizes(down)
 
     def leave(self) -> None:
+        """Close the open step, and clear what it put outside its panel."""
         if self.panel:
             self.panel.leave()
             self._context.jobs.drop("film")
             self._context.viewport.grip = None
+            self._context.viewport.probed.emit("")
             if all(self._down.sizes()):
                 self._sizes[self.title] = self._across.sizes(), self._down.sizes()
         self.title = ""
@@ -89,12 +100,23 @@ class Workspace(QSplitter):
         self.panels.clear()
 
     def refresh(self) -> None:
+        """Bring the open panel up to date with the study."""
         session = self._context.session
         self.structure.offer(session.structures)
         self.structure.select(session.structure)
         if self.panel:
             self._chooser.setVisible(self.panel.has_structure and len(session.structures) > 1)
             self.panel.refresh()
+            if session.cohort_status:
+                self._show_remarks(self.panel)
+
+    def _show_remarks(self, panel: Panel) -> None:
+        """Who was left out comes first, since the notes may fill the few lines that show."""
+        cohorts = list(panel.cohorts_shown()) if panel.shows_remarks else []
+        notes = {note for cohort in cohorts for note in cohort.notes}
+        remarks = dict.fromkeys(remark for cohort in cohorts for remark in cohort.remarks)
+        self.remarks.say(sorted(remarks, key=lambda remark: remark in notes))
+        self.remarks.setVisible(bool(remarks))
 
     def _view_buttons(self) -> QWidget:
         viewport = self._context.viewport

@@ -1,6 +1,6 @@
 """What every panel is made of."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QFrame, QScrollArea, QVBoxLayout, QWidget
 
 from shapestudio.core.arrays import Array
+from shapestudio.core.shapes import Cohort
 from shapestudio.figures.scenes.scene import Cell, Layer, Scene
 from shapestudio.gui.app.dialogs import Dialogs
 from shapestudio.gui.app.exporter import Exporter
@@ -18,31 +19,52 @@ from shapestudio.gui.app.session import Session
 from shapestudio.gui.viewport.view import Viewport
 from shapestudio.gui.widgets.chart_view import ChartView
 from shapestudio.gui.widgets.controls import Action, sentence
-from shapestudio.gui.widgets.theme import Look
+from shapestudio.gui.widgets.theme import Appearance
 from shapestudio.study.results.models import MODEL
 
 
 @dataclass(frozen=True)
 class Context:
+    """The parts of the window that a panel may use.
+
+    ``notify`` shows notices, ``go_to`` opens a step by its title, and ``open_paths`` does what a drop does.
+    """
+
     session: Session
     jobs: Jobs
     viewport: Viewport
-    look: Look
+    appearance: Appearance
     dialogs: Dialogs
     exporter: Exporter
     notify: Callable[[list[str]], None]
     go_to: Callable[[str], None]
     open_paths: Callable[[list[Path]], None]
 
+    def browse_files(self, title: str = "Open shapes, a table, a model or a project") -> None:
+        """Ask for files, and do with them what a drop would."""
+        if paths := self.dialogs.files(title):
+            self.open_paths(paths)
+
+    def browse_folder(self, title: str = "Open a folder of shapes") -> None:
+        """Ask for a folder, and do with it what a drop would."""
+        if folder := self.dialogs.folder(title):
+            self.open_paths([folder])
+
 
 class Panel(QScrollArea):
-    """The controls of one step. ``beside`` and ``below`` are what it shows to the left of the 3D view and under it."""
+    """The controls of one step. ``beside`` and ``below`` are what it shows to the left of the 3D view and under it.
+
+    A panel builds its controls in ``__init__``, passes them to ``stack``, and implements ``refresh``. It disables a
+    control with ``allow`` and does not hide it, so that the others stay where they are.
+    """
 
     below_wanted = Signal(bool)
     # The share of the width that ``beside`` takes, and of the height that ``below`` takes.
     shares = (0.5, 0.36)
     # Whether the structure chooser above the panel means anything to it.
     has_structure = True
+    # Whether the remarks of ``cohorts_shown``, such as who was left out, stand under the panel.
+    shows_remarks = True
 
     def __init__(self, context: Context) -> None:
         super().__init__()
@@ -64,10 +86,15 @@ class Panel(QScrollArea):
         """Bring the controls and the view up to date. Called on every change while the panel is shown."""
         raise NotImplementedError
 
+    def cohorts_shown(self) -> Iterable[Cohort]:
+        """Those that the panel's results come from; by default, that of the current structure."""
+        return [cohort] if (cohort := self.session.cohort) else []
+
     def leave(self) -> None:
         """Another panel takes over the view."""
 
     def dispose(self) -> None:
+        """Delete the panel and its charts."""
         for view in self._charts.values():
             view.clear()
         for widget in filter(None, (self.beside, self.below, self)):
@@ -89,7 +116,8 @@ class Panel(QScrollArea):
         }
 
     def chart_view(self, title: str, clicked: Callable[[Any], object] | None = None) -> ChartView:
-        view = self._charts[title] = ChartView(self.jobs, self.context.look, clicked)
+        """A place for a chart, which the Export menu then offers under ``title``."""
+        view = self._charts[title] = ChartView(self.jobs, self.context.appearance, clicked)
         return view
 
     def stack(self, *widgets: QWidget, stretched: QWidget | None = None) -> None:
@@ -123,5 +151,5 @@ class Panel(QScrollArea):
             self.view3d.say("Cancelled. Press F5 to compute it again.")
         elif reason := failure or self.session.obstacle():
             self.view3d.say(sentence(reason))
-        elif not self.view3d.stage.scene.cells:
+        elif not self.view3d.scene_renderer.scene.cells:
             self.view3d.say(doing)

@@ -3,9 +3,11 @@
 from dataclasses import replace
 from typing import Any
 
+from shapestudio.core.shapes import Cohort
 from shapestudio.core.words import counted, listed
 from shapestudio.figures.colours import structure_colour
 from shapestudio.gui.app.session import Session
+from shapestudio.gui.panels.settings_form import MAX_COMPONENTS
 from shapestudio.gui.widgets.controls import CollapsibleSection, Dropdown, Number, Text, button, sentence
 from shapestudio.gui.widgets.table import Row, TableView
 from shapestudio.models.coupled.model import CoupledModel
@@ -17,6 +19,8 @@ _NEEDS_TWO = "A coupled model needs two or more corresponded structures of the s
 
 
 class CouplingForm(CollapsibleSection):
+    """The settings of the coupled model or, while a model file is open, the button that closes it."""
+
     def __init__(self, session: Session, folded: bool = False) -> None:
         super().__init__("Coupled model", folded)
         self._session = session
@@ -26,15 +30,16 @@ class CouplingForm(CollapsibleSection):
         self.method = Dropdown(
             lambda: self._set(method=self.method.value), {name: each.label for name, each in COUPLED_METHODS.items()}
         )
-        self.components = Number(lambda: self._set(components=self.components.value()), 0, 200, 0)
+        self.components = Number(lambda: self._set(components=self.components.value()), 0, MAX_COMPONENTS, 0)
         self.components.setSpecialValueText("Automatic")
-        self._summary = Text()
+        self._summary = Text(lines=2)
         self._close = button("Close the model file", lambda: session.change("closing the model", coupled_file=None))
         self.add(("Observed", self.observed), self.hidden, ("Method", self.method), ("Components", self.components))
         self.add(self._summary, self._close)
 
     @property
     def pairing(self) -> CouplingSettings:
+        """The study's settings, with the names of structures that have cohorts."""
         return self._session.study.pairing.among(list(self._session.singles.cohorts))
 
     def refresh(self) -> CoupledModel | None:
@@ -63,6 +68,11 @@ class CouplingForm(CollapsibleSection):
         )
         return model
 
+    def cohorts(self) -> list[Cohort]:
+        """Those that are coupled."""
+        pairing = self.pairing
+        return list(self._session.singles.of([pairing.observed, *pairing.hidden]).cohorts.values())
+
     def why_no_model(self) -> str:
         """For as long as ``refresh`` gives none."""
         if self._session.cohort_status and not self.pairing.hidden:
@@ -70,6 +80,7 @@ class CouplingForm(CollapsibleSection):
         return sentence(self._session.result(COUPLED_MODEL).failure) or "Fitting the coupled model…"
 
     def colours(self, model: CoupledModel) -> dict[str, str]:
+        """Each of the model's structures has the colour that it has elsewhere in the study."""
         session = self._session
         return {
             name: session.colour(name) if name in session.structures else structure_colour(name, index)
@@ -77,11 +88,8 @@ class CouplingForm(CollapsibleSection):
         }
 
     def _tick(self, name: str, on: bool) -> None:
-        if (
-            hidden := (*self.pairing.hidden, name)
-            if on
-            else tuple(each for each in self.pairing.hidden if each != name)
-        ):
+        others = tuple(each for each in self.pairing.hidden if each != name)
+        if hidden := (*others, name) if on else others:
             self._set(hidden=hidden)
 
     def _set(self, **fields: Any) -> None:

@@ -15,6 +15,9 @@ MAX_DEVIATIONS = 3.0
 _MAX_SLIDERS = 60
 _ROWS_AT_ONCE, _ROW_MILLISECONDS = 15, 20
 _SWING_SECONDS = 3.0
+# About 60 frames a second.
+_FRAME_MILLISECONDS = 16
+_STEP_DEVIATIONS = 0.02
 
 
 class Player:
@@ -22,12 +25,16 @@ class Player:
 
     def __init__(self, parent: QWidget, advanced: Callable[[float], object], seconds: float = _SWING_SECONDS) -> None:
         self._clock = QElapsedTimer()
-        self._timer = QTimer(parent, interval=16)
+        self._timer = QTimer(parent, interval=_FRAME_MILLISECONDS)
         self._timer.timeout.connect(lambda: advanced(self._clock.elapsed() / 1000 / seconds % 1))
 
     def play(self, playing: bool) -> None:
+        """Start a cycle from its beginning, or stop."""
         self._clock.start()
-        self._timer.start() if playing else self._timer.stop()
+        if playing:
+            self._timer.start()
+        else:
+            self._timer.stop()
 
 
 def swing(cycle: float) -> float:
@@ -49,6 +56,8 @@ class ModeSliders(QWidget):
         self._rows: list[tuple[QLabel, Slider, QLabel, QToolButton]] = []
         self._playing: int | None = None
         self._player = Player(self, self._advance)
+        self._more_rows = QTimer(self, singleShot=True, interval=_ROW_MILLISECONDS)
+        self._more_rows.timeout.connect(self._show_rows)
         self._icons = {False: icon("play"), True: icon("pause")}
         self._grid = QGridLayout(self)
         self._grid.setContentsMargins(0, 0, 0, 0)
@@ -57,6 +66,7 @@ class ModeSliders(QWidget):
         self._grid.setColumnStretch(1, 1)
 
     def set_modes(self, names: Sequence[str], notes: Sequence[str] = ()) -> None:
+        """Offer these modes, each at 0. ``notes`` stand beside the sliders."""
         self.stop()
         self._names, self._notes = names, notes
         self.active = self.active if self.active < len(names) else 0
@@ -64,11 +74,13 @@ class ModeSliders(QWidget):
         self._show_rows()
 
     def set(self, deviations: Array) -> None:
+        """Move the sliders without calling ``moved``."""
         self.deviations = np.array(deviations, float)
         for slider, value in zip(self.sliders, self.deviations, strict=False):
             slider.set(value)
 
     def play(self, index: int | None) -> None:
+        """Swing this mode to and fro. One that was swinging returns to 0."""
         if self._playing is not None:
             self.deviations[self._playing] = 0.0
             self.sliders[self._playing].set(0.0)
@@ -80,6 +92,7 @@ class ModeSliders(QWidget):
         self._player.play(index is not None)
 
     def stop(self) -> None:
+        """End any swinging."""
         self.play(None)
 
     def _show_rows(self) -> None:
@@ -96,10 +109,10 @@ class ModeSliders(QWidget):
                 slider.bar.setAccessibleName(f"Mode {self._names[index]}")
         self.set(self.deviations)
         if len(self._rows) < wanted:
-            QTimer.singleShot(_ROW_MILLISECONDS, self, self._show_rows)
+            self._more_rows.start()
 
     def _add_row(self, index: int) -> None:
-        slider = Slider(lambda: self._slid(index), -MAX_DEVIATIONS, MAX_DEVIATIONS, 0.02, "{:+.1f}")
+        slider = Slider(lambda: self._slid(index), -MAX_DEVIATIONS, MAX_DEVIATIONS, _STEP_DEVIATIONS, "{:+.1f}")
         play = icon_button("play", "Play this mode", lambda: self._toggle(index))
         note = QLabel(alignment=Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         note.setToolTip("The component's share of the variance")

@@ -1,30 +1,49 @@
-"""The panels, in the order of a study. Each is imported and built when it is first opened."""
+"""The steps of a study, in their groups. A step's panel is imported and built when it is first opened."""
 
 import importlib
 from typing import NamedTuple
 
 from shapestudio.gui.panels.base import Panel
 
+# The path through a study, as the toolbar shows it: each group's title and Material Design icon.
+GROUPS = {
+    "Data": "database-outline",
+    "Correspond": "vector-triangle",
+    "Model": "tune-variant",
+    "Analyse": "sigma",
+    "Apply": "account-arrow-right-outline",
+}
 
-class Module(NamedTuple):
-    icon: str
+
+class Step(NamedTuple):
+    """``group`` is one of ``GROUPS``. A step that ``starts_a_study`` can be opened before there is one."""
+
+    group: str
     purpose: str
     starts_a_study: bool = False
 
 
-MODULES = {
-    "Data": Module("database-outline", "Subjects and structures"),
-    "Correspond": Module("vector-triangle", "From raw surfaces to matching points"),
-    "Model": Module("tune-variant", "The mean shape and its modes"),
-    "Reconstruct": Module("backup-restore", "How well a model describes one shape"),
-    "Complete": Module("puzzle-outline", "The whole shape from a fragment"),
-    "Evaluate": Module("chart-line", "Which method models the organ best"),
-    "Statistics": Module("sigma", "Group differences, regression and classification"),
-    "Couple": Module("link-variant", "Predict hidden structures from a visible one"),
-    "Segment": Module("view-grid-outline", "Fit a coupled model to a scan"),
-    "Phases": Module("heart-pulse", "Shapes over time", starts_a_study=True),
+# The step "Name" is the class NamePanel in name/panel.py. A group opens on the first of its steps.
+STEPS = {
+    "Data": Step("Data", "Look at the subjects and structures, and choose which to include"),
+    "Correspond": Step("Correspond", "Check the shapes, and give them matching points"),
+    "Model": Step("Model", "The mean shape, and the modes in which the subjects vary"),
+    "Evaluate": Step("Model", "Which method models the organ best, and which subjects are outliers"),
+    "Couple": Step("Model", "Predict hidden structures from a visible one"),
+    "Phases": Step("Model", "Model shapes over time", starts_a_study=True),
+    "Statistics": Step("Analyse", "Group differences, regression and classification"),
+    "Reconstruct": Step("Apply", "How well the model describes one shape"),
+    "Complete": Step("Apply", "Estimate the whole shape from a fragment"),
+    "Segment": Step("Apply", "Fit a coupled model to a scan"),
 }
+MODULES = STEPS
+
+
+def steps_of(group: str) -> list[str]:
+    """The titles of a group's steps, in order."""
+    return [title for title, step in STEPS.items() if step.group == group]
 
 
 def panel_class(title: str) -> type[Panel]:
-    return getattr(importlib.import_module(f"shapestudio.gui.panels.{title.lower()}.panel"), f"{title}Panel")
+    """Import the panel of the step with this title."""
+    return getattr(importlib.import_module(f"{__package__}.{title.lower()}.panel"), f"{title}Panel")

@@ -8,6 +8,8 @@ from shapestudio.models.fit import most_components
 from shapestudio.models.registry import METHODS
 
 _ALIGNMENTS = {"rigid": "Rigid (keeps size)", "similarity": "Similarity (removes size)", "none": "None"}
+# The top of the controls for a number of components.
+MAX_COMPONENTS = 200
 FROM_FILE = "A model file keeps the settings that it was fitted with"
 
 
@@ -26,6 +28,7 @@ class SettingsForm:
         self.uncentred.setToolTip("Subtract no mean, as the equations of Chen and Shapiro are printed")
 
     def refresh(self) -> None:
+        """Show the study's settings, or those of the current model file."""
         session = self._session
         settings, cohort, opened = session.study.settings, session.cohort, session.study.models.get(session.structure)
         self.method.select(opened.method_name if opened else settings.method)

@@ -5,6 +5,9 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QWidget
 
+from shapestudio.core.ambiguity import ReadOptions
+from shapestudio.core.progress import Progress
+from shapestudio.gui.app.asking import read_asking
 from shapestudio.gui.panels.base import Context
 from shapestudio.gui.widgets.controls import Action, Dropdown, icon_button, row
 from shapestudio.study.loading.inputs import load_shapes
@@ -19,7 +22,11 @@ class ShapeChooser(QWidget):
         super().__init__()
         self._context, self._chosen, self._with_subjects = context, chosen, with_subjects
         self.choice = Dropdown(chosen)
-        browse = icon_button("folder-open-outline", "Open a new shape, or drop one on the window", self._browse)
+        browse = icon_button(
+            "folder-open-outline",
+            "Open a new shape, or drop one on the window",
+            lambda: context.browse_files("Open a new shape"),
+        )
         row(self.choice, browse, parent=self)
 
     @property
@@ -28,9 +35,11 @@ class ShapeChooser(QWidget):
 
     @property
     def name(self) -> str:
+        """That of the chosen subject; empty if there is none."""
         return self.value.subject if isinstance(self.value, Shape) else self.value or ""
 
     def refresh(self) -> None:
+        """Offer the shapes that suit the current structure."""
         session = self._context.session
         if session.cohort_status is None:
             return
@@ -46,18 +55,20 @@ class ShapeChooser(QWidget):
                 options[shape] = f"{shape.subject} (cut off)"
         namesakes = Counter(shape.subject for shape in study.test_shapes)
         for shape in study.test_shapes:
-            options[shape] = f"{shape.subject} (new{f', {shape.structure}' * (namesakes[shape.subject] > 1)})"
+            note = f"new, {shape.structure}" if namesakes[shape.subject] > 1 else "new"
+            options[shape] = f"{shape.subject} ({note})"
         self.choice.offer(options)
 
     def take(self, paths: list[Path]) -> bool:
         """Files become new shapes to choose from. A folder is a cohort, and is left to the study."""
         if not paths or not holds_only_shapes(paths):
             return False
-        self._context.session.work(f"reading {paths}", "Reading", lambda p: load_shapes(paths, progress=p), self._add)
-        return True
 
-    def _browse(self) -> None:
-        self.take(self._context.dialogs.files("Open a new shape"))
+        def read(options: ReadOptions, progress: Progress) -> Loaded:
+            return load_shapes(paths, progress=progress, options=options)
+
+        read_asking(self._context, f"reading {paths}", "Reading", read, self._add)
+        return True
 
     def _add(self, loaded: Loaded) -> None:
         session = self._context.session

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QWidget
 
 from shapestudio.figures.rendering.renderer import SceneRenderer
 from shapestudio.figures.scenes.scene import ColourScale
-from shapestudio.gui.widgets.theme import Look
+from shapestudio.gui.widgets.theme import Appearance
 
 _Align = Qt.AlignmentFlag
 _MARGIN = 12
@@ -18,18 +18,24 @@ _AXES = (("R", "L", "#c9a227"), ("A", "P", "#4f9d45"), ("I", "S", "#e0533d"))
 
 
 class Annotations(QWidget):
-    def __init__(self, parent: QWidget, stage: SceneRenderer, look: Look) -> None:
+    def __init__(self, parent: QWidget, scene_renderer: SceneRenderer, appearance: Appearance) -> None:
         super().__init__(parent)
-        self._stage, self._look = stage, look
+        self._scene_renderer, self._appearance = scene_renderer, appearance
         self._shown: tuple[object, object] = (None, None)
         self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
 
     def follow(self) -> None:
         """Repaint what has changed. While a slider moves, that is only the caption."""
-        stage, scene = self._stage, self._stage.scene
+        scene_renderer, scene = self._scene_renderer, self._scene_renderer.scene
         labels = [cell.label for cell in scene.cells]
         heading = scene.caption, labels[:1]
-        rest = labels[1:], scene.scale, stage.axes().tolist(), stage.label_places().tolist(), stage.label_width()
+        rest = (
+            labels[1:],
+            scene.scale,
+            scene_renderer.axes().tolist(),
+            scene_renderer.label_places().tolist(),
+            scene_renderer.label_width(),
+        )
         if rest != self._shown[1] or (heading != self._shown[0] and len(labels) != 1):
             self.update()
         elif heading != self._shown[0]:
@@ -37,10 +43,10 @@ class Annotations(QWidget):
         self._shown = heading, rest
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        scene = self._stage.scene
+        scene = self._scene_renderer.scene
         with QPainter(self) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            painter.setPen(QColor(self._look.theme.text))
+            painter.setPen(QColor(self._appearance.theme.text))
             if not scene.cells:
                 room = self.rect().adjusted(40, 0, -40, 0)
                 painter.drawText(room, _Align.AlignCenter | Qt.TextFlag.TextWordWrap, scene.caption)
@@ -64,9 +70,12 @@ class Annotations(QWidget):
             self._draw_marker(painter)
 
     def _draw_labels(self, painter: QPainter) -> None:
-        width, line = self._stage.label_width() * self.height(), painter.fontMetrics().height()
-        places = self._stage.label_places() * (self.height(), -self.height()) + (self.width() / 2, self.height() / 2)
-        for cell, (x, y) in zip(self._stage.scene.cells, places, strict=True):
+        width, line = self._scene_renderer.label_width() * self.height(), painter.fontMetrics().height()
+        places = self._scene_renderer.label_places() * (self.height(), -self.height()) + (
+            self.width() / 2,
+            self.height() / 2,
+        )
+        for cell, (x, y) in zip(self._scene_renderer.scene.cells, places, strict=True):
             fits = painter.fontMetrics().horizontalAdvance(cell.label) <= width
             lines = [cell.label] if fits else cell.label.split(": ", 1)
             text = "\n".join(
@@ -92,7 +101,7 @@ class Annotations(QWidget):
         centre = QPointF(self.width(), self.height()) - QPointF(1, 1) * (_MARKER_RADIUS + _MARGIN + 6)
         ends = [
             (sign * direction, letter, colour)
-            for direction, (*letters, colour) in zip(self._stage.axes().T, _AXES, strict=True)
+            for direction, (*letters, colour) in zip(self._scene_renderer.axes().T, _AXES, strict=True)
             for sign, letter in zip((-1, 1), letters, strict=True)
         ]
         for (right, up, toward), letter, name in sorted(ends, key=lambda end: end[0][2]):
@@ -101,7 +110,7 @@ class Annotations(QWidget):
             painter.setOpacity(1.0 if toward > -0.2 else 0.45)
             painter.setPen(QPen(colour, 1.5))
             painter.drawLine(centre, tip)
-            painter.setBrush(QColor(self._look.theme.background))
+            painter.setBrush(QColor(self._appearance.theme.background))
             painter.drawEllipse(tip, 8.5, 8.5)
-            painter.setPen(QColor(self._look.theme.text))
+            painter.setPen(QColor(self._appearance.theme.text))
             painter.drawText(QRectF(tip.x() - 9, tip.y() - 9, 18, 18), _Align.AlignCenter, letter)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 import numpy as np
-from PySide6.QtCore import QLineF, QObject, QPointF, Qt, Signal
+from PySide6.QtCore import QEvent, QLineF, QObject, QPointF, Qt, Signal
 from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QPen, QWheelEvent
 from PySide6.QtWidgets import QWidget
 
@@ -109,6 +109,9 @@ class SliceView(QWidget):
             slices.changed.emit()
         value = float(values_at(slices.image, point[None], smooth=False)[0])
         slices.probed.emit(f"{position_text(point)} mm" + f"; value {value:.5g}" * (not np.isnan(value)))
+
+    def leaveEvent(self, event: QEvent) -> None:
+        self._slices.probed.emit("")
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         if event.button() == Qt.MouseButton.LeftButton and self._slices.image:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from PySide6.QtCore import QPointF, Qt, QTimer, Signal
+from PySide6.QtCore import QEvent, QPointF, Qt, QTimer, Signal
 from PySide6.QtGui import QImage, QKeyEvent, QMouseEvent, QResizeEvent
 from pyvistaqt import QtInteractor
 
@@ -13,7 +13,7 @@ from shapestudio.core.shapes import Surface
 from shapestudio.figures.rendering.renderer import SceneRenderer
 from shapestudio.figures.scenes.scene import Cell, Layer, Scene
 from shapestudio.gui.viewport.annotations import Annotations
-from shapestudio.gui.widgets.theme import Look
+from shapestudio.gui.widgets.theme import Appearance
 
 _CLICK_PIXELS = 4
 _PROBE_MILLISECONDS = 60
@@ -39,28 +39,28 @@ class Viewport(QtInteractor):
     clicked = Signal(object, object)  # the cell's key, the point
     probed = Signal(str)
 
-    def __init__(self, look: Look) -> None:
+    def __init__(self, appearance: Appearance) -> None:
         # Multisampling costs two thirds of the frame rate on software OpenGL.
         super().__init__(multi_samples=0, auto_update=False, lighting="none")
         self.setAcceptDrops(False)  # or it would read dropped files itself
         self.setMinimumSize(240, 160)
         self.grip: Grip | None = None
-        self.stage = SceneRenderer(self.renderer)
-        self._look = look
-        self._annotations = Annotations(self, self.stage, look)
+        self.scene_renderer = SceneRenderer(self.renderer)
+        self._appearance = appearance
+        self._annotations = Annotations(self, self.scene_renderer, appearance)
         self._pressed_at = self._pointer = QPointF()
         self._seized: Array | None = None
         self._probe_timer = QTimer(self, singleShot=True, interval=_PROBE_MILLISECONDS)
         self._probe_timer.timeout.connect(self._probe)
         self.frameSwapped.connect(self._fill, Qt.ConnectionType.QueuedConnection)
         # Qt does not repaint a widget that lies over an OpenGL one when only that one changes.
-        self.stage.camera.AddObserver("ModifiedEvent", lambda *_: self._annotations.follow())
-        look.changed.connect(self._paint_sky)
+        self.scene_renderer.camera.AddObserver("ModifiedEvent", lambda *_: self._annotations.follow())
+        appearance.changed.connect(self._paint_sky)
         self._paint_sky()
 
     def show_scene(self, scene: Scene) -> None:
-        if scene is not self.stage.scene:
-            self.stage.show(scene)
+        if scene is not self.scene_renderer.scene:
+            self.scene_renderer.show(scene)
             self._annotations.follow()
             self.update()
 
@@ -68,20 +68,20 @@ class Viewport(QtInteractor):
         self.show_scene(Scene(caption=message))
 
     def look_from(self, side: str, oblique: bool = False) -> None:
-        self.stage.look_from(side)
+        self.scene_renderer.look_from(side)
         if oblique:
-            self.stage.camera.Azimuth(48)
-            self.stage.camera.Elevation(22)
+            self.scene_renderer.camera.Azimuth(48)
+            self.scene_renderer.camera.Elevation(22)
         self.update()
 
     def reset_view(self) -> None:
-        self.stage.fit_to_view()
+        self.scene_renderer.fit_to_view()
         self.update()
 
     def pixels(self) -> Array:
         """(height, width, 3) bytes of the view, with its words."""
-        while not self.stage.complete:
-            self.stage.fill()
+        while not self.scene_renderer.complete:
+            self.scene_renderer.fill()
         image = self.grab().toImage().convertToFormat(QImage.Format.Format_RGBA8888)
         return np.frombuffer(image.constBits(), np.uint8).reshape(image.height(), image.width(), 4)[..., :3].copy()
 
@@ -94,9 +94,9 @@ class Viewport(QtInteractor):
         def step() -> None:
             if steps and not self.isVisible() and self.window().isVisible():
                 layers = steps.pop(0)
-                self.stage.show(Scene((Cell(layers),) if layers else ()))
+                self.scene_renderer.show(Scene((Cell(layers),) if layers else ()))
                 self.grabFramebuffer()
-                self.stage.show(Scene())
+                self.scene_renderer.show(Scene())
                 QTimer.singleShot(10, self, step)
 
         QTimer.singleShot(50, self, step)
@@ -104,7 +104,7 @@ class Viewport(QtInteractor):
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
         self._annotations.resize(self.size())
-        self.stage.resize(self.width(), self.height())
+        self.scene_renderer.resize(self.width(), self.height())
         self.update()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
@@ -125,8 +125,8 @@ class Viewport(QtInteractor):
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         if self.grip and self._seized is not None:
-            step = (event.position() - self._pressed_at) / (self.height() * self.stage.view_per_mm())
-            self.grip.moved(self._seized + np.array([step.x(), -step.y()]) @ self.stage.axes()[:2])
+            step = (event.position() - self._pressed_at) / (self.height() * self.scene_renderer.view_per_mm())
+            self.grip.moved(self._seized + np.array([step.x(), -step.y()]) @ self.scene_renderer.axes()[:2])
         elif event.buttons():
             super().mouseMoveEvent(event)
         else:
@@ -142,20 +142,25 @@ class Viewport(QtInteractor):
         if still and event.button() == Qt.MouseButton.LeftButton and (hit := self._pick(event.position())):
             self.clicked.emit(hit[0].key, hit[1])
 
+    def leaveEvent(self, event: QEvent) -> None:
+        super().leaveEvent(event)
+        self._probe_timer.stop()
+        self.probed.emit("")
+
     def _fill(self) -> None:
-        if not self.stage.complete:
-            self.stage.fill()
+        if not self.scene_renderer.complete:
+            self.scene_renderer.fill()
             self.update()
 
     def _pick(self, position: QPointF) -> tuple[Cell, Array] | None:
         ratio = self.devicePixelRatioF()
-        return self.stage.pick(position.x() * ratio, (self.height() - position.y()) * ratio)
+        return self.scene_renderer.pick(position.x() * ratio, (self.height() - position.y()) * ratio)
 
     def _probe(self) -> None:
         hit = self._pick(self._pointer) if self.isVisible() else None
         self.probed.emit(f"{position_text(hit[1])} mm" if hit else "")
 
     def _paint_sky(self) -> None:
-        bottom, top = self._look.theme.sky
+        bottom, top = self._appearance.theme.sky
         self.renderer.set_background(bottom, top=top)
         self.update()

@@ -13,7 +13,7 @@ from shapestudio.core.progress import Progress
 from shapestudio.figures.canvas import Chart, RenderedChart, render_chart
 from shapestudio.gui.app.jobs import Jobs
 from shapestudio.gui.widgets.controls import tip
-from shapestudio.gui.widgets.theme import Look
+from shapestudio.gui.widgets.theme import Appearance
 
 _REACH_PIXELS = 14
 # matplotlib competes with the window for the interpreter, so it lets the rest of the panel be painted first.
@@ -23,18 +23,18 @@ _COURTESY_SECONDS = 0.06
 class ChartView(QWidget):
     """``clicked`` gets the value of the target nearest a click."""
 
-    def __init__(self, jobs: Jobs, look: Look, clicked: Callable[[Any], object] | None = None) -> None:
+    def __init__(self, jobs: Jobs, appearance: Appearance, clicked: Callable[[Any], object] | None = None) -> None:
         super().__init__()
         self.chart: Chart | None = None
         self.picture: RenderedChart | None = None
-        self._jobs, self._look, self._clicked = jobs, look, clicked
+        self._jobs, self._appearance, self._clicked = jobs, appearance, clicked
         self._key: Hashable = None
         self._image = QImage()
         self._placeholder = ""
         self._outdated = False
         self.setMinimumSize(200, 150)
         self.setMouseTracking(True)
-        look.changed.connect(self._redraw)
+        appearance.changed.connect(self._redraw)
 
     def show_chart(self, key: Hashable, make: Callable[[], Chart]) -> None:
         """Nothing is redrawn while ``key`` stays equal."""
@@ -49,11 +49,11 @@ class ChartView(QWidget):
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
-            painter.fillRect(self.rect(), QColor(self._look.theme.background))
+            painter.fillRect(self.rect(), QColor(self._appearance.theme.background))
             if self.picture:
                 painter.drawImage(0, 0, self._image)
             elif not self.chart:
-                painter.setPen(QColor(self._look.theme.muted))
+                painter.setPen(QColor(self._appearance.theme.muted))
                 room = self.rect().adjusted(20, 0, -20, 0)
                 painter.drawText(room, Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap, self._placeholder)
 
@@ -87,7 +87,7 @@ class ChartView(QWidget):
         self._outdated = True
         if self.chart and self.isVisible() and not self._jobs.running(self):
             self._outdated = False
-            request = (self.chart, self.width(), self.height(), self.devicePixelRatioF(), self._look.theme)
+            request = (self.chart, self.width(), self.height(), self.devicePixelRatioF(), self._appearance.theme)
 
             def draw(progress: Progress) -> RenderedChart:
                 time.sleep(_COURTESY_SECONDS)

@@ -1,10 +1,11 @@
 """Small controls that the panels share."""
 
 import html
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtCore import QRect, QSignalBlocker, Qt
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import (
     QCheckBox,
     QComboBox,
@@ -13,7 +14,9 @@ from PySide6.QtWidgets import (
     QLabel,
     QLineEdit,
     QMenu,
+    QPlainTextEdit,
     QPushButton,
+    QScrollArea,
     QSizePolicy,
     QSlider,
     QSpinBox,
@@ -25,6 +28,12 @@ from PySide6.QtWidgets import (
 from shapestudio.gui.widgets.theme import icon
 
 Action = Callable[[], object]
+# Words that open a refusal and are never a name, so that they can be given a capital.
+_PLAIN_OPENINGS = ("a", "all", "choose", "compare", "each", "every", "no", "the", "there", "this")
+_MAX_SCROLLING_LINES = 4
+_FINDING_WIDTH = 300
+# Page Up and Page Down move a slider by one of this many parts.
+_SLIDER_PAGES = 12
 
 
 def tip(text: str) -> str:
@@ -42,28 +51,70 @@ def allow(widget: QWidget, why_not: str) -> None:
 
 def sentence(message: str) -> str:
     """A refusal as a sentence. One that opens with a name or a path keeps its letter case."""
-    plain = message.split(" ", 1)[0] in ("a", "the", "there", "this", "no", "every", "all", "each", "choose")
-    opened = message[:1].upper() + message[1:] if plain else message
-    return opened + "." * (bool(message) and not message.endswith((".", "…")))
+    if message.partition(" ")[0] in _PLAIN_OPENINGS:
+        message = message[0].upper() + message[1:]
+    return message if not message or message.endswith((".", "?", "…")) else f"{message}."
 
 
 class Text(QLabel):
-    """Wrapped plain text that takes no room while empty. ``kind`` is a style: note, warning or finding."""
+    """Wrapped plain text.
 
-    def __init__(self, text: str = "", kind: str = "note") -> None:
+    Parameters
+    ----------
+    text : str
+    kind : {"note", "warning", "finding"}
+        Its style.
+    lines : int
+        The room that it keeps however little it says. Give text that has controls under it enough, so that they do
+        not move when it changes. With 0 it takes no room while empty.
+    """
+
+    def __init__(self, text: str = "", kind: str = "note", lines: int = 0) -> None:
         super().__init__()
+        self._keeps_room = lines > 0
         self.setObjectName(kind)
         self.setTextFormat(Qt.TextFormat.PlainText)
         self.setWordWrap(True)
         self.setMinimumWidth(1)
         self.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.setText(text)
-        if not text:
+        if self._keeps_room:
+            self.setMinimumHeight(self.fontMetrics().size(0, "\n".join(["X"] * lines)).height())
+            self.setAlignment(Qt.AlignmentFlag.AlignTop)
+        elif not text:
             self.hide()
 
     def say(self, text: str) -> None:
+        """Replace the text."""
         self.setText(text)
-        self.setVisible(bool(text))
+        self.setVisible(bool(text) or self._keeps_room)
+
+
+class ScrollingText(QPlainTextEdit):
+    """Read-only paragraphs that take the height they need, up to a few lines, and then scroll."""
+
+    def __init__(self) -> None:
+        super().__init__(readOnly=True)
+        self.setAcceptDrops(False)
+        self._paragraphs: Sequence[str] = ()
+
+    def say(self, paragraphs: Sequence[str]) -> None:
+        """Replace the text."""
+        if paragraphs != self._paragraphs:
+            self._paragraphs = paragraphs
+            self.setPlainText("\n".join(paragraphs))
+            self._fit()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        super().resizeEvent(event)
+        self._fit()
+
+    def _fit(self) -> None:
+        metrics, margins = self.fontMetrics(), 2 * round(self.document().documentMargin())
+        room = QRect(0, 0, self.viewport().width() - margins, 0)
+        start = "\n".join(self._paragraphs[:_MAX_SCROLLING_LINES])
+        lines = round(metrics.boundingRect(room, Qt.TextFlag.TextWordWrap, start).height() / metrics.lineSpacing())
+        self.setFixedHeight((min(lines, _MAX_SCROLLING_LINES) + 1) * metrics.lineSpacing())
 
 
 class Dropdown(QComboBox):
@@ -162,7 +213,7 @@ class Slider(QWidget):
     def set_range(self, low: float, high: float) -> None:
         with QSignalBlocker(self.bar):
             self.bar.setRange(round(low / self._step), round(high / self._step))
-            self.bar.setPageStep(max(1, (self.bar.maximum() - self.bar.minimum()) // 12))
+            self.bar.setPageStep(max(1, (self.bar.maximum() - self.bar.minimum()) // _SLIDER_PAGES))
         self._reading.setText(self._form.format(self.value))
 
 
@@ -186,7 +237,10 @@ class CollapsibleSection(QWidget):
 
     def add(self, *rows: QWidget | tuple[str, QWidget]) -> "CollapsibleSection":
         for each in rows:
-            self.form.addRow(*each) if isinstance(each, tuple) else self.form.addRow(each)
+            if isinstance(each, tuple):
+                self.form.addRow(*each)
+            else:
+                self.form.addRow(each)
         return self
 
     def unfold(self, shown: bool = True) -> None:
@@ -197,7 +251,7 @@ class CollapsibleSection(QWidget):
 
 def button(text: str, pressed: Action, primary: bool = False) -> QPushButton:
     made = QPushButton(text)
-    made.setObjectName("primary" * primary)
+    made.setObjectName("primary" if primary else "")
     made.clicked.connect(lambda: pressed())
     return made
 
@@ -230,6 +284,15 @@ def row(*widgets: QWidget, parent: QWidget | None = None) -> QWidget:
 
 def column(*widgets: QWidget, parent: QWidget | None = None) -> QWidget:
     return _boxed(QVBoxLayout, widgets, parent, 0)
+
+
+def with_finding(charts: QWidget, finding: Text) -> QWidget:
+    """Charts with their finding beside them, where its length moves no control."""
+    finding.setAlignment(Qt.AlignmentFlag.AlignTop)
+    side = QScrollArea(widgetResizable=True, frameShape=QScrollArea.Shape.NoFrame)
+    side.setWidget(finding)
+    side.setFixedWidth(_FINDING_WIDTH)
+    return row(charts, side)
 
 
 def _boxed(

@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QApplication
 from shapestudio.figures.colours import DARK, LIGHT, Theme
 
 RESOURCES = files("shapestudio_resources")
-CHOICES = ("System", "Light", "Dark")
+THEME_CHOICES = ("System", "Light", "Dark")
 # Readable on both backgrounds, so that icons need not be remade when the theme changes.
 _ICON_COLOUR = "#74849b"
 
@@ -22,7 +22,7 @@ def icon(name: str, colour: str = _ICON_COLOUR) -> QIcon:
     return qtawesome.icon(f"mdi6.{name}", color=colour, color_disabled=QColor(128, 128, 128, 90))
 
 
-class Look(QObject):
+class Appearance(QObject):
     """Follows the system's theme unless the user has chosen one."""
 
     changed = Signal()
@@ -30,7 +30,7 @@ class Look(QObject):
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self.theme = LIGHT
-        self.choice = str(QSettings().value("theme", CHOICES[0]))
+        self.choice = str(QSettings().value("theme", THEME_CHOICES[0]))
         QApplication.setStyle("Fusion")
         QGuiApplication.styleHints().colorSchemeChanged.connect(self._apply)
         self._apply()

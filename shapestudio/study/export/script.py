@@ -6,9 +6,9 @@ from importlib.metadata import version
 from pathlib import Path
 
 from shapestudio.core.errors import ShapeStudioError
+from shapestudio.core.file_names import file_names
 from shapestudio.formats.atomic import write_bytes
 from shapestudio.models.fit import most_components
-from shapestudio.study.export.results import file_name
 from shapestudio.study.results.registry import result_kinds
 from shapestudio.study.state import Study
 from shapestudio.study.status import CohortStatus, cohort_status_of
@@ -49,12 +49,13 @@ def _steps(study: Study, cohort_status: CohortStatus) -> Iterator[str]:
     """Every name goes through ``repr``, so none can become code."""
     settings = study.settings
     shared = f"align={settings.alignment!r}, centred={settings.centred!r}"
+    stems = file_names(cohort_status.cohorts)
     for name, cohort in cohort_status.cohorts.items():
         count = min(settings.components, most_components(cohort, settings.method))
         yield (
             f"model = ss.fit(cohorts[{name!r}], {settings.method!r}, {count!r}, {shared})\n"
-            f"ss.save_model(out / {file_name(name) + '.ssm'!r}, model)\n"
-            f"ss.write_scores(out / {file_name(name) + '_scores.csv'!r}, model, cohorts[{name!r}])\n"
+            f"ss.save_model(out / {stems[name] + '.ssm'!r}, model)\n"
+            f"ss.write_scores(out / {stems[name] + '_scores.csv'!r}, model, cohorts[{name!r}])\n"
         )
     for kind in result_kinds():
         if kind.script:

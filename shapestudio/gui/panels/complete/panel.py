@@ -18,6 +18,8 @@ _INVITATION = "Drop a fragment, an organ that the scan cuts off, or a file of po
 
 
 class CompletePanel(Panel):
+    """The most likely whole shape for a fragment, with its uncertainty and plausible alternatives."""
+
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._found: Completion | None = None
@@ -62,7 +64,8 @@ class CompletePanel(Panel):
             self.wait_for("completion", "Completing…")
             return
         words = summary(found)
-        self.finding.say(sentence(words[:1].upper() + words[1:]) + " It was left out of the model." * bool(trained_on))
+        left_out = " It was left out of the model." if trained_on else ""
+        self.finding.say(sentence(words[:1].upper() + words[1:]) + left_out)
         fragment = shape.surface if self.fragment.isChecked() else None
         self.view3d.show_scene(
             completion_scene(

@@ -15,7 +15,16 @@ from shapestudio.figures.scenes.scene import Scene
 from shapestudio.gui.panels.base import Panel
 from shapestudio.gui.panels.comparison_rows import TEST_HEADER, comparison_row
 from shapestudio.gui.panels.coupling_form import CouplingForm
-from shapestudio.gui.widgets.controls import Action, CollapsibleSection, Text, Tick, allow, button, sentence
+from shapestudio.gui.widgets.controls import (
+    Action,
+    CollapsibleSection,
+    Text,
+    Tick,
+    allow,
+    button,
+    sentence,
+    with_finding,
+)
 from shapestudio.gui.widgets.table import Row, TableView
 from shapestudio.models.coupled.registry import BASELINE, COUPLED_METHODS
 from shapestudio.study.export.coupled import write_coupled_evaluation
@@ -33,17 +42,19 @@ class CoupledComparison(CollapsibleSection):
         self._chosen: CoupledResult | None = None
         self.with_click = Tick("Given a point in the first hidden structure", lambda: None)
         self.run = button("Leave one out", self._run)
-        self.status, self.verdict = Text(kind="warning"), Text(kind="finding")
+        self.status, self.verdict = Text(kind="warning", lines=2), Text(kind="finding")
         self.curves, self.cases = (
             panel.chart_view(title, self._choose) for title in ("Coupled curves", "Coupled cases")
         )
         self.tests = TableView()
-        self.pages = QTabWidget()
+        tabs = QTabWidget()
         for page, title in ((self.curves, "Over L"), (self.cases, "Each case"), (self.tests, "Paired tests")):
-            self.pages.addTab(page, title)
-        self.add(self.with_click, self.run, self.status, self.verdict)
+            tabs.addTab(page, title)
+        self.pages = with_finding(tabs, self.verdict)
+        self.add(self.with_click, self.run, self.status)
 
     def refresh(self) -> None:
+        """Show the study's comparison, and whether it is out of date."""
         session, result = self._session, self._session.result(COUPLED_EVALUATION)
         if result.running:
             allow(self.run, "Wait for it, or cancel it")
@@ -65,7 +76,7 @@ class CoupledComparison(CollapsibleSection):
             self.tests.fill(["Structure", "Components", *TEST_HEADER], words[1])
 
     def case_scene(self, colours: Mapping[str, str]) -> Scene | None:
-        """None while it is being computed."""
+        """The subject that was clicked, or else the median one; None while it is being computed."""
         found, chosen, cohorts = self._current, self._chosen, self._session.singles.cohorts
         if not (found and chosen and chosen.components in found.counts and chosen.structure in found.hidden):
             return Scene(caption="Compare the methods, then click a point of a chart.")
@@ -96,10 +107,11 @@ class CoupledComparison(CollapsibleSection):
             for name, case in cases.items()
         }
         versions["Truth"] = (cases[BASELINE].truth, {})
-        caption = f"{subject}, left out, L = {chosen.components}" + ", with the click" * found.with_click
+        caption = f"{subject}, left out, L = {chosen.components}" + (", with the click" if found.with_click else "")
         return side_by_side(versions, colours, "Distance from the truth (mm)", caption, subject)
 
     def exports(self) -> dict[str, Action]:
+        """The tables, if the comparison is current."""
         found, inputs = self._current, self._session.study.sources
         if found is None:
             return {}

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from shapestudio.core.shapes import Cohort
 from shapestudio.figures.scenes.coupled import structure_layers
 from shapestudio.figures.scenes.scene import Cell, Scene
 from shapestudio.fitting.surface.flat import plane_normal
@@ -19,9 +20,13 @@ from shapestudio.study.steps.prediction import PICTURE_SUFFIXES
 from shapestudio.study.storage.models import COUPLED_SUFFIX, save_coupled_model
 
 _VIEWS = {"modes": "The modes", "prediction": "The new subject", "case": "A case of the comparison"}
+# The view is this much wider than the mean, so that a mode does not push the shapes out of it.
+_ROOM_TO_MOVE = 1.15
 
 
 class CouplePanel(Panel):
+    """The coupled model's modes, its prediction for a new subject, and the comparison of the coupled methods."""
+
     shares = (0.5, 0.5)
     has_structure = False
 
@@ -54,6 +59,9 @@ class CouplePanel(Panel):
             if model and plane_normal(model.observed.mean) is not None:
                 self.view3d.look_from("Anterior", oblique=True)
         self._draw()
+
+    def cohorts_shown(self) -> list[Cohort]:
+        return self.form.cohorts()
 
     def leave(self) -> None:
         self.modes.stop()
@@ -93,7 +101,7 @@ class CouplePanel(Panel):
             moved = zip(self._mean.layers, model.shapes_at(self.modes.deviations).values(), strict=True)
             cell = Cell(tuple(replace(layer, surface=surface) for layer, surface in moved), centre=self._mean.pivot())
             caption = f"Move a mode of {model.structures[0]}, and the hidden structures follow"
-            scene: Scene | None = Scene((cell,), None, caption, model.structures, 1.15 * self._mean.reach())
+            scene: Scene | None = Scene((cell,), None, caption, model.structures, _ROOM_TO_MOVE * self._mean.reach())
         else:
             scene = (
                 self.prediction.scene(model, colours)

@@ -22,11 +22,13 @@ from shapestudio.study.observations import Observation
 from shapestudio.study.steps.prediction import PICTURE_SUFFIXES, read_observed, write_prediction
 
 # Shown beside the chosen method where the truth is known, as in the teacup experiment.
-_RIVALS = ("dcpca", "plsr", BASELINE)
+_OTHER_METHODS = ("dcpca", "plsr", BASELINE)
 _NAME = "prediction"
 
 
 class CoupledPrediction(CollapsibleSection):
+    """``changed`` is called when there is another subject or point to predict from."""
+
     def __init__(self, context: Context, changed: Action) -> None:
         super().__init__("Predict a new subject", folded=context.session.study.observation is None)
         self._context, self._changed = context, changed
@@ -37,10 +39,11 @@ class CoupledPrediction(CollapsibleSection):
         self.toward.setToolTip(
             "Near the middle of the first hidden structure. It settles the rotation of a round organ."
         )
-        self.browse = button("Open its observed structure…", lambda: context.open_paths(context.dialogs.files("Open")))
+        self.browse = button("Open its observed structure…", lambda: context.browse_files("Open a new subject"))
         self.add(("Label", self.label), self.browse, ("Point", self.toward))
 
     def open(self, path: Path, model: CoupledModel) -> None:
+        """Read a new subject's observed structure into the study."""
         session, labels = self._session, self.label.text().strip() or None
         is_picture = path.suffix.lower() in PICTURE_SUFFIXES
         size = self._context.dialogs.number("Silhouette", "Pixel size in mm") if is_picture else None
@@ -54,11 +57,14 @@ class CoupledPrediction(CollapsibleSection):
             self._changed()
 
         session.work(
-            "observation", "Reading", lambda p: Observation(path.name, read_observed(model, path, labels, size, p)), add
+            ("observation", path),
+            "Reading",
+            lambda p: Observation(path.name, read_observed(model, path, labels, size, p)),
+            add,
         )
 
     def scene(self, model: CoupledModel, colours: Mapping[str, str]) -> Scene | None:
-        """None while it is being computed."""
+        """The prediction beside the baseline, or the truth if that is known; None while it is being computed."""
         session, text = self._session, self.toward.text()
         observation, cohorts = session.study.observation, session.singles.cohorts
         self._found = None
@@ -70,9 +76,11 @@ class CoupledPrediction(CollapsibleSection):
             toward, (observed, *hidden) = _point(text), model.structures
             found = predict(model, observation.surface, toward, progress=progress.part(0.0, 0.3))
             cases = {model.method_name: scored(found, observation.truth)} if known else {}
-            for name, part in progress.part(0.3, 1.0).split([name for name in _RIVALS if cases and name not in cases]):
-                rival = couple(cohorts, observed, hidden, name, model.components, part.quiet())
-                cases[name] = scored(predict(rival, observation.surface, toward, progress=part), observation.truth)
+            for name, part in progress.part(0.3, 1.0).split(
+                [name for name in _OTHER_METHODS if cases and name not in cases]
+            ):
+                other = couple(cohorts, observed, hidden, name, model.components, part.quiet())
+                cases[name] = scored(predict(other, observation.surface, toward, progress=part), observation.truth)
             return found, cases
 
         result = session.need(_NAME, (model, observation, text), "Predicting", work)
@@ -97,9 +105,10 @@ class CoupledPrediction(CollapsibleSection):
                 versions[label] = ({name: versions[label][0][name] for name in hidden}, versions[label][1])
         title = "Distance from the truth (mm)" if cases else "Uncertainty (mm)"
         scene = side_by_side(versions, colours, title, observation.name, observation)
-        return replace(scene, caption=scene.caption + ", with the point" * self._found.used_toward)
+        return replace(scene, caption=f"{scene.caption}, with the point") if self._found.used_toward else scene
 
     def exports(self) -> dict[str, Action]:
+        """The prediction that is shown, if any."""
         found, export, inputs = self._found, self._context.exporter, self._session.study.sources
         if found is None:
             return {}

@@ -1,6 +1,6 @@
 """The leave-one-out comparison of the methods."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 
 import numpy as np
@@ -9,13 +9,15 @@ from PySide6.QtWidgets import QGridLayout, QTabWidget, QWidget
 from shapestudio.analysis.evaluation.reconstruction import METRICS, Evaluation
 from shapestudio.analysis.evaluation.significance import compare, errors_by_count
 from shapestudio.analysis.evaluation.verdict import decisive_count, verdict
+from shapestudio.core.progress import Progress
+from shapestudio.core.shapes import Cohort
 from shapestudio.core.subject import BY_NAME, repeated_people
 from shapestudio.figures.charts.errors import ErrorPoint, error_chart
 from shapestudio.figures.scenes.model import error_scale, reconstruction_scene
 from shapestudio.gui.panels.base import Context, Panel
 from shapestudio.gui.panels.comparison_rows import TEST_HEADER, comparison_row
 from shapestudio.gui.panels.evaluate.quality_pages import QualityPages
-from shapestudio.gui.panels.settings_form import SettingsForm
+from shapestudio.gui.panels.settings_form import MAX_COMPONENTS, SettingsForm
 from shapestudio.gui.widgets.controls import (
     Action,
     CollapsibleSection,
@@ -29,6 +31,7 @@ from shapestudio.gui.widgets.controls import (
 )
 from shapestudio.gui.widgets.table import Row, TableView
 from shapestudio.models.registry import METHODS
+from shapestudio.models.shape_model import Reconstruction
 from shapestudio.study.export.results import write_evaluations
 from shapestudio.study.results.evaluation import EVALUATION
 from shapestudio.study.settings import ComparisonSettings, Settings
@@ -38,6 +41,8 @@ _EUCLIDEAN = {"euclidean_mean": "Mean per point", "euclidean_sum": "Sum over poi
 
 
 class EvaluatePanel(Panel):
+    """Error curves, model quality and outliers. A click on a point shows that subject's reconstruction."""
+
     shares = (0.62, 0.3)
 
     def __init__(self, context: Context) -> None:
@@ -46,11 +51,11 @@ class EvaluatePanel(Panel):
         self._subject: str | None = None
         self.form = SettingsForm(self.session)
         self._methods = {name: Tick(method.label, self._change_comparison) for name, method in METHODS.items()}
-        self._most = Number(self._change_comparison, 1, 200, 1)
+        self._max_components = Number(self._change_comparison, 1, MAX_COMPONENTS, 1)
         self.pair_by = Dropdown(self._change_comparison)
         self.pair_by.setToolTip("The column that names the person, whose shapes are then held out together")
         self.run = button("Compare the methods", self._run, primary=True)
-        self.status, self.verdict = Text(kind="warning"), Text(kind="finding")
+        self.status, self.verdict = Text(kind="warning", lines=2), Text(kind="finding")
         self.axis, self._euclidean = Dropdown(self.refresh, _AXES), Dropdown(self.refresh, _EUCLIDEAN)
         self.chart = self.chart_view("Error curves", self._choose)
         self.beside = self.pages = QualityPages(self, self.chart, self._choose, self._choose_subject)
@@ -68,13 +73,13 @@ class EvaluatePanel(Panel):
         for index, tick in enumerate(self._methods.values()):
             grid.addWidget(tick, *divmod(index, 2))
         self._results = CollapsibleSection("Result").add(
-            self.verdict, ("Against", self.axis), ("Euclidean", self._euclidean), self._times
+            ("Against", self.axis), ("Euclidean", self._euclidean), self.verdict, self._times
         )
         self._form = form = CollapsibleSection("Cross-validation")
         self.stack(
             form.add(
                 ticks,
-                ("L up to", self._most),
+                ("L up to", self._max_components),
                 ("Alignment", self.form.alignment),
                 ("Same person", self.pair_by),
                 self.form.uncentred,
@@ -89,7 +94,7 @@ class EvaluatePanel(Panel):
         self.form.refresh()
         for name, tick in self._methods.items():
             tick.set(name in comparison.methods)
-        self._most.set(comparison.most_components)
+        self._max_components.set(comparison.most_components)
         joined = session.joined()
         columns = [comparison.pair_by, *(column.name for column in (joined.columns if joined else ()))]
         unasked = BY_NAME if repeated_people(self.session.study.subjects) else "Each subject is one"
@@ -112,7 +117,10 @@ class EvaluatePanel(Panel):
             )
             for table in (self.tests, self.subjects):
                 table.fill([], [])
-            self.show_mean()
+            self._show_outlier()
+
+    def cohorts_shown(self) -> Iterable[Cohort]:
+        return self.session.singles.cohorts.values()
 
     def exports(self) -> dict[str, Action]:
         evaluations = self.session.result(EVALUATION).current
@@ -137,7 +145,8 @@ class EvaluatePanel(Panel):
     def _change_comparison(self) -> None:
         methods = tuple(name for name, tick in self._methods.items() if tick.isChecked())
         self.session.change(
-            "change of the comparison", comparison=ComparisonSettings(methods, self._most.value(), self.pair_by.value)
+            "change of the comparison",
+            comparison=ComparisonSettings(methods, self._max_components.value(), self.pair_by.value),
         )
 
     def _run(self) -> None:
@@ -160,8 +169,8 @@ class EvaluatePanel(Panel):
             or shown.components not in evaluation.errors[shown.method].counts
         ):
             count = decisive_count(evaluation)
-            rivals = errors_by_count(evaluation, "euclidean_mean", False)[count]
-            shown = ErrorPoint("", min(rivals, key=lambda name: rivals[name].mean()), count)
+            by_method = errors_by_count(evaluation, "euclidean_mean", False)[count]
+            shown = ErrorPoint("", min(by_method, key=lambda name: by_method[name].mean()), count)
         words = self.session.need(
             "verdict",
             (evaluation, metric, by_coefficients),
@@ -172,8 +181,8 @@ class EvaluatePanel(Panel):
             self.verdict.say(" ".join([f"{evaluation.scheme}, {evaluation.structure}:", words[0], *evaluation.notes]))
             self.tests.fill([_AXES[by_coefficients].split()[0], *TEST_HEADER], words[1])
         subject = self._list_subjects(evaluation, shown)
-        if stale or evaluation.structure != self.session.structure:
-            self.show_mean()
+        if stale or evaluation.structure != self.session.structure or self._subject not in (None, subject):
+            self._show_outlier()
         else:
             settings = Settings(shown.method, shown.components, evaluation.alignment, evaluation.centred)
             self._show_case(subject, evaluation.held_out_with(subject), settings)
@@ -193,19 +202,32 @@ class EvaluatePanel(Panel):
         self.subjects.select(subject)
         return subject
 
+    def _show_outlier(self) -> None:
+        """Without a comparison that covers the chosen subject, it is reconstructed with the study's own settings."""
+        cohort, subject = self.session.cohort, self._subject
+        if cohort and subject and subject in cohort.subjects:
+            person = cohort.people[cohort.subjects.index(subject)]
+            held_out = [each.id for each in cohort.identities if each.person == person]
+            self._show_case(subject, held_out, self.session.study.settings)
+        else:
+            self.show_mean()
+
     def _show_case(self, subject: str, held_out: Sequence[str], settings: Settings) -> None:
         cohort = self.session.cohort
-        found = cohort and self.session.need(
-            "case",
-            (self.session.fingerprint, subject, held_out, settings),
-            "Reconstructing",
-            lambda progress: settings.fit(cohort.without(*held_out), progress).reconstruct(cohort.surface(subject)),
-        )
-        if not found:
+
+        def work(progress: Progress) -> tuple[Reconstruction, int]:
+            assert cohort is not None
+            model = settings.fit(cohort.without(*held_out), progress)
+            return model.reconstruct(cohort.surface(subject)), model.components
+
+        inputs = self.session.fingerprint, subject, held_out, settings
+        case = self.session.need("case", inputs, "Reconstructing", work) if cohort else None
+        if not case:
             self.wait_for("case", "Reconstructing…")
             return
-        label = f"{METHODS[settings.method].label}, L = {settings.components}"
-        caption = f"{subject}, left out" + " (the median subject)" * (subject != self._subject)
+        found, components = case
+        label = f"{METHODS[settings.method].label}, L = {components}"
+        caption = f"{subject}, left out" if subject == self._subject else f"{subject}, left out (the median subject)"
         colour, framing = self.session.colour(), (self.session.structure, subject)
         self.view3d.show_scene(
             reconstruction_scene({label: found}, colour, error_scale([found]), True, caption, framing)

@@ -18,6 +18,8 @@ from shapestudio.study.results.evaluation import MODEL_QUALITY
 
 
 class QualityPages(QTabWidget):
+    """``result_clicked`` is given a point of a curve, and ``subject_clicked`` the name of a subject."""
+
     def __init__(
         self,
         panel: Panel,
@@ -61,6 +63,7 @@ class QualityPages(QTabWidget):
             )
 
     def exports(self) -> dict[str, Action]:
+        """The table of the open page."""
         export, quality, outliers = self._panel.exporter.table, self._quality, self._outliers
         if quality:
             return {

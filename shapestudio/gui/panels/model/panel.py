@@ -26,6 +26,8 @@ _ANIMATION_FRAMES = 48
 
 
 class ModelPanel(Panel):
+    """A slider for each mode, above the scree plot and the score plot."""
+
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._scenes: ModelScenes | None = None
@@ -37,8 +39,8 @@ class ModelPanel(Panel):
         self.modes = ModeSliders(self._moved)
         self.display = Dropdown(self._draw, _DISPLAYS)
         self.side_by_side = Tick("−2, 0 and +2 SD side by side", self._draw)
-        self._summary, self._explanation = Text(), Text()
-        self._across, self._up = Dropdown(self.refresh), Dropdown(self.refresh)
+        self._summary, self._explanation = Text(lines=2), Text()
+        self._x_mode, self._y_mode = Dropdown(self.refresh), Dropdown(self.refresh)
         self.colour_by = Dropdown(self.refresh)
         self.drag = Tick("Drag points of the shape", self._moved)
         self.drag.setToolTip("The model's most likely shape follows. Drag the background to rotate.")
@@ -59,7 +61,7 @@ class ModelPanel(Panel):
                 self.form.uncentred,
                 self._summary,
             ),
-            self._view_section.add(("Score plot", row(self._across, self._up)), ("Coloured by", self.colour_by)),
+            self._view_section.add(("Score plot", row(self._x_mode, self._y_mode)), ("Coloured by", self.colour_by)),
             self._mode_section,
         )
 
@@ -88,7 +90,9 @@ class ModelPanel(Panel):
         actions: dict[str, Action] = {
             "Model…": partial(export.file, "Save model", name, MODEL_KINDS, lambda path, _: write_model(path, model)),
             "Shape at the sliders…": partial(export.mesh, "Export shape", name, model.shape_at(self.modes.deviations)),
-            "Mean and modes…": partial(export.meshes, "Export the mean and modes", lambda _: mode_shapes(model)),
+            "Mean and modes…": partial(
+                export.meshes, "Export the mean and modes", lambda _: mode_shapes(model), "modes"
+            ),
             f"Animation of mode {model.mode_names[self.modes.active]}…": partial(self._film, self._scenes),
         }
         if cohort:
@@ -101,7 +105,7 @@ class ModelPanel(Panel):
         self.modes.stop()
         self._scenes = self._dragging = self.view3d.grip = None
         self.wait_for_model()
-        if not self.view3d.stage.scene.cells:
+        if not self.view3d.scene_renderer.scene.cells:
             self._summary.say("")
             self.scree.clear()
             self.scores.clear()
@@ -113,14 +117,14 @@ class ModelPanel(Panel):
         self.modes.set_modes(model.mode_names, notes)
         self._summary.say(
             f"{counted(model.training_size, 'subject')}; {counted(model.components, 'component')} "
-            f"explain{'s' * (model.components == 1)} {shares.sum():.1%} of the variance."
+            f"{'explains' if model.components == 1 else 'explain'} {shares.sum():.1%} of the variance."
         )
         self._explanation.say(model.method.explanation)
-        fresh = self._up.count() < 2
-        for axis in (self._across, self._up):
+        fresh = self._y_mode.count() < 2
+        for axis in (self._x_mode, self._y_mode):
             axis.offer({index: f"Mode {name}" for index, name in enumerate(model.mode_names)})
-        if fresh or self._up.value == self._across.value:
-            self._up.select(1)
+        if fresh or self._y_mode.value == self._x_mode.value:
+            self._y_mode.select(1)
 
     def _chart(self, model: ShapeModel) -> None:
         self.scree.show_chart(model, lambda: scree_chart(model))
@@ -132,7 +136,7 @@ class ModelPanel(Panel):
         joined = self.session.joined()
         self.colour_by.offer({None: "Nothing"} | {column: column.name for column in (joined.columns if joined else ())})
         self._view_section.form.setRowVisible(self.colour_by, joined is not None)
-        axes, marked, column = (self._across.value, self._up.value), self._subject, self.colour_by.value
+        axes, marked, column = (self._x_mode.value, self._y_mode.value), self._subject, self.colour_by.value
 
         def chart() -> Chart:
             assert scores is not None

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from shapestudio.core.progress import Progress
+from shapestudio.core.words import listed
 from shapestudio.gui.panels.base import Context
 from shapestudio.gui.widgets.controls import CollapsibleSection, Entry, allow, button, row
 from shapestudio.gui.widgets.table import Row, TableView
@@ -21,6 +22,8 @@ _JOB = "phases"
 
 
 class PhaseFolders(CollapsibleSection):
+    """The list of folders in order of time, and the button that reads them."""
+
     def __init__(self, context: Context) -> None:
         super().__init__("Phases", folded=bool(context.session.study.phases))
         self._context = context
@@ -28,27 +31,28 @@ class PhaseFolders(CollapsibleSection):
         self.table = TableView(most_rows=6)
         self.structures = Entry("Optional: lv=3, epi=2+3", lambda: None)
         self.build = button("Read and correspond", self._build, primary=True)
-        buttons = row(button("Add…", self._browse), button("Earlier", self._move_up), button("Remove", self._remove))
-        self.add(self.table, buttons, ("Structures", self.structures), self.build)
+        buttons = row(
+            button("Add…", lambda: context.browse_folder("Add the next phase's folder")),
+            button("Earlier", self._move_up),
+            button("Remove", self._remove),
+        )
+        self.add(buttons, ("Structures", self.structures), self.build, self.table)
 
     def refresh(self) -> None:
+        """Show the folders, and whether they can be read now."""
         self.table.fill(["In order of time"], [Row([folder.name], folder) for folder in self._folders])
-        running = self._context.jobs.running(_JOB)
-        allow(
-            self.build,
-            "Wait for it, or cancel it" if running else "" if len(self._folders) > 1 else "Add two folders or more",
-        )
+        if self._context.jobs.running(_JOB):
+            allow(self.build, "Wait for it, or cancel it")
+        else:
+            allow(self.build, "" if len(self._folders) > 1 else "Add two folders or more")
 
     def take(self, paths: list[Path]) -> bool:
+        """Claim a drop that is all folders."""
         if claimed := bool(paths) and all(path.is_dir() for path in paths):
             self._folders = list(dict.fromkeys([*self._folders, *paths]))
             self.unfold()
             self.refresh()
         return claimed
-
-    def _browse(self) -> None:
-        if folder := self._context.dialogs.folder("Add the next phase's folder"):
-            self.take([folder])
 
     def _move_up(self) -> None:
         if self.table.key and (index := self._folders.index(self.table.key)):
@@ -62,6 +66,9 @@ class PhaseFolders(CollapsibleSection):
     def _build(self) -> None:
         session, folders, text = self._context.session, list(self._folders), self.structures.text()
         points = session.study.points
+        question = f"The study has the phases of {listed(session.study.phases)}. Replace them?"
+        if session.study.phases and not self._context.dialogs.decide(question, "Replace"):
+            return
 
         def work(progress: Progress) -> tuple[dict[str, PhaseCohort], list[Shape]]:
             phases = {

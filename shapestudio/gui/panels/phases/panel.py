@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from shapestudio.analysis.evaluation.verdict import verdict
+from shapestudio.core.shapes import Cohort
 from shapestudio.core.words import counted
 from shapestudio.figures.charts.errors import error_chart
 from shapestudio.figures.colours import structure_colour
@@ -13,6 +14,7 @@ from shapestudio.figures.scenes.scene import Cell, Layer, Scene
 from shapestudio.gui.panels.base import Context, Panel
 from shapestudio.gui.panels.mode_sliders import ModeSliders, Player
 from shapestudio.gui.panels.phases.folders import PhaseFolders
+from shapestudio.gui.panels.settings_form import MAX_COMPONENTS
 from shapestudio.gui.widgets.controls import (
     Action,
     CollapsibleSection,
@@ -24,6 +26,7 @@ from shapestudio.gui.widgets.controls import (
     button,
     icon_button,
     row,
+    with_finding,
 )
 from shapestudio.models.phases.cohort import PhaseCohort
 from shapestudio.models.phases.methods import PHASE_METHODS
@@ -37,9 +40,16 @@ _MODEL = "phase model"
 _NO_SUBJECTS = "A model file does not hold its subjects"
 _EXPORTED_FRAMES = 20
 _BEAT_SECONDS = 2.0
+_DEFAULT_COMPONENTS = 5
+# The view is this much wider than the mean, so that a mode does not push the shape out of it.
+_ROOM_TO_MOVE = 1.1
+# Among the colours of structures, the red one.
+_COLOUR_INDEX = 3
 
 
 class PhasesPanel(Panel):
+    """Reads a folder for each phase, plays the model over time, and compares its methods."""
+
     shares = (0.5, 0.45)
     has_structure = False
 
@@ -51,7 +61,7 @@ class PhasesPanel(Panel):
         self.folders = PhaseFolders(context)
         self._structure, self.subject = Dropdown(self.refresh), Dropdown(self._draw)
         self.method = Dropdown(self.refresh, {name: METHODS[name].label for name in PHASE_METHODS})
-        self._components = Number(self.refresh, 1, 200, 5)
+        self._components = Number(self.refresh, 1, MAX_COMPONENTS, _DEFAULT_COMPONENTS)
         self.phase = Slider(self._draw, 0, 1, 0.02, "{:.2f}")
         self._player = Player(self, self._advance, _BEAT_SECONDS)
         self._play = icon_button(
@@ -59,8 +69,9 @@ class PhasesPanel(Panel):
         )
         self.modes = ModeSliders(self._moved)
         self.run = button("Leave one subject out", self._run)
-        self._summary, self.status, self.verdict = Text(), Text(kind="warning"), Text(kind="finding")
-        self.below = self.chart = self.chart_view("Error curves")
+        self._summary, self.status, self.verdict = Text(lines=2), Text(kind="warning", lines=2), Text(kind="finding")
+        self.chart = self.chart_view("Error curves")
+        self.below = with_finding(self.chart, self.verdict)
         self._sections = (
             CollapsibleSection("Model over time").add(
                 ("Structure", self._structure),
@@ -70,8 +81,8 @@ class PhasesPanel(Panel):
                 ("Show", self.subject),
                 ("Phase", row(self.phase, self._play)),
             ),
+            CollapsibleSection("Compare the methods").add(self.run, self.status),
             CollapsibleSection("Modes, in standard deviations").add(self.modes),
-            CollapsibleSection("Compare the methods").add(self.run, self.status, self.verdict),
         )
         self.stack(self.folders, *self._sections)
 
@@ -100,6 +111,9 @@ class PhasesPanel(Panel):
         else:
             self.view3d.say("Drop a folder for each phase, such as end-diastole and end-systole, in order of time.")
 
+    def cohorts_shown(self) -> list[Cohort]:
+        return [self._cohort.joined] if self._cohort else []
+
     def leave(self) -> None:
         self.modes.stop()
         self._play.setChecked(False)
@@ -118,7 +132,7 @@ class PhasesPanel(Panel):
                 export.file, "Save model", model.joined.structure, kinds, lambda path, _: save_phase_model(path, model)
             ),
             "Mean shape through the phases…": partial(
-                export.meshes, "Export", lambda _: mean_frames(model, _EXPORTED_FRAMES)
+                export.meshes, "Export", lambda _: mean_frames(model, _EXPORTED_FRAMES), "frames"
             ),
         }
         if evaluations := self.session.result(PHASE_EVALUATION, self._structure.value).current:
@@ -188,5 +202,5 @@ class PhasesPanel(Panel):
             shape, frame = model.shape_at(position, self.modes.deviations), self._frame
         before, after = (model.phases[int(step(position))] for step in (np.floor, np.ceil))
         caption = f"{subject or structure}, " + (before if before == after else f"between {before} and {after}")
-        cell = Cell((Layer(shape, structure_colour(structure, 3)),), centre=frame.pivot())
-        self.view3d.show_scene(Scene((cell,), None, caption, (cohort or model, subject), 1.1 * frame.reach()))
+        cell = Cell((Layer(shape, structure_colour(structure, _COLOUR_INDEX)),), centre=frame.pivot())
+        self.view3d.show_scene(Scene((cell,), None, caption, (cohort or model, subject), _ROOM_TO_MOVE * frame.reach()))

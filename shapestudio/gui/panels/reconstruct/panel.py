@@ -26,11 +26,15 @@ from shapestudio.study.steps.reconstruction_series import (
     twin_in,
 )
 
-_DEFAULT_TOP = 30
+# The slider for L starts at the first of these, and reaches at least the second where the cohort allows.
+_DEFAULT_COUNT, _DEFAULT_MAX_COUNT = 5, 30
+_MAX_ALIKE = 5
 SeriesByMethod = dict[str, list[Reconstruction]]
 
 
 class ReconstructPanel(Panel):
+    """A subject or a new shape, reconstructed from any number of components, with its error map."""
+
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._series: SeriesByMethod = {}
@@ -38,17 +42,17 @@ class ReconstructPanel(Panel):
         self._caption = ""
         self.chooser = ShapeChooser(context, self.refresh)
         self.leave_out = Tick("Leave it out of the model", self.refresh)
-        self.membership = Text()
+        self.membership = Text(lines=2)
         self.form = SettingsForm(self.session)
         self.all_methods = Tick("The methods side by side", self.refresh)
-        self.count = Slider(self._draw, 1, _DEFAULT_TOP, 1)
-        self.count.set(5)
+        self.count = Slider(self._draw, 1, _DEFAULT_MAX_COUNT, 1)
+        self.count.set(_DEFAULT_COUNT)
         self.error_map, self.original = (
             Tick("Error map", self._draw, True),
             Tick("Original, see-through", self._draw, True),
         )
         self.errors = TableView(most_rows=len(METHODS))
-        self.alike = TableView(most_rows=5)
+        self.alike = TableView(most_rows=_MAX_ALIKE)
         self.stack(
             CollapsibleSection("Shape").add(self.chooser, self.leave_out, self.membership),
             CollapsibleSection("Model").add(
@@ -70,10 +74,10 @@ class ReconstructPanel(Panel):
             self.membership.say("Drop a shape on the window to reconstruct it." if model else "")
             self.show_mean()
         elif found := self._shape(model, chosen):
-            self._climb(model, *found)
+            self._reconstruct(model, *found)
             self._list_alike(*found)
         else:
-            self.wait_for("guest", "Matching the shape to the model…")
+            self.wait_for("test shape", "Matching the shape to the model…")
 
     def take(self, paths: list[Path]) -> bool:
         return self.chooser.take(paths)
@@ -84,14 +88,14 @@ class ReconstructPanel(Panel):
         export, cohort, settings = self.exporter, self.session.cohort, self.session.study.settings
         actions: dict[str, Action] = {}
         for name, (count, found) in self._by_count().items():
-            text = f"Reconstruction{f' by {METHODS[name].label}' * (len(self._series) > 1)}…"
+            text = f"Reconstruction by {METHODS[name].label}…" if len(self._series) > 1 else "Reconstruction…"
             actions[text] = partial(
                 export.mesh, "Export reconstruction", f"{self.chooser.name}_{name}_L{count}", found.surface
             )
         if cohort:
             settings = settings.with_components(round(self.count.value))
             every = partial(reconstruct_cohort, cohort, cohort.subjects, settings, self.leave_out.isChecked())
-            how = METHODS[settings.method].label + ", each left out" * self.leave_out.isChecked()
+            how = METHODS[settings.method].label + (", each left out" if self.leave_out.isChecked() else "")
             actions[f"All subjects' reconstructions ({how})…"] = partial(
                 export.meshes,
                 "Export all reconstructions",
@@ -111,68 +115,75 @@ class ReconstructPanel(Panel):
         if isinstance(chosen, str):
             if cohort is None:
                 return None
-            return self.session.need("guest", (cohort, chosen), "", lambda _: (cohort.surface(chosen), chosen))
+            return self.session.need("test shape", (cohort, chosen), "", lambda _: (cohort.surface(chosen), chosen))
 
         def match(progress: Progress) -> tuple[Surface, str | None]:
             surface = reconstruct_shapes(model, [chosen], progress)[chosen.subject].original
             if not cohort:
                 return surface, None
             same_file = (shape.subject for shape in study.shapes if shape.source == chosen.source)
-            twin = twin_in(cohort, surface) or next(same_file, None)
-            return surface, twin if twin in cohort.subjects else None
+            training_subject = twin_in(cohort, surface) or next(same_file, None)
+            return surface, training_subject if training_subject in cohort.subjects else None
 
-        return self.session.need("guest", (self.session.fingerprint, chosen), "Matching the shape to the model", match)
+        return self.session.need(
+            "test shape", (self.session.fingerprint, chosen), "Matching the shape to the model", match
+        )
 
-    def _climb(self, model: ShapeModel, shape: Surface, twin: str | None) -> None:
+    def _reconstruct(self, model: ShapeModel, shape: Surface, training_subject: str | None) -> None:
         cohort, settings = self.session.cohort, self.session.study.settings
         combination = self.session.study.combinations.get(self.session.structure)
-        why_not = "" if twin else "This shape is not in the training set"
+        why_not = "" if training_subject else "This shape is not in the training set"
         if combination and not combination.relative_pose:
             why_not = "Every subject had a part in placing these structures, so none can be left out"
             self.leave_out.set(False)
-        left_out = twin if self.leave_out.isChecked() else None
+        left_out = training_subject if self.leave_out.isChecked() else None
         compared = cohort and self.all_methods.isChecked()
         methods = tuple(dict.fromkeys([*(COMPARED_BY_DEFAULT if compared else ()), model.method_name]))
         allow(self.leave_out, why_not)
-        cohort_status = "left out of the training set" if left_out else "in the training set" if twin else "a new shape"
-        self.membership.say(
-            "A model file does not record its subjects, so this shape may have been among them."
-            if not cohort
-            else f"The model has seen this shape (as {twin}), so the error flatters it."
-            if twin and not left_out
-            else "The model has not seen this shape."
-        )
+        if not cohort:
+            role, note = "", "A model file does not record its subjects, so this shape may have been among them."
+        elif training_subject and not left_out:
+            role = "in the training set"
+            note = f"The model has seen this shape (as {training_subject}), so the error flatters it."
+        else:
+            role, note = (
+                "left out of the training set" if left_out else "a new shape",
+                "The model has not seen this shape.",
+            )
+        self.membership.say(note)
 
         def work(progress: Progress) -> tuple[SeriesByMethod, ColourScale]:
             if cohort is None:
                 series_by_method = {model.method_name: truncation_series(model, shape)}
             else:
                 training = cohort.without_person(left_out) if left_out else cohort
-                top = max(_DEFAULT_TOP, settings.components)
+                top = max(_DEFAULT_MAX_COUNT, settings.components)
                 series_by_method = {
                     name: reconstruction_series(training, shape, replace(settings, method=name), top, part)
                     for name, part in progress.split(methods)
                 }
             return series_by_method, error_scale(
-                by_count[min(4, len(by_count) - 1)] for by_count in series_by_method.values()
+                by_count[:_DEFAULT_COUNT][-1] for by_count in series_by_method.values()
             )
 
-        found = self.session.need("ladders", (model, shape, left_out, methods), "Reconstructing", work)
+        found = self.session.need("reconstructions", (model, shape, left_out, methods), "Reconstructing", work)
         if found is None:
-            self.wait_for("ladders", "Reconstructing…")
+            self.wait_for("reconstructions", "Reconstructing…")
             return
         self._series, self._scale = found
-        self._caption = self.chooser.name + f", {cohort_status}" * bool(cohort)
+        self._caption = f"{self.chooser.name}, {role}" if role else self.chooser.name
         self.count.set_range(1, min(map(len, self._series.values())))
         self._draw()
 
-    def _list_alike(self, shape: Surface, twin: str | None) -> None:
+    def _list_alike(self, shape: Surface, training_subject: str | None) -> None:
         cohort, alignment = self.session.cohort, self.session.study.settings.alignment
         found = cohort and self.session.need(
             "alike",
             (cohort, shape, alignment),
             "",
-            lambda progress: most_alike(cohort.without(*filter(None, [twin])), shape, 5, alignment, progress),
+            lambda progress: most_alike(
+                cohort.without(*filter(None, [training_subject])), shape, _MAX_ALIKE, alignment, progress
+            ),
         )
         self.alike.fill(
             ["Subject", "Mean distance (mm)"], [Row([each.subject, f"{each.distance:.2f}"]) for each in found or ()]

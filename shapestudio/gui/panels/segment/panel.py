@@ -10,7 +10,7 @@ import numpy as np
 
 from shapestudio.core.arrays import Array
 from shapestudio.core.progress import Progress
-from shapestudio.core.shapes import Surface
+from shapestudio.core.shapes import Cohort, Surface
 from shapestudio.figures.scenes.coupled import side_by_side
 from shapestudio.fitting.inversion import Prediction
 from shapestudio.gui.panels.base import Context, Panel
@@ -41,6 +41,8 @@ _CONTROLS = "Wheel: scroll. Ctrl + wheel: zoom. Right drag: window and level."
 
 
 class SegmentPanel(Panel):
+    """Three slices and the 3D view. Clicks place the points from which the fit starts."""
+
     shares = (0.5, 0.5)
     has_structure = False
 
@@ -54,7 +56,7 @@ class SegmentPanel(Panel):
         self.beside = self.axial = SliceView(self.slices, "axial")
         self.below = row(SliceView(self.slices, "coronal"), SliceView(self.slices, "sagittal"))
         self.form = CouplingForm(self.session, folded=True)
-        self._scan_name, self.status = Text(), Text(kind="warning")
+        self._scan_name, self.status = Text(lines=3), Text(kind="warning", lines=2)
         self.placing = Dropdown(lambda: None)
         self._forget = button("Remove the second point", lambda: self._change("removing the point", toward=()))
         self.refine, self.uncertainty = (
@@ -64,16 +66,20 @@ class SegmentPanel(Panel):
         self.run = button("Fit", self._run, primary=True)
         self.dice = TableView(self._relabel, most_rows=6)
         self.dice.setToolTip("Click a row to say which labels make that structure")
-        self._reference = button("Open a reference label map…", lambda: self._browse(as_reference=True))
+        self._reference = button("Open a reference label map…", self._browse_reference)
         self.stack(
             self.form,
             CollapsibleSection("Scan").add(
-                self._scan_name, row(button("Open a file…", self._browse), button("DICOM folder…", self._browse_folder))
+                row(
+                    button("Open a file…", lambda: context.browse_files("Open a scan")),
+                    button("DICOM folder…", lambda: context.browse_folder("Open a folder with one DICOM series")),
+                ),
+                self._scan_name,
             ),
             CollapsibleSection("Fit").add(
                 ("A click places", self.placing), Text(_ADVICE), self._forget, self.refine, self.run, self.status
             ),
-            CollapsibleSection("Result").add(self.uncertainty, self.dice, self._reference),
+            CollapsibleSection("Result").add(self.uncertainty, self._reference, self.dice),
         )
 
     def refresh(self) -> None:
@@ -103,12 +109,15 @@ class SegmentPanel(Panel):
             self._show({})
             self.view3d.say(why_not or "Press Fit.")
 
+    def cohorts_shown(self) -> list[Cohort]:
+        return [] if self.session.study.coupled_file else self.form.cohorts()
+
     def picked(self, key: Any, point: Array) -> None:
         self.slices.move_to(point)
 
     def take(self, paths: list[Path]) -> bool:
         if len(paths) == 1 and is_volume(paths[0]):
-            self._open(paths[0], as_reference=None)
+            self._open(paths[0])
             return True
         return False
 
@@ -193,22 +202,16 @@ class SegmentPanel(Panel):
         if scan and scan.reference and (labels := self.context.dialogs.text("Reference", "Labels, such as 3 or 2+3")):
             self._change("choosing labels", labels={**scan.labels, structure: labels})
 
-    def _browse(self, as_reference: bool = False) -> None:
-        for path in self.context.dialogs.files("Open a label map" if as_reference else "Open a scan")[:1]:
-            self._open(path, as_reference)
+    def _browse_reference(self) -> None:
+        for path in self.context.dialogs.files("Open a label map")[:1]:
+            self._open(path, must_be_labels=True)
 
-    def _browse_folder(self) -> None:
-        if folder := self.context.dialogs.folder("Open a folder with one DICOM series"):
-            self._open(folder, as_reference=False)
-
-    def _open(self, path: Path, as_reference: bool | None) -> None:
-        """None leaves it to the file's content."""
+    def _open(self, path: Path, must_be_labels: bool = False) -> None:
+        """A label map becomes the open scan's reference, and any other image a new scan."""
         session, scan = self.session, self.session.study.scan
 
         def read(progress: Progress) -> Scan:
-            labelled = (
-                with_reference(scan, path, bool(as_reference), progress) if scan and as_reference is not False else None
-            )
+            labelled = with_reference(scan, path, must_be_labels, progress) if scan else None
             return labelled or open_scan(path, progress)
 
         def done(opened: Scan) -> None:
