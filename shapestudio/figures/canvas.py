@@ -48,7 +48,7 @@ class Chart:
 
 @dataclass(frozen=True, eq=False)
 class RenderedChart:
-    """RGBA ``pixels``, and each target's position from the top left, value and label."""
+    """RGBA ``pixels``, and each clickable point's position from the top left, value and label."""
 
     pixels: Array
     positions: Array
@@ -57,20 +57,27 @@ class RenderedChart:
 
 
 def render_chart(chart: Chart, width: int, height: int, pixel_ratio: float, theme: Theme) -> RenderedChart:
-    """Sizes and positions are in the screen's logical pixels."""
+    """Draw a chart for the screen. Sizes and positions are in logical pixels, each ``pixel_ratio`` real ones wide."""
     with _figure(theme, (width / _SCREEN_DPI, height / _SCREEN_DPI), _SCREEN_DPI * pixel_ratio) as figure:
         canvas = FigureCanvasAgg(figure)
-        targets = chart.draw(figure, theme)
+        points = chart.draw(figure, theme)
         canvas.draw()
-        places = np.reshape([target.axes.transData.transform((target.x, target.y)) for target in targets], (-1, 2))
+        places = np.reshape([each.axes.transData.transform((each.x, each.y)) for each in points], (-1, 2))
         positions = places / pixel_ratio * (1, -1) + (0, height)
         return RenderedChart(
-            np.array(canvas.buffer_rgba()), positions, [t.value for t in targets], [t.label for t in targets]
+            np.array(canvas.buffer_rgba()), positions, [each.value for each in points], [each.label for each in points]
         )
 
 
 def save_chart(path: str | Path, chart: Chart) -> None:
-    """Write PNG, SVG or PDF, by the extension, on white."""
+    """Write a chart as a figure for print, on white.
+
+    Parameters
+    ----------
+    path : str or Path
+        Its extension chooses PNG (at 200 dots an inch), SVG or PDF.
+    chart : Chart
+    """
     kind = Path(path).suffix[1:].lower()
     if kind not in CHART_FORMATS:
         raise FileError(path, f"is not a chart format ({', '.join(CHART_FORMATS)})")
@@ -79,6 +86,7 @@ def save_chart(path: str | Path, chart: Chart) -> None:
 
 
 def write_chart(file: Any, chart: Chart, kind: str) -> None:
+    """Like ``save_chart``, into an open binary file. ``kind`` is one of ``CHART_FORMATS``."""
     with _figure(LIGHT, chart.inches, _PRINT_DPI) as figure:
         chart.draw(figure, LIGHT)
         figure.savefig(file, format=kind, metadata=CHART_FORMATS[kind])

@@ -21,10 +21,12 @@ class History(Generic[T]):
 
     @property
     def undo_label(self) -> str:
+        """That of the step that ``undo`` would take back; empty if there is none."""
         return self._past[-1][0] if self._past else ""
 
     @property
     def redo_label(self) -> str:
+        """That of the step that ``redo`` would make again; empty if there is none."""
         return self._future[-1][0] if self._future else ""
 
     def step(self, label: str, value: T) -> None:
@@ -35,9 +37,11 @@ class History(Generic[T]):
         self.edits += 1
 
     def undo(self) -> None:
+        """Go back one step, if there is one."""
         self._move(self._past, self._future)
 
     def redo(self) -> None:
+        """Go forward one step, if one was undone."""
         self._move(self._future, self._past)
 
     def _move(self, source: deque[tuple[str, T]], target: deque[tuple[str, T]]) -> None:

@@ -13,6 +13,7 @@ SYNTHETIC = Path("synthetic")
 
 
 def study_of(cohorts: Mapping[str, Cohort]) -> Study:
+    """A study of these cohorts, by structure, as if they had been loaded from files."""
     return Study().with_shapes(
         Shape(subject, name, cohort.surface(subject), SYNTHETIC)
         for name, cohort in cohorts.items()
@@ -21,6 +22,7 @@ def study_of(cohorts: Mapping[str, Cohort]) -> Study:
 
 
 def organs() -> Study:
+    """Livers, kidneys and spleens, with a table of group, age and sex."""
     from shapestudio.samples.covariates import synthetic_study
 
     cohorts, covariates = synthetic_study()
@@ -28,6 +30,7 @@ def organs() -> Study:
 
 
 def teacups() -> Study:
+    """Cups coupled to their silhouettes, and a new silhouette to predict from."""
     from shapestudio.fitting.surface.silhouette import silhouette_surface
     from shapestudio.samples.teacups import synthetic_teacup_silhouette, synthetic_teacups
     from shapestudio.study.observations import Observation
@@ -38,6 +41,7 @@ def teacups() -> Study:
 
 
 def heart_phantom() -> Study:
+    """Three coupled structures of the heart, and a noisy scan with its points placed."""
     from shapestudio.samples.hearts import synthetic_heart_scan, synthetic_hearts
     from shapestudio.study.observations import Scan
 
@@ -47,6 +51,7 @@ def heart_phantom() -> Study:
 
 
 def beats() -> Study:
+    """Ventricles through the phases of a beat."""
     from shapestudio.samples.phases import synthetic_beats
 
     cohort = synthetic_beats()

@@ -13,6 +13,7 @@ from vtkmodules.vtkRenderingCore import vtkActor, vtkPolyDataMapper
 
 from shapestudio.core.arrays import Array
 from shapestudio.core.shapes import Surface
+from shapestudio.figures.colours import ARROW_COLOUR
 from shapestudio.figures.scenes.coarsening import Coarsening
 from shapestudio.figures.scenes.scene import Layer
 from shapestudio.geometry.mesh import vertex_normals
@@ -20,6 +21,10 @@ from shapestudio.geometry.polydata import to_polydata
 from shapestudio.geometry.sampling import spread_order
 
 _MAX_ARROWS = 350
+# Arrows are spread among about this many points, which is quicker than among all and looks the same.
+_ARROW_CANDIDATES = 8 * _MAX_ARROWS
+# In pixels: the points of a set would span the first if packed in a square, but each stays between the other two.
+_POINT_SET_PIXELS, _MIN_POINT_PIXELS, _MAX_POINT_PIXELS = 200, 4, 13
 
 
 class LayerActor:
@@ -39,16 +44,17 @@ class LayerActor:
         self._arrows: _Arrows | None = None
 
     def holds_mesh_of(self, layer: Layer) -> bool:
-        """Then showing it is only a matter of moving the points."""
+        """Whether the layer has the triangles of the last one, so that showing it only moves the points."""
         return len(layer.surface.points) == self._point_count and np.array_equal(layer.surface.faces, self.faces)
 
-    def show(self, layer: Layer, most_faces: int) -> None:
+    def show(self, layer: Layer, max_faces: int) -> None:
+        """Draw the layer, coarsened to about ``max_faces`` triangles if it has more."""
         if layer is self._layer:
             return
         self._layer = layer
         if is_new := not self.holds_mesh_of(layer):
             self.faces, self._point_count = layer.surface.faces, len(layer.surface.points)
-            self._coarsening = Coarsening(layer.surface, most_faces)
+            self._coarsening = Coarsening(layer.surface, max_faces)
         layer = self._coarsening.of(layer)
         surface = layer.surface
         if is_new:
@@ -59,12 +65,14 @@ class LayerActor:
         data.SetNormals(_vtk_array(normals) if len(surface.faces) else None)
         data.SetScalars(None if layer.values is None else _vtk_array(layer.values))
         self._mapper.SetScalarVisibility(layer.values is not None)
-        look = self.actor.GetProperty()
-        look.SetColor(to_rgb(layer.colour))
-        look.SetOpacity(layer.opacity)
-        look.SetBackfaceCulling(layer.opacity < 1)
-        look.SetRenderPointsAsSpheres(not len(surface.faces))
-        look.SetPointSize(np.clip(200 / np.sqrt(len(surface.points)), 4, 13))
+        material = self.actor.GetProperty()
+        material.SetColor(to_rgb(layer.colour))
+        material.SetOpacity(layer.opacity)
+        material.SetBackfaceCulling(layer.opacity < 1)
+        material.SetRenderPointsAsSpheres(not len(surface.faces))
+        material.SetPointSize(
+            np.clip(_POINT_SET_PIXELS / np.sqrt(len(surface.points)), _MIN_POINT_PIXELS, _MAX_POINT_PIXELS)
+        )
         self.actor.SetPickable(layer.opacity > 0.5 or layer.values is not None)
         self.actor.VisibilityOn()
         if layer.arrows is not None:
@@ -74,11 +82,13 @@ class LayerActor:
             self._arrows.actor.VisibilityOff()
 
     def hide(self) -> None:
+        """Draw nothing, but keep the mesh for the next layer."""
         self._layer = None
         for actor in self._actors():
             actor.VisibilityOff()
 
     def move_to(self, position: Array) -> None:
+        """Shift the layer by this many millimetres from its own frame."""
         for actor in self._actors():
             actor.SetPosition(position)
 
@@ -88,11 +98,11 @@ class LayerActor:
     def _new_actor(self, mapper: Any) -> Any:
         actor = vtkActor()
         actor.SetMapper(mapper)
-        look = actor.GetProperty()
-        look.SetAmbient(0.3)
-        look.SetDiffuse(0.8)
-        look.SetSpecular(0.16)
-        look.SetSpecularPower(28)
+        material = actor.GetProperty()
+        material.SetAmbient(0.3)
+        material.SetDiffuse(0.8)
+        material.SetSpecular(0.16)
+        material.SetSpecularPower(28)
         self._renderer.AddActor(actor)
         return actor
 
@@ -112,7 +122,7 @@ class _Arrows:
         self._glyphs.SetScaleModeToScaleByVector()
         actor.GetMapper().SetInputConnection(self._glyphs.GetOutputPort())
         actor.GetMapper().ScalarVisibilityOff()
-        actor.GetProperty().SetColor(to_rgb("#1f78c8"))
+        actor.GetProperty().SetColor(to_rgb(ARROW_COLOUR))
         actor.PickableOff()
 
     def show(self, surface: Surface, normals: Array, vectors: Array) -> None:
@@ -127,7 +137,7 @@ class _Arrows:
 
 
 def _spread_out(points: Array) -> Array:
-    step = max(1, len(points) // (8 * _MAX_ARROWS))
+    step = max(1, len(points) // _ARROW_CANDIDATES)
     return step * spread_order(points[::step], _MAX_ARROWS)
 
 

@@ -11,16 +11,21 @@ from PIL import Image
 
 from shapestudio.core.arrays import Array, lengths
 from shapestudio.core.shapes import Surface
+from shapestudio.figures.colours import ARROW_COLOUR
 from shapestudio.figures.scenes.scene import VIEWS, Cell, ColourScale, Layer
 from shapestudio.geometry.mesh import vertex_normals
 from shapestudio.geometry.vectors import radius_of
 
 _SUPERSAMPLING = 2
 _MAX_ARROWS = 300
-_ARROW_COLOUR = "#1f78c8"
 # Toward the light, as seen from the camera. Most light comes from the camera itself, to keep mapped colours true.
 _KEY_LIGHT = np.array([-0.35, 0.5, 0.79], np.float32)
+# Halfway between that and the camera, where a surface shines (Blinn-Phong shading).
 _HIGHLIGHT = np.array([-0.185, 0.264, 0.946], np.float32)
+# The strengths of the ambient light, the camera's light, the key light and the shine, and the shine's exponent.
+_AMBIENT, _HEADLIGHT, _KEY, _GLOSS, _SHININESS = 0.3, 0.3, 0.42, 0.1, 36
+# The spheres of a point set have at most this share of its radius, and are smooth only while they are few.
+_MAX_SPHERE_RADIUS, _MAX_SMOOTH_SPHERES = 0.07, 500
 
 
 class ViewWindow(NamedTuple):
@@ -111,8 +116,8 @@ def _colours(layer: Layer, tints: Array, scale: ColourScale | None) -> Array:
 def _lit(colours: Array, normals: Array) -> Array:
     """(P, 4), opaque. Both sides of a surface are lit alike."""
     normals = normals / np.copysign(np.maximum(lengths(normals), 1e-20), normals[:, 2])[:, None]
-    diffuse = 0.3 + 0.3 * np.sqrt(normals[:, 2]) + 0.42 * np.maximum(normals @ _KEY_LIGHT, 0)
-    gloss = 0.1 * np.maximum(normals @ _HIGHLIGHT, 0.5) ** 36
+    diffuse = _AMBIENT + _HEADLIGHT * np.sqrt(normals[:, 2]) + _KEY * np.maximum(normals @ _KEY_LIGHT, 0)
+    gloss = _GLOSS * np.maximum(normals @ _HIGHLIGHT, 0.5) ** _SHININESS
     lit = np.ones((len(normals), 4), np.float32)
     lit[:, :3] = np.clip(colours * diffuse[:, None] + gloss[:, None], 0, 1)
     return lit
@@ -121,8 +126,9 @@ def _lit(colours: Array, normals: Array) -> Array:
 def _as_spheres(layer: Layer) -> Layer:
     import pyvista as pv
 
-    ball, points = pv.Icosphere(nsub=2 if len(layer.surface.points) < 500 else 1), layer.surface.points
-    radius = radius_of(points) * min(0.07, 1 / np.sqrt(len(points)))
+    points = layer.surface.points
+    ball = pv.Icosphere(nsub=2 if len(points) < _MAX_SMOOTH_SPHERES else 1)
+    radius = radius_of(points) * min(_MAX_SPHERE_RADIUS, 1 / np.sqrt(len(points)))
     values = None if layer.values is None else layer.values.repeat(ball.n_points, axis=0)
     spheres = _copies(points[:, None] + radius * np.asarray(ball.points), ball.regular_faces)
     return replace(layer, surface=spheres, values=values)
@@ -138,7 +144,7 @@ def _as_arrows(surface: Surface, vectors: Array) -> Layer:
     tails = surface.points[chosen] - vectors * (np.vecdot(normals, vectors) < 0)[:, None]
     across = np.linalg.svd(vectors[:, None])[2][:, 1:] * lengths(vectors)[:, None, None]
     frames = np.concatenate([vectors[:, None], across], axis=1)
-    return Layer(_copies(tails[:, None] + np.asarray(arrow.points) @ frames, arrow.regular_faces), _ARROW_COLOUR)
+    return Layer(_copies(tails[:, None] + np.asarray(arrow.points) @ frames, arrow.regular_faces), ARROW_COLOUR)
 
 
 def _copies(points: Array, faces: Array) -> Surface:

@@ -1,5 +1,6 @@
 """Draws scenes in one VTK renderer, reusing its actors from frame to frame."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,12 @@ _NEW_MESHES_A_FRAME = 4
 _HEADER_PIXELS, _FOOTER_PIXELS = 26, 48
 # Few shapes fill their bounding sphere, so the cells of a grid can stand closer than it is wide.
 _CELL_WIDTH, _CELL_HEIGHT = 1.95, 2.0
+# The view is this much taller than the grid, and a label stands this share of a cell's height under its centre.
+_MARGIN, _LABEL_DROP = 1.03, 0.47
+# In radii for each cell. The projection is parallel, so the camera need only stay outside the grid.
+_CAMERA_DISTANCE = 20
+# A share of the view's diagonal. Bare points have no triangles to hit, so a click near one counts.
+_POINT_PICK_TOLERANCE = 0.006
 # (position relative to the camera, intensity): a key light and a fill.
 _LIGHTS = (((0.35, 0.5, 1.0), 0.72), ((-0.8, -0.35, 0.6), 0.36))
 
@@ -31,8 +38,8 @@ class SceneRenderer:
         self.renderer = renderer
         self.scene = Scene()
         self.complete = True
-        self._props: list[LayerActor] = []
-        self._cell_of_prop: list[int] = []
+        self._actors: list[LayerActor] = []
+        self._cell_of_actor: list[int] = []
         self._pivots = np.empty((0, 3))
         self._places = np.empty((0, 2))
         self._radius = self._aspect = self._room = 1.0
@@ -51,18 +58,20 @@ class SceneRenderer:
 
     @property
     def camera(self) -> Any:
+        """The renderer's vtkCamera."""
         return self.renderer.GetActiveCamera()
 
     def show(self, scene: Scene) -> None:
+        """Replace the scene. One with many new meshes is not ``complete`` until ``fill`` has taken them all up."""
         before, self.scene = self.scene, scene
         if scene.scale and scene.scale != before.scale:
             self._set_scale(scene.scale)
-        self._cell_of_prop = [index for index, cell in enumerate(scene.cells) for _ in cell.layers]
-        self._props += [
-            LayerActor(self.renderer, self._table) for _ in range(len(self._cell_of_prop) - len(self._props))
+        self._cell_of_actor = [index for index, cell in enumerate(scene.cells) for _ in cell.layers]
+        self._actors += [
+            LayerActor(self.renderer, self._table) for _ in range(len(self._cell_of_actor) - len(self._actors))
         ]
-        for prop in self._props[len(self._cell_of_prop) :]:
-            prop.hide()
+        for each in self._actors[len(self._cell_of_actor) :]:
+            each.hide()
         self.fill()
         self._pivots = np.reshape([cell.pivot() for cell in scene.cells], (-1, 3))
         if scene.framing is None or scene.framing != before.framing or len(scene.cells) != len(before.cells):
@@ -72,13 +81,18 @@ class SceneRenderer:
     def fill(self) -> None:
         """Take up more of the scene's layers, until it is ``complete``."""
         layers = [layer for cell in self.scene.cells for layer in cell.layers]
-        most_faces, new_meshes = max(_MAX_FACES // max(len(layers), 1), _MIN_FACES_A_LAYER), 0
-        for prop, layer in zip(self._props, layers, strict=False):
-            new_meshes += (is_new := not prop.holds_mesh_of(layer))
-            prop.hide() if is_new and new_meshes > _NEW_MESHES_A_FRAME else prop.show(layer, most_faces)
+        max_faces, new_meshes = max(_MAX_FACES // max(len(layers), 1), _MIN_FACES_A_LAYER), 0
+        for each, layer in zip(self._actors, layers, strict=False):
+            if is_new := not each.holds_mesh_of(layer):
+                new_meshes += 1
+            if is_new and new_meshes > _NEW_MESHES_A_FRAME:
+                each.hide()
+            else:
+                each.show(layer, max_faces)
         self.complete = new_meshes <= _NEW_MESHES_A_FRAME
 
     def resize(self, width: int, height: int) -> None:
+        """Follow the view's size, in pixels."""
         self._room = max(1 - (_HEADER_PIXELS + _FOOTER_PIXELS) / height, 0.5)
         self._aspect = width / (height * self._room)
         self._lift = (_FOOTER_PIXELS - _HEADER_PIXELS) / height
@@ -89,19 +103,20 @@ class SceneRenderer:
         count = max(len(self.scene.cells), 1)
 
         def half_height(columns: int) -> float:
-            return max(-(-count // columns) * _CELL_HEIGHT, columns * _CELL_WIDTH / self._aspect) / 2
+            return max(math.ceil(count / columns) * _CELL_HEIGHT, columns * _CELL_WIDTH / self._aspect) / 2
 
         columns = min(self.scene.columns or min(range(1, count + 1), key=half_height), count)
         rows, across = np.divmod(np.arange(len(self.scene.cells)), columns)
         places = [(across - (columns - 1) / 2) * _CELL_WIDTH, ((count - 1) // columns / 2 - rows) * _CELL_HEIGHT]
-        zoom = 1.03 * half_height(columns) / self._room
+        zoom = _MARGIN * half_height(columns) / self._room
         self._places = self._radius * (np.stack(places, axis=1) + np.array([0, self._lift * zoom]))
         toward_camera = self.axes()[2]
         self.camera.SetFocalPoint(0, 0, 0)
-        self.camera.SetPosition(20 * self._radius * count * toward_camera)
+        self.camera.SetPosition(_CAMERA_DISTANCE * self._radius * count * toward_camera)
         self.camera.SetParallelScale(self._radius * zoom)
 
     def look_from(self, side: str) -> None:
+        """Turn the camera to one of ``VIEWS``."""
         direction, up = VIEWS[side]
         self.camera.SetPosition(np.array(self.camera.GetFocalPoint()) + self.camera.GetDistance() * np.array(direction))
         self.camera.SetViewUp(up)
@@ -117,27 +132,29 @@ class SceneRenderer:
 
     def label_places(self) -> Array:
         """(cells, 2) just under each cell, right and up from the view's centre, in view heights."""
-        below = self._places - (0, 0.47 * _CELL_HEIGHT * self._radius)
+        below = self._places - (0, _LABEL_DROP * _CELL_HEIGHT * self._radius)
         return (below - self.axes()[:2] @ self.camera.GetFocalPoint()) * self.view_per_mm()
 
     def label_width(self) -> float:
+        """The room for a cell's label, in view heights."""
         return _CELL_WIDTH * self._radius * self.view_per_mm()
 
     def pick(self, x: float, y: float) -> tuple[Cell, Array] | None:
         """The cell under a pixel counted from the bottom left, and the point hit, in that cell's own frame."""
         self._place_cells()
         picker = vtkCellPicker()
-        picker.SetTolerance(0.0 if all(len(prop.faces) for prop in self._props[: len(self._cell_of_prop)]) else 0.006)
+        all_meshes = all(len(each.faces) for each in self._actors[: len(self._cell_of_actor)])
+        picker.SetTolerance(0.0 if all_meshes else _POINT_PICK_TOLERANCE)
         picker.Pick(x, y, 0, self.renderer)
-        for prop, index in zip(self._props, self._cell_of_prop, strict=False):
-            if picker.GetActor() is prop.actor:
-                return self.scene.cells[index], np.subtract(picker.GetPickPosition(), prop.actor.GetPosition())
+        for each, index in zip(self._actors, self._cell_of_actor, strict=False):
+            if picker.GetActor() is each.actor:
+                return self.scene.cells[index], np.subtract(picker.GetPickPosition(), each.actor.GetPosition())
         return None
 
     def _place_cells(self) -> None:
         positions = self._places @ self.axes()[:2] - self._pivots
-        for prop, index in zip(self._props, self._cell_of_prop, strict=False):
-            prop.move_to(positions[index])
+        for each, index in zip(self._actors, self._cell_of_actor, strict=False):
+            each.move_to(positions[index])
         self.renderer.ResetCameraClippingRange()
 
     def _set_scale(self, scale: ColourScale) -> None:

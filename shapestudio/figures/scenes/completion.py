@@ -1,7 +1,6 @@
 """A completed shape, beside its fragment and its alternatives."""
 
 from shapestudio.core.shapes import Surface
-from shapestudio.core.words import ESTIMATED
 from shapestudio.figures.scenes.model import round_up
 from shapestudio.figures.scenes.scene import Cell, ColourScale, Layer, Scene
 from shapestudio.fitting.completion.complete import INTERVAL, Completion
@@ -11,6 +10,7 @@ from shapestudio.geometry.mesh import finite_part
 def completion_scene(
     found: Completion, name: str, fragment: Surface | None, colour: str, as_map: bool, with_samples: bool
 ) -> Scene:
+    """The fragment if given, the most likely whole, coloured by its uncertainty if ``as_map``, and any alternatives."""
     whole = Layer(found.surface, colour, values=found.uncertainty if as_map else None)
     layers = {"As given": Layer(finite_part(fragment), colour)} if fragment else {}
     layers["Most likely"] = whole
@@ -19,4 +19,4 @@ def completion_scene(
     centre = Cell((whole,)).pivot()
     scale = ColourScale(f"{INTERVAL:.0%} interval (± mm)", 0.0, round_up(float(found.uncertainty.max())))
     cells = tuple(Cell((layer,), label, centre) for label, layer in layers.items())
-    return Scene(cells, scale if as_map else None, name + ESTIMATED, found)
+    return Scene(cells, scale if as_map else None, f"{name} (estimated)", found)

@@ -11,6 +11,10 @@ from shapestudio.figures.scenes.scene import Cell, ColourScale, Layer, Scene
 
 Structures = Mapping[str, Surface]
 _ENCLOSING_OPACITY = 0.42
+# An inner structure may stick out of the outer one's box by this share of its size.
+_BOX_SLACK = 0.1
+# The colour scale ends at this quantile, so that a few points do not leave all others dark.
+_SCALE_QUANTILE = 0.97
 
 
 def structure_layers(
@@ -21,7 +25,7 @@ def structure_layers(
 
     def encloses(outer: str) -> bool:
         low, high = boxes[outer]
-        slack = 0.1 * (high - low)
+        slack = _BOX_SLACK * (high - low)
         return any(
             name != outer
             and (low - slack <= a).all()
@@ -47,5 +51,6 @@ def side_by_side(
     layers = {label: structure_layers(surfaces, colours, values) for label, (surfaces, values) in versions.items()}
     centre = Cell(max(layers.values(), key=len)).pivot()
     shown = [each for _, values in versions.values() for each in values.values()]
-    scale = ColourScale(scale_title, 0.0, round_up(float(np.quantile(np.concatenate(shown), 0.97)))) if shown else None
+    top = round_up(float(np.quantile(np.concatenate(shown), _SCALE_QUANTILE))) if shown else 0.0
+    scale = ColourScale(scale_title, 0.0, top) if shown else None
     return Scene(tuple(Cell(each, label, centre) for label, each in layers.items()), scale, caption, framing)

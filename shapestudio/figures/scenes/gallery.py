@@ -14,6 +14,10 @@ from shapestudio.geometry.vectors import radius_of
 
 # About what software OpenGL draws in a fluid frame.
 _TRIANGLE_BUDGET = 120_000
+# Radians for each radius of the shape, which gives about three patches across it.
+_PATCH_FREQUENCY = 5.0
+# The darkest that a channel gets, the contrast between the patches, and the sharpness of their edges.
+_MIN_TINT, _PATCH_CONTRAST, _PATCH_SHARPNESS = 0.25, 0.14, 8
 
 
 def matching_colours(points: Array) -> Array:
@@ -21,8 +25,10 @@ def matching_colours(points: Array) -> Array:
     centred = points - points.mean(axis=0)
     along = centred @ np.linalg.eigh(centred.T @ centred)[1]
     position = (along - along.min(axis=0)) / np.maximum(np.ptp(along, axis=0), 1e-300)
-    waves = np.sin(along * 5.0 / max(radius_of(centred), 1e-300)).prod(axis=1, keepdims=True)
-    return (255 * (0.25 + 0.75 * position) * (0.86 + 0.14 * np.tanh(8 * waves))).astype(np.uint8)
+    waves = np.sin(along * _PATCH_FREQUENCY / max(radius_of(centred), 1e-300)).prod(axis=1, keepdims=True)
+    tint = _MIN_TINT + (1 - _MIN_TINT) * position
+    shade = 1 - _PATCH_CONTRAST + _PATCH_CONTRAST * np.tanh(_PATCH_SHARPNESS * waves)
+    return (255 * tint * shade).astype(np.uint8)
 
 
 def light_cells(cells: Sequence[Cell], progress: Progress = SILENT) -> tuple[Cell, ...]:
@@ -35,6 +41,6 @@ def light_cells(cells: Sequence[Cell], progress: Progress = SILENT) -> tuple[Cel
     return tuple(cell for cell in lightened if cell.layers)
 
 
-def _light(layer: Layer, most_faces: int) -> Layer:
+def _light(layer: Layer, max_faces: int) -> Layer:
     layer = replace(layer, surface=finite_part(layer.surface))
-    return Coarsening(layer.surface, most_faces).of(layer)
+    return Coarsening(layer.surface, max_faces).of(layer)

@@ -15,6 +15,10 @@ from shapestudio.models.shape_model import Reconstruction, ShapeModel
 
 Display = Literal["plain", "colour", "arrows"]
 _OVERLAY_COLOUR, _OVERLAY_OPACITY = "#dfe6f2", 0.3
+# As shares of the largest move of any point at 2 SD: the room left round the mean, and the top of the colour scale.
+_ROOM_FOR_MOVES, _SCALE_TOP = 0.35, 0.8
+# The scale of errors ends at this quantile, so that a few points do not leave all others dark.
+_ERROR_QUANTILE = 0.98
 
 
 def round_up(value: float) -> float:
@@ -48,8 +52,8 @@ class ModelScenes:
         self._centre = mean.pivot()
         widest = int(model.standard_deviations.argmax())
         largest_move = float(lengths(model.mode(widest, 2).points - model.mean.points).max())
-        self._radius = mean.reach() + 0.35 * largest_move
-        self._scale = ColourScale("Distance from the mean (mm)", 0.0, round_up(0.8 * largest_move))
+        self._radius = mean.reach() + _ROOM_FOR_MOVES * largest_move
+        self._scale = ColourScale("Distance from the mean (mm)", 0.0, round_up(_SCALE_TOP * largest_move))
 
     def of(self, shapes: Mapping[str, Surface], display: Display = "plain", caption: str = "") -> Scene:
         """The shapes side by side, under their labels."""
@@ -58,10 +62,12 @@ class ModelScenes:
         return Scene(cells, self._scale if display == "colour" else None, caption, framing, self._radius, len(cells))
 
     def one(self, shape: Surface, display: Display, caption: str, *more: Layer) -> Scene:
+        """One shape, with any further layers in its cell."""
         scene = self.of({"": shape}, display, caption)
         return replace(scene, cells=tuple(replace(cell, layers=cell.layers + more) for cell in scene.cells))
 
     def extremes(self, mode: int, display: Display = "plain") -> Scene:
+        """The mean between the shapes at 2 standard deviations either way along a mode, counted from 0."""
         shapes = {"−2 SD": self.model.mode(mode, -2), "Mean": self.model.mean, "+2 SD": self.model.mode(mode, 2)}
         return self.of(shapes, display, f"{self.model.method.label} mode {self.model.mode_names[mode]}")
 
@@ -72,8 +78,9 @@ class ModelScenes:
 
 
 def error_scale(reconstructions: Iterable[Reconstruction]) -> ColourScale:
+    """One scale, in millimetres, for the errors of all these reconstructions."""
     errors = np.concatenate([reconstruction.errors for reconstruction in reconstructions])
-    return ColourScale("Error (mm)", 0.0, round_up(float(np.quantile(errors, 0.98))))
+    return ColourScale("Error (mm)", 0.0, round_up(float(np.quantile(errors, _ERROR_QUANTILE))))
 
 
 def reconstruction_scene(
@@ -87,9 +94,10 @@ def reconstruction_scene(
     """Reconstructions of one shape by their labels, as error maps if there is a ``scale``."""
     original = overlay(next(iter(reconstructions.values())).original)
     centre, reach = Cell((original,)).pivot(), Cell((original,)).reach()
+    overlays = [original] if with_original else []
     cells = tuple(
         Cell(
-            (Layer(found.surface, colour, values=found.errors if scale else None), *[original] * with_original),
+            (Layer(found.surface, colour, values=found.errors if scale else None), *overlays),
             f"{label}: mean {found.errors.mean():.2f} mm, Hausdorff {found.hausdorff:.1f} mm",
             centre,
         )

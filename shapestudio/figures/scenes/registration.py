@@ -1,4 +1,4 @@
-"""Scenes for judging and mending a correspondence."""
+"""Scenes for judging and correcting a correspondence."""
 
 from collections.abc import Mapping
 from typing import Literal
@@ -16,6 +16,8 @@ from shapestudio.geometry.mesh import finite_part
 
 FitDisplay = Literal["matching", "distance", "original"]
 _WAITING_COLOUR = "#aab1bb"
+# The scale of distances ends at this quantile, which is high because the worst places are the ones to find.
+_SCALE_QUANTILE = 0.995
 
 
 def fit_gallery(
@@ -30,17 +32,17 @@ def fit_gallery(
     for fit in fits.values():  # drafts have meshes of their own
         if (key := fit.faces.tobytes()) not in tints:
             tints[key] = matching_colours(fit.points)
-    cells, gaps = [], []
+    cells, distances = [], []
     for subject, original in progress.track(originals.items()):
         original, fitted = finite_part(original), fits.get(subject)
         if fitted is None or display == "original":
             layer = Layer(original, _WAITING_COLOUR if fits and display != "original" else colour)
         elif display == "distance" and len(original.faces):
-            gaps.append(point_distances(fitted, original))
-            layer = Layer(fitted, values=gaps[-1])
+            distances.append(point_distances(fitted, original))
+            layer = Layer(fitted, values=distances[-1])
         else:
             layer = Layer(fitted, values=tints[fitted.faces.tobytes()])
         cells.append(Cell((layer,), subject, key=subject))
-    top = round_up(float(np.quantile(np.concatenate(gaps), 0.995))) if gaps else 0.0
-    scale = ColourScale("Distance to the original (mm)", 0.0, top) if gaps else None
+    top = round_up(float(np.quantile(np.concatenate(distances), _SCALE_QUANTILE))) if distances else 0.0
+    scale = ColourScale("Distance to the original (mm)", 0.0, top) if distances else None
     return Scene(light_cells(cells, progress), scale, framing=(tuple(originals), colour))

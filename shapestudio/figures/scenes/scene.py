@@ -53,12 +53,14 @@ class Cell:
     key: object = None
 
     def pivot(self) -> Array:
+        """``centre``, or else the middle of the layers' bounding box."""
         if self.centre is not None:
             return self.centre
         points = np.concatenate([layer.surface.points for layer in self.layers])
         return np.array([(axis.min() + axis.max()) / 2 for axis in points.T])
 
     def reach(self) -> float:
+        """The distance from the pivot to the farthest point, in millimetres."""
         pivot = self.pivot()
         return max(float(lengths(layer.surface.points - pivot).max()) for layer in self.layers)
 

@@ -28,6 +28,7 @@ def subject_gallery(
 ) -> Scene:
     """A cell for each subject, which holds its corresponded shapes where there are any and else the loaded ones."""
     loaded = {(shape.subject, shape.structure): shape.surface for shape in study.shapes}
+    included = {(shape.subject, shape.structure) for shape in study.included}
     shown = {name: cohorts[name] for name, _ in look.colours if name in cohorts}
     tints = {name: matching_colours(cohort.points[0]) for name, cohort in shown.items() if look.matching}
     anchor = next(iter(shown.values()), None) if look.aligned else None
@@ -41,10 +42,11 @@ def subject_gallery(
             corresponded = name in shown and subject in shown[name].subjects
             surface: Surface | None = shown[name].surface(subject) if corresponded else loaded.get((subject, name))
             if surface:
-                shade = _EXCLUDED_COLOUR if subject in study.excluded else colour
+                shade = colour if (subject, name) in included else _EXCLUDED_COLOUR
                 moved = surface.with_points(pose.apply(surface.points))
                 layers.append(Layer(moved, shade, values=tints.get(name) if corresponded else None))
-        cells.append(Cell(tuple(layers), subject + ": excluded" * (subject in study.excluded), key=subject))
+        label = f"{subject}: excluded" if subject in study.excluded else subject
+        cells.append(Cell(tuple(layers), label, key=subject))
     drawn = light_cells(cells, progress)
     caption = "" if drawn else "Nothing is shown. Open a structure's eye."
     return Scene(drawn, caption=caption, framing=(tuple(subjects), look.colours))

@@ -126,6 +126,7 @@ class Jobs(QObject):
         return lambda *values: self._arrived.emit(lambda: progress.cancelled or receiver(*values))
 
     def running(self, slot: Hashable) -> bool:
+        """Whether the slot has a job."""
         return slot in self._current
 
     def title(self, slot: Hashable) -> str:
@@ -138,6 +139,7 @@ class Jobs(QObject):
 
     @property
     def idle(self) -> bool:
+        """Whether no job is running, shown or not."""
         return not self._current
 
     def drop(self, slot: Hashable) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QIcon
-from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel, QPushButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel, QPushButton, QScrollArea, QVBoxLayout, QWidget
 
 from shapestudio.gui.widgets.controls import Action, Text, button, column, row
 from shapestudio.gui.widgets.theme import icon
@@ -41,13 +41,11 @@ class CardList(QWidget):
         self.setHidden(not cards)
 
 
-class StartScreen(QWidget):
+class StartScreen(QScrollArea):
     """A place to drop files, above the samples and the recent projects."""
 
     def __init__(self, logo: QIcon, open_folder: Action, open_files: Action, open_phases: Action) -> None:
-        super().__init__()
-        self.setObjectName("start")
-        self.setAttribute(Qt.WidgetAttribute.WA_StyledBackground)
+        super().__init__(widgetResizable=True, frameShape=QFrame.Shape.NoFrame)
         self.samples, self.recent = CardList("Or try a synthetic sample"), CardList("Recent")
         mark = QLabel(pixmap=logo.pixmap(60, 60))
         mark.setFixedWidth(72)
@@ -78,7 +76,9 @@ class StartScreen(QWidget):
         lists = row(self.samples, self.recent)
         for widget in (heading, zone, lists):
             rows.addWidget(widget)
-        QHBoxLayout(self).addWidget(page, alignment=_CENTRE)
+        backdrop = QWidget(objectName="start")
+        QHBoxLayout(backdrop).addWidget(page, alignment=_CENTRE)
+        self.setWidget(backdrop)
 
     def show_busy(self, busy: bool) -> None:
         """Say whether something is being opened."""

@@ -13,11 +13,14 @@ from shapestudio.gui.widgets.theme import Appearance
 _Align = Qt.AlignmentFlag
 _MARGIN = 12
 _MARKER_RADIUS = 25
+_SCALE_BAR_SIZE = (170, 9)
 # For x, y and z in LPS: the letters at the negative and positive ends, and Slicer's colour for the plane across it.
 _AXES = (("R", "L", "#c9a227"), ("A", "P", "#4f9d45"), ("I", "S", "#e0533d"))
 
 
 class Annotations(QWidget):
+    """A clear sheet over the view, with the caption, the cells' labels, the colour scale and the orientation marker."""
+
     def __init__(self, parent: QWidget, scene_renderer: SceneRenderer, appearance: Appearance) -> None:
         super().__init__(parent)
         self._scene_renderer, self._appearance = scene_renderer, appearance
@@ -54,9 +57,8 @@ class Annotations(QWidget):
             if len(scene.cells) > 1:
                 self._draw_labels(painter)
             else:  # under a lone shape there is no room
-                room = self.rect().adjusted(
-                    _MARGIN, _MARGIN - 3 + painter.fontMetrics().height() * bool(scene.caption), 0, 0
-                )
+                caption_height = painter.fontMetrics().height() if scene.caption else 0
+                room = self.rect().adjusted(_MARGIN, _MARGIN - 3 + caption_height, 0, 0)
                 painter.drawText(room, _Align.AlignLeft, scene.cells[0].label)
             if scene.scale:
                 self._draw_scale(painter, scene.scale)
@@ -85,7 +87,7 @@ class Annotations(QWidget):
 
     def _draw_scale(self, painter: QPainter, scale: ColourScale) -> None:
         line = painter.fontMetrics().height()
-        bar = QRectF(_MARGIN, self.height() - _MARGIN - line - 8, 170, 9)
+        bar = QRectF(_MARGIN, self.height() - _MARGIN - line - 8, *_SCALE_BAR_SIZE)
         gradient = QLinearGradient(bar.topLeft(), bar.topRight())
         stops = np.linspace(0, 1, 17)
         for stop, colour in zip(stops, colormaps[scale.colour_map](stops), strict=True):
@@ -93,7 +95,7 @@ class Annotations(QWidget):
         painter.fillRect(bar, gradient)
         painter.drawText(bar.topLeft() - QPointF(0, 5), scale.title)
         ticks = QRectF(bar.left(), bar.bottom() + 2, bar.width(), line)
-        painter.drawText(ticks, _Align.AlignLeft, f"{'≤ ' * (scale.low < 0)}{scale.low:.3g}")
+        painter.drawText(ticks, _Align.AlignLeft, f"≤ {scale.low:.3g}" if scale.low < 0 else f"{scale.low:.3g}")
         painter.drawText(ticks, _Align.AlignHCenter, f"{(scale.low + scale.high) / 2:.3g}")
         painter.drawText(ticks, _Align.AlignRight, f"≥ {scale.high:.3g}")
 

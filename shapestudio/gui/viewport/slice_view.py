@@ -25,7 +25,13 @@ from shapestudio.gui.viewport.view import position_text
 _COLOURS = {"axial": "#f34a33", "sagittal": "#edd54c", "coronal": "#6eb04b"}  # 3D Slicer's
 _BAR_PIXELS = 4
 _MAX_SAMPLES_ACROSS = 420
-_MAX_ZOOM = 12.0
+_MAX_ZOOM, _ZOOM_PER_NOTCH = 12.0, 1.2
+# Qt counts a notch of the wheel as 15 degrees, in eighths.
+_WHEEL_NOTCH = 120
+# The first window spans these percentiles of a sample, so that a few extreme voxels do not wash the picture out.
+_WINDOW_PERCENTILES, _WINDOW_SAMPLES_ACROSS = (0.5, 99.5), 48
+# How far a right drag goes to shift the level by one window, and to widen the window by a factor of e.
+_LEVEL_DRAG_PIXELS, _WINDOW_DRAG_PIXELS = 300, 200
 _Align = Qt.AlignmentFlag
 
 
@@ -45,18 +51,19 @@ class Slices(QObject):
         self.marks: Mapping[str, tuple[Array, str]] = {}
 
     def set_image(self, image: Volume | None) -> None:
+        """Show another image from its middle, with a window that suits it."""
         if image is not self.image:
             self.image = image
             if image:
-                sample = image.values[tuple(slice(None, None, max(1, side // 48)) for side in image.values.shape)]
-                low, high = np.percentile(
-                    sample[np.isfinite(sample)] if np.isfinite(sample).any() else [0], [0.5, 99.5]
-                )
+                steps = tuple(slice(None, None, max(1, side // _WINDOW_SAMPLES_ACROSS)) for side in image.values.shape)
+                finite = np.extract(np.isfinite(image.values[steps]), image.values[steps])
+                low, high = np.percentile(finite if finite.size else [0], _WINDOW_PERCENTILES)
                 self.level, self.width, self.zoom = (low + high) / 2, (high - low) or 1.0, 1.0
                 self.crosshair = self.focus = image.to_world(np.array(image.values.shape) // 2)
             self.changed.emit()
 
     def move_to(self, point: Array) -> None:
+        """Put the crosshair at a point, in LPS millimetres."""
         self.crosshair = point
         self.changed.emit()
 
@@ -101,14 +108,14 @@ class SliceView(QWidget):
         if event.buttons() & Qt.MouseButton.LeftButton:
             slices.move_to(point)
         elif event.buttons() & Qt.MouseButton.RightButton:
-            slices.level -= step.y() * slices.width / 300
-            slices.width *= np.exp(step.x() / 200)
+            slices.level -= step.y() * slices.width / _LEVEL_DRAG_PIXELS
+            slices.width *= np.exp(step.x() / _WINDOW_DRAG_PIXELS)
             slices.changed.emit()
         elif event.buttons() & Qt.MouseButton.MiddleButton:
             slices.focus = slices.focus + self.point_at(event.position() - step, slices.image) - point
             slices.changed.emit()
         value = float(values_at(slices.image, point[None], smooth=False)[0])
-        slices.probed.emit(f"{position_text(point)} mm" + f"; value {value:.5g}" * (not np.isnan(value)))
+        slices.probed.emit(f"{position_text(point)} mm" + ("" if np.isnan(value) else f"; value {value:.5g}"))
 
     def leaveEvent(self, event: QEvent) -> None:
         self._slices.probed.emit("")
@@ -120,9 +127,10 @@ class SliceView(QWidget):
     def wheelEvent(self, event: QWheelEvent) -> None:
         slices = self._slices
         self._wheel += event.angleDelta().y()  # a touchpad sends fractions of a notch
-        notches, self._wheel = int(self._wheel / 120), int(np.fmod(self._wheel, 120))
+        notches, self._wheel = int(self._wheel / _WHEEL_NOTCH), int(np.fmod(self._wheel, _WHEEL_NOTCH))
         if slices.image and event.modifiers() & Qt.KeyboardModifier.ControlModifier:
-            slices.zoom, slices.focus = float(np.clip(slices.zoom * 1.2**notches, 1, _MAX_ZOOM)), slices.crosshair
+            slices.zoom = float(np.clip(slices.zoom * _ZOOM_PER_NOTCH**notches, 1, _MAX_ZOOM))
+            slices.focus = slices.crosshair
             slices.changed.emit()
         elif slices.image:
             plane = view_plane(slices.image, self._view)
@@ -131,6 +139,7 @@ class SliceView(QWidget):
                 slices.move_to(point)
 
     def point_at(self, position: QPointF, image: Volume) -> Array:
+        """The point under a pixel of the widget, in LPS millimetres."""
         plane, (low, high) = self._geometry(image)
         return plane.to_world(low + (high - low) * (position.x() / self.width(), position.y() / self.height()))
 

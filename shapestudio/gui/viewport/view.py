@@ -17,6 +17,8 @@ from shapestudio.gui.widgets.theme import Appearance
 
 _CLICK_PIXELS = 4
 _PROBE_MILLISECONDS = 60
+# Azimuth and elevation in degrees, from which a flat shape and a solid one can both be seen.
+_OBLIQUE_AZIMUTH, _OBLIQUE_ELEVATION = 48, 22
 
 
 @dataclass(frozen=True)
@@ -55,26 +57,30 @@ class Viewport(QtInteractor):
         self.frameSwapped.connect(self._fill, Qt.ConnectionType.QueuedConnection)
         # Qt does not repaint a widget that lies over an OpenGL one when only that one changes.
         self.scene_renderer.camera.AddObserver("ModifiedEvent", lambda *_: self._annotations.follow())
-        appearance.changed.connect(self._paint_sky)
-        self._paint_sky()
+        appearance.changed.connect(self._paint_background)
+        self._paint_background()
 
     def show_scene(self, scene: Scene) -> None:
+        """Draw this in place of what is there."""
         if scene is not self.scene_renderer.scene:
             self.scene_renderer.show(scene)
             self._annotations.follow()
             self.update()
 
     def say(self, message: str) -> None:
+        """Show a message in place of any shapes."""
         self.show_scene(Scene(caption=message))
 
     def look_from(self, side: str, oblique: bool = False) -> None:
+        """Turn the camera to one of ``VIEWS``, or a little to its side and above it."""
         self.scene_renderer.look_from(side)
         if oblique:
-            self.scene_renderer.camera.Azimuth(48)
-            self.scene_renderer.camera.Elevation(22)
+            self.scene_renderer.camera.Azimuth(_OBLIQUE_AZIMUTH)
+            self.scene_renderer.camera.Elevation(_OBLIQUE_ELEVATION)
         self.update()
 
     def reset_view(self) -> None:
+        """Centre the scene, and zoom to fit it."""
         self.scene_renderer.fit_to_view()
         self.update()
 
@@ -109,7 +115,10 @@ class Viewport(QtInteractor):
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         """VTK's own keys would quit, or turn on stereo."""
-        self.reset_view() if event.key() == Qt.Key.Key_R else event.ignore()
+        if event.key() == Qt.Key.Key_R:
+            self.reset_view()
+        else:
+            event.ignore()
 
     def keyReleaseEvent(self, event: QKeyEvent) -> None:
         event.ignore()
@@ -160,7 +169,7 @@ class Viewport(QtInteractor):
         hit = self._pick(self._pointer) if self.isVisible() else None
         self.probed.emit(f"{position_text(hit[1])} mm" if hit else "")
 
-    def _paint_sky(self) -> None:
+    def _paint_background(self) -> None:
         bottom, top = self._appearance.theme.sky
         self.renderer.set_background(bottom, top=top)
         self.update()

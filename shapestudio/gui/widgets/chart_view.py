@@ -17,11 +17,11 @@ from shapestudio.gui.widgets.theme import Appearance
 
 _REACH_PIXELS = 14
 # matplotlib competes with the window for the interpreter, so it lets the rest of the panel be painted first.
-_COURTESY_SECONDS = 0.06
+_HEAD_START_SECONDS = 0.06
 
 
 class ChartView(QWidget):
-    """``clicked`` gets the value of the target nearest a click."""
+    """``clicked`` gets the value of the clickable point nearest a click."""
 
     def __init__(self, jobs: Jobs, appearance: Appearance, clicked: Callable[[Any], object] | None = None) -> None:
         super().__init__()
@@ -43,6 +43,7 @@ class ChartView(QWidget):
             self._redraw()
 
     def clear(self, placeholder: str = "") -> None:
+        """Show this text in place of a chart."""
         self._jobs.drop(self)
         self.chart, self.picture, self._key, self._placeholder = None, None, None, placeholder
         self.update()
@@ -65,18 +66,18 @@ class ChartView(QWidget):
             self._redraw()
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        index = self._target_at(event.position())
+        index = self._point_at(event.position())
         clickable = index is not None and self._clicked
         self.setCursor(Qt.CursorShape.PointingHandCursor if clickable else Qt.CursorShape.ArrowCursor)
         label = self.picture.labels[index] if self.picture and index is not None else ""
         QToolTip.showText(event.globalPosition().toPoint(), tip(label), self)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        index = self._target_at(event.position())
+        index = self._point_at(event.position())
         if self.picture and index is not None and self._clicked:
             self._clicked(self.picture.values[index])
 
-    def _target_at(self, position: QPointF) -> int | None:
+    def _point_at(self, position: QPointF) -> int | None:
         if not self.picture or not self.picture.values:
             return None
         gaps = lengths(self.picture.positions - (position.x(), position.y()))
@@ -90,7 +91,7 @@ class ChartView(QWidget):
             request = (self.chart, self.width(), self.height(), self.devicePixelRatioF(), self._appearance.theme)
 
             def draw(progress: Progress) -> RenderedChart:
-                time.sleep(_COURTESY_SECONDS)
+                time.sleep(_HEAD_START_SECONDS)
                 progress.check()
                 return render_chart(*request)
 

@@ -16,7 +16,6 @@ from PySide6.QtWidgets import (
     QMenu,
     QPlainTextEdit,
     QPushButton,
-    QScrollArea,
     QSizePolicy,
     QSlider,
     QSpinBox,
@@ -31,7 +30,6 @@ Action = Callable[[], object]
 # Words that open a refusal and are never a name, so that they can be given a capital.
 _PLAIN_OPENINGS = ("a", "all", "choose", "compare", "each", "every", "no", "the", "there", "this")
 _MAX_SCROLLING_LINES = 4
-_FINDING_WIDTH = 300
 # Page Up and Page Down move a slider by one of this many parts.
 _SLIDER_PAGES = 12
 
@@ -140,9 +138,11 @@ class Dropdown(QComboBox):
 
     @property
     def value(self) -> Any:
+        """The chosen option; None if there are none."""
         return list(self._options)[self.currentIndex()] if self._options and self.currentIndex() >= 0 else None
 
     def select(self, value: Any) -> None:
+        """Choose this value, if it is on offer, without calling ``chosen``."""
         if value in self._options:
             with QSignalBlocker(self):
                 self.setCurrentIndex(list(self._options).index(value))
@@ -159,6 +159,7 @@ class Number(QSpinBox):
         self.valueChanged.connect(lambda _: changed())
 
     def set(self, value: int, high: int | None = None, low: int | None = None) -> None:
+        """Set the value, and either limit, without calling ``changed``."""
         with QSignalBlocker(self):
             self.setRange(self.minimum() if low is None else low, self.maximum() if high is None else high)
             if value != self.value():
@@ -175,12 +176,15 @@ class Entry(QLineEdit):
 
 
 class Tick(QCheckBox):
+    """A check box. ``toggled`` is called only for the user's changes."""
+
     def __init__(self, text: str, toggled: Action, on: bool = False) -> None:
         super().__init__(text.replace("&", "&&"))
         self.setChecked(on)
         self.toggled.connect(lambda _: toggled())
 
     def set(self, on: bool) -> None:
+        """Tick or untick it without calling ``toggled``."""
         with QSignalBlocker(self):
             self.setChecked(on)
 
@@ -203,14 +207,17 @@ class Slider(QWidget):
 
     @property
     def value(self) -> float:
+        """The position, in the units of ``low`` and ``high``."""
         return self.bar.value() * self._step
 
     def set(self, value: float) -> None:
+        """Move it without calling ``moved``. A value between two steps is written as it is."""
         with QSignalBlocker(self.bar):
             self.bar.setValue(round(value / self._step))
         self._reading.setText(self._form.format(value if abs(value - self.value) < self._step else self.value))
 
     def set_range(self, low: float, high: float) -> None:
+        """Set the ends without calling ``moved``."""
         with QSignalBlocker(self.bar):
             self.bar.setRange(round(low / self._step), round(high / self._step))
             self.bar.setPageStep(max(1, (self.bar.maximum() - self.bar.minimum()) // _SLIDER_PAGES))
@@ -236,6 +243,7 @@ class CollapsibleSection(QWidget):
         self.unfold(not folded)
 
     def add(self, *rows: QWidget | tuple[str, QWidget]) -> "CollapsibleSection":
+        """Append widgets, each alone or after a label, and return the section."""
         for each in rows:
             if isinstance(each, tuple):
                 self.form.addRow(*each)
@@ -244,12 +252,14 @@ class CollapsibleSection(QWidget):
         return self
 
     def unfold(self, shown: bool = True) -> None:
+        """Show the form, or fold it away."""
         self._header.setChecked(shown)
         self._body.setVisible(shown)
         self._header.setIcon(icon("chevron-down" if shown else "chevron-right"))
 
 
 def button(text: str, pressed: Action, primary: bool = False) -> QPushButton:
+    """The ``primary`` one, which stands out, is the next thing to do on its step."""
     made = QPushButton(text)
     made.setObjectName("primary" if primary else "")
     made.clicked.connect(lambda: pressed())
@@ -264,6 +274,7 @@ def text_button(text: str) -> QToolButton:
 
 
 def icon_button(name: str, meaning: str, pressed: Action, checkable: bool = False) -> QToolButton:
+    """``name`` is a Material Design icon, and ``meaning`` the tooltip and the name for screen readers."""
     made = QToolButton(autoRaise=True)
     made.setIcon(icon(name))
     made.setCheckable(checkable)
@@ -274,25 +285,19 @@ def icon_button(name: str, meaning: str, pressed: Action, checkable: bool = Fals
 
 
 def fill_menu(menu: QMenu, actions: Mapping[str, Action]) -> None:
+    """Append an item for each text."""
     for text, action in actions.items():
         menu.addAction(text).triggered.connect(lambda _=False, action=action: action())
 
 
 def row(*widgets: QWidget, parent: QWidget | None = None) -> QWidget:
+    """The widgets side by side, in ``parent`` or a new widget."""
     return _boxed(QHBoxLayout, widgets, parent, 5)
 
 
 def column(*widgets: QWidget, parent: QWidget | None = None) -> QWidget:
+    """The widgets one under another, in ``parent`` or a new widget."""
     return _boxed(QVBoxLayout, widgets, parent, 0)
-
-
-def with_finding(charts: QWidget, finding: Text) -> QWidget:
-    """Charts with their finding beside them, where its length moves no control."""
-    finding.setAlignment(Qt.AlignmentFlag.AlignTop)
-    side = QScrollArea(widgetResizable=True, frameShape=QScrollArea.Shape.NoFrame)
-    side.setWidget(finding)
-    side.setFixedWidth(_FINDING_WIDTH)
-    return row(charts, side)
 
 
 def _boxed(

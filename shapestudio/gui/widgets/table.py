@@ -19,6 +19,8 @@ _TEXT, _TIP, _FONT = int(_Role.DisplayRole), int(_Role.ToolTipRole), int(_Role.F
 _ICON, _TICK = int(_Role.DecorationRole), int(_Role.CheckStateRole)
 _FLAGS = Qt.ItemFlag.ItemIsEnabled | Qt.ItemFlag.ItemIsSelectable | Qt.ItemFlag.ItemIsUserCheckable
 _MARK_PIXELS = 22
+# A column is as wide as the widest of its few longest texts, with room for bold type and for its margins.
+_TEXTS_MEASURED, _BOLD_WIDENING, _MARGIN_PIXELS = 8, 1.15, 14
 
 
 @dataclass(frozen=True)
@@ -74,7 +76,10 @@ class _Rows(QAbstractTableModel):
 
 
 class TableView(QTableView):
-    """``chosen`` gets the key of the row that the user moves to, ``ticked`` a key and its new state."""
+    """``chosen`` gets the key of the row that the user moves to, ``ticked`` a key and its new state.
+
+    With ``most_rows`` the table is as tall as its rows, up to that many; otherwise it stretches.
+    """
 
     def __init__(
         self,
@@ -107,14 +112,17 @@ class TableView(QTableView):
 
     @property
     def rows(self) -> Sequence[Row]:
+        """As they were last filled in."""
         return self._rows.rows
 
     @property
     def key(self) -> Any:
+        """That of the selected row; None if there is none."""
         selected = self.selectionModel().selectedRows()
         return self.rows[selected[0].row()].key if selected else None
 
     def fill(self, header: Sequence[str], rows: Sequence[Row]) -> None:
+        """Replace the contents, and keep the selection if its key is still there."""
         model, key = self._rows, self.key
         if model.header == header and model.rows == rows:
             return
@@ -127,17 +135,7 @@ class TableView(QTableView):
             model.header, model.rows = header, rows
             model.endResetModel()
         self.select(key)
-        # Qt's own measuring calls back into Python for every role of every cell.
-        for index, cells in enumerate(list(zip(header, *(row.cells for row in rows), strict=True))[:-1]):
-            texts = nlargest(8, set(cells), key=len)
-            extras = (
-                _MARK_PIXELS * sum(each is not None for each in (rows[0].ticked, rows[0].icon))
-                if rows and not index
-                else 0
-            )
-            self.setColumnWidth(
-                index, round(1.15 * max(map(self.fontMetrics().horizontalAdvance, texts))) + 14 + extras
-            )
+        self._fit_columns()
         if self._most_rows:
             lines = min(max(len(rows), 1), self._most_rows) * self.verticalHeader().defaultSectionSize()
             self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
@@ -173,6 +171,16 @@ class TableView(QTableView):
             QApplication.clipboard().setText("\n".join("\t".join(line) for line in lines))
         else:
             super().keyPressEvent(event)
+
+    def _fit_columns(self) -> None:
+        """Qt's own measuring calls back into Python for every role of every cell. The last column stretches."""
+        rows = self.rows
+        marks = sum(each is not None for each in (rows[0].ticked, rows[0].icon)) if rows else 0
+        columns = list(zip(self._rows.header, *(row.cells for row in rows), strict=True))
+        for index, cells in enumerate(columns[:-1]):
+            widest = max(map(self.fontMetrics().horizontalAdvance, nlargest(_TEXTS_MEASURED, set(cells), key=len)))
+            width = round(_BOLD_WIDENING * widest) + _MARGIN_PIXELS
+            self.setColumnWidth(index, width + _MARK_PIXELS * marks if index == 0 else width)
 
     def _moved(self) -> None:
         if self._chosen and not self._quiet and self.key is not None:

@@ -1,4 +1,4 @@
-"""The light and dark looks."""
+"""The light and dark themes."""
 
 from dataclasses import asdict
 from importlib.resources import files
@@ -36,6 +36,7 @@ class Appearance(QObject):
         self._apply()
 
     def choose(self, choice: str) -> None:
+        """Use one of ``THEME_CHOICES``, now and at later starts."""
         self.choice = choice
         QSettings().setValue("theme", choice)
         self._apply()

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtWidgets import QTabWidget
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QScrollArea, QTabWidget
 
 from shapestudio.analysis.evaluation.coupled import COUPLED_METRICS, CoupledEvaluation, coupled_case
 from shapestudio.analysis.evaluation.coupled_significance import compare_coupled, coupled_verdict
@@ -23,12 +24,13 @@ from shapestudio.gui.widgets.controls import (
     allow,
     button,
     sentence,
-    with_finding,
 )
 from shapestudio.gui.widgets.table import Row, TableView
 from shapestudio.models.coupled.registry import BASELINE, COUPLED_METHODS
 from shapestudio.study.export.coupled import write_coupled_evaluation
 from shapestudio.study.results.evaluation import COUPLED_EVALUATION
+
+_VERDICT_WIDTH = 220
 
 
 class CoupledComparison(CollapsibleSection):
@@ -50,7 +52,12 @@ class CoupledComparison(CollapsibleSection):
         tabs = QTabWidget()
         for page, title in ((self.curves, "Over L"), (self.cases, "Each case"), (self.tests, "Paired tests")):
             tabs.addTab(page, title)
-        self.pages = with_finding(tabs, self.verdict)
+        # Beside the charts, because in the panel its length would move the sliders.
+        self.verdict.setAlignment(Qt.AlignmentFlag.AlignTop)
+        side = QScrollArea(widgetResizable=True, frameShape=QScrollArea.Shape.NoFrame)
+        side.setWidget(self.verdict)
+        side.setFixedWidth(_VERDICT_WIDTH)
+        self.pages = row(tabs, side)
         self.add(self.with_click, self.run, self.status)
 
     def refresh(self) -> None:

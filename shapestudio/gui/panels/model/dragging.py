@@ -15,12 +15,12 @@ class Dragging:
 
     def __init__(self, model: ShapeModel, start: Array, moved: Callable[[Array], object]) -> None:
         self.held: dict[int, Array] = {}
-        self.grip = Grip(self._seize, self._move)
+        self.grip = Grip(self._grab, self._move)
         self._model, self._start, self._moved = model, np.array(start), moved
         self._points = model.shape_at(start).points
         self._index, self._offset = 0, np.zeros(3)
 
-    def _seize(self, position: Array) -> None:
+    def _grab(self, position: Array) -> None:
         self._index = int(lengths(self._points - position).argmin())
         self._offset = self._points[self._index] - position
 

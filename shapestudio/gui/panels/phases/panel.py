@@ -26,7 +26,6 @@ from shapestudio.gui.widgets.controls import (
     button,
     icon_button,
     row,
-    with_finding,
 )
 from shapestudio.models.phases.cohort import PhaseCohort
 from shapestudio.models.phases.methods import PHASE_METHODS
@@ -70,8 +69,7 @@ class PhasesPanel(Panel):
         self.modes = ModeSliders(self._moved)
         self.run = button("Leave one subject out", self._run)
         self._summary, self.status, self.verdict = Text(lines=2), Text(kind="warning", lines=2), Text(kind="finding")
-        self.chart = self.chart_view("Error curves")
-        self.below = with_finding(self.chart, self.verdict)
+        self.below = self.chart = self.chart_view("Error curves")
         self._sections = (
             CollapsibleSection("Model over time").add(
                 ("Structure", self._structure),
@@ -84,7 +82,7 @@ class PhasesPanel(Panel):
             CollapsibleSection("Compare the methods").add(self.run, self.status),
             CollapsibleSection("Modes, in standard deviations").add(self.modes),
         )
-        self.stack(self.folders, *self._sections)
+        self.stack(self.folders, *self._sections, self.verdict)
 
     def refresh(self) -> None:
         study = self.session.study
