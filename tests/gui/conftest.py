@@ -1,6 +1,7 @@
 import os
 import sys
 import threading
+from types import SimpleNamespace
 
 import pytest
 from PySide6.QtCore import QMimeData, QPoint, QPointF, QSettings, Qt, QTimer, QUrl
@@ -118,7 +119,7 @@ def new_user(qtbot, tmp_path, monkeypatch):
     QSettings.setDefaultFormat(QSettings.Format.IniFormat)
     QSettings.setPath(QSettings.Format.IniFormat, QSettings.Scope.UserScope, str(tmp_path / ".settings"))
     faults, users = [], []
-    monkeypatch.setattr(jobs.traceback, "print_exception", faults.append)
+    monkeypatch.setattr(jobs, "traceback", SimpleNamespace(print_exception=faults.append))
     yield lambda: users.append(User(qtbot)) or users[-1]
     for each in users:
         if each.window.isVisible():

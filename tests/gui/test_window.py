@@ -56,6 +56,7 @@ def test_a_group_opens_on_its_first_step_and_then_on_the_one_used_last(user, hea
     begin(user, hearts)
     user.go("Evaluate")
     navigation.groups["Apply"].trigger()
+    user.wait()
     tabs = [tab.text() for tab in navigation.step_bar.findChildren(QAbstractButton) if tab.isVisibleTo(user.window)]
     assert (workspace.title, tabs) == (steps_of("Apply")[0], steps_of("Apply"))
     navigation.next_step.trigger()

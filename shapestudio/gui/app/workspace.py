@@ -9,7 +9,7 @@ from shapestudio.gui.panels.base import Context, Panel
 from shapestudio.gui.panels.registry import panel_class
 from shapestudio.gui.widgets.controls import Dropdown, ScrollingText, column, icon_button, row, text_button
 
-_PANEL_WIDTH, _MIN_PANEL_WIDTH = 330, 310
+_PANEL_WIDTH, _MIN_PANEL_WIDTH = 340, 310
 # A splitter divides its room in the ratio of the sizes that it is given, if they add up to more than it has.
 _WHOLE = 10_000
 _SETTLING_MILLISECONDS = 15

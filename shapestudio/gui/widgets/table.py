@@ -109,6 +109,7 @@ class TableView(QTableView):
         header.setDefaultAlignment(Qt.AlignmentFlag.AlignLeft)
         header.setSectionResizeMode(QHeaderView.ResizeMode.Interactive)
         self.selectionModel().selectionChanged.connect(self._moved)
+        self.fill([], [])
 
     @property
     def rows(self) -> Sequence[Row]:

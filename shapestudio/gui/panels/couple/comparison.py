@@ -16,15 +16,7 @@ from shapestudio.figures.scenes.scene import Scene
 from shapestudio.gui.panels.base import Panel
 from shapestudio.gui.panels.comparison_rows import TEST_HEADER, comparison_row
 from shapestudio.gui.panels.coupling_form import CouplingForm
-from shapestudio.gui.widgets.controls import (
-    Action,
-    CollapsibleSection,
-    Text,
-    Tick,
-    allow,
-    button,
-    sentence,
-)
+from shapestudio.gui.widgets.controls import Action, CollapsibleSection, Text, Tick, allow, button, row, sentence
 from shapestudio.gui.widgets.table import Row, TableView
 from shapestudio.models.coupled.registry import BASELINE, COUPLED_METHODS
 from shapestudio.study.export.coupled import write_coupled_evaluation
