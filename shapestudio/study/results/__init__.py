@@ -9,15 +9,3 @@ def answer_inputs(study, cohort_status, question):  # type: ignore[no-untyped-de
     from shapestudio.study.results.statistics import ANSWER
 
     return ANSWER.inputs(Task(study, cohort_status, "", question))
-
-
-def current_answers(study, cohort_status):  # type: ignore[no-untyped-def]
-    from shapestudio.study.results.statistics import ANSWER
-
-    return ANSWER.current(study, cohort_status)
-
-
-def current_evaluations(study, cohort_status):  # type: ignore[no-untyped-def]
-    from shapestudio.study.results.evaluation import EVALUATION
-
-    return EVALUATION.current(study, cohort_status)
