@@ -2,8 +2,10 @@
 
 from pathlib import Path
 
+from shapestudio.core.ambiguity import ReadOptions
 from shapestudio.core.progress import Progress
 from shapestudio.core.words import listed
+from shapestudio.gui.app.asking import read_asking
 from shapestudio.gui.panels.base import Context
 from shapestudio.gui.widgets.controls import CollapsibleSection, Entry, allow, button, row
 from shapestudio.gui.widgets.table import Row, TableView
@@ -70,10 +72,9 @@ class PhaseFolders(CollapsibleSection):
         if session.study.phases and not self._context.dialogs.decide(question, "Replace"):
             return
 
-        def work(progress: Progress) -> tuple[dict[str, PhaseCohort], list[Shape]]:
-            phases = {
-                name: each.shapes for name, each in read_phases(folders, _parsed(text), progress.part(0.0, 0.2)).items()
-            }
+        def work(options: ReadOptions, progress: Progress) -> tuple[dict[str, PhaseCohort], list[Shape]]:
+            loaded = read_phases(folders, _parsed(text), progress.part(0.0, 0.2), options)
+            phases = {name: each.shapes for name, each in loaded.items()}
             cohorts = as_phase_cohorts(phases) or phase_cohorts(
                 correspond_phases(phases, points, progress.part(0.2, 1.0))
             )
@@ -86,7 +87,7 @@ class PhaseFolders(CollapsibleSection):
             sources = tuple(dict.fromkeys([*session.study.other_sources, *(shape.source for shape in shapes)]))
             session.change("reading the phases", phases=cohorts, other_sources=sources)
 
-        session.work(_JOB, "Reading the phases", work, done)
+        read_asking(self._context, _JOB, "Reading the phases", work, done)
         self.refresh()
 
 
