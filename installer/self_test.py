@@ -14,6 +14,7 @@ from shapestudio.core.errors import FileError
 from shapestudio.formats.isolation import read_isolated
 from shapestudio.formats.meshes.files import read_mesh
 from shapestudio.gui.app.application import show_window
+from shapestudio.gui.app.manual import manual_folder
 from shapestudio.samples.organs import synthetic_organs
 from shapestudio.study.export.results import write_meshes
 
@@ -29,6 +30,8 @@ def self_test(folder: Path) -> int:
     _draw_charts()
     _decompose_a_tensor()
     _visit_panels(cohort, folder)
+    if not (manual_folder() / "window.md").is_file():
+        raise SystemExit("the manual is missing")
     for module in pkgutil.walk_packages(shapestudio.__path__, "shapestudio."):
         importlib.import_module(module.name)
     for name in dir(shapestudio):
@@ -70,7 +73,7 @@ def _decompose_a_tensor() -> None:
 
 def _visit_panels(cohort: Path, folder: Path) -> None:
     application, window = show_window()
-    from shapestudio.gui.panels.registry import MODULES
+    from shapestudio.gui.panels.registry import STEPS
 
     failures: list[str] = []
     window.jobs.failed.connect(failures.append)
@@ -86,7 +89,7 @@ def _visit_panels(cohort: Path, folder: Path) -> None:
 
     window.open_paths([cohort])
     settle()
-    for title in MODULES:
+    for title in STEPS:
         window.go_to(title)
         settle()
         window.grab().save(str(folder / f"{title}.png"))

@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
 """Run the tests on a Windows Python under Wine, from Linux. Other arguments go to pytest.
 
+The window's tests are left out, since Qt cannot open a window under Wine 8 as it comes.
 Needs wine, micromamba and a display, such as xvfb-run's. The first run sets Python and the packages up in --work.
 """
 
@@ -15,8 +16,8 @@ from pathlib import Path
 from start import PINS, ROOT, constraints_with_qt
 
 PYTHON_VERSION = "3.11"
-# Later versions of Qt import parts of Windows that Wine 8 lacks.
-QT_VERSION = "6.8.3"
+# Later versions of Qt cannot be imported without Windows' own ICU library, which Wine 8 lacks.
+QT_VERSION = "6.9.3"
 # pip judges a package's conditions by the system that it runs on, so what only Windows needs is named.
 TEST_PACKAGES = ("colorama", "tzdata", "hypothesis", "pytest", "pytest-qt", "scikit-learn", "statsmodels")
 
@@ -36,12 +37,13 @@ def main() -> int:
         # Microsoft's C runtime, which NumPy needs whole; and no offer to install .NET or a browser.
         WINEDLLOVERRIDES="ucrtbase=n,b;mscoree,mshtml,winemenubuilder.exe=d",
         LC_ALL="C.UTF-8",
+        QT_QPA_PLATFORM="offscreen",
     )
     if not (stamp.exists() and stamp.read_bytes() == PINS.read_bytes()):
         _set_up(python)
         shutil.copy(PINS, stamp)
     _install(python, "--no-deps", ROOT)  # for its version and resources; the tests import the code from the clone
-    return _wine(python / "python.exe", "-m", "pytest", *for_pytest)
+    return _wine(python / "python.exe", "-m", "pytest", "--ignore", "tests/gui", *for_pytest)
 
 
 def _set_up(python: Path) -> None:

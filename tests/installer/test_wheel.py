@@ -5,7 +5,7 @@ import zipfile
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
-PACKAGES = {"shapestudio": "shapestudio", "resources": "shapestudio_resources"}
+PACKAGES = {"shapestudio": "shapestudio", "resources": "shapestudio_resources", "docs": "shapestudio_manual"}
 
 
 def test_wheel_holds_every_module_and_resource(tmp_path):
