@@ -53,16 +53,44 @@ class FileFormat:
         return pkgutil.resolve_name(f"shapestudio.formats.{getattr(self, role)}")
 
 
+DICOM = FileFormat(
+    "DICOM", "volume", (".dcm",), "volumes.dicom.files:open_dicom", recogniser="volumes.dicom.files:is_dicom_shape"
+)
 FORMATS = (
     FileFormat("PLY", "mesh", (".ply",), "meshes.readers:read_ply", "meshes.writers:ply_bytes"),
     FileFormat("STL", "mesh", (".stl",), "meshes.readers:read_stl", "meshes.writers:stl_bytes"),
     FileFormat("OBJ", "mesh", (".obj",), "meshes.readers:read_obj", "meshes.writers:obj_bytes"),
-    FileFormat("VTK", "mesh", (".vtk",), "meshes.readers:read_vtk", "meshes.writers:vtk_bytes"),
-    FileFormat("VTP", "mesh", (".vtp",), "meshes.readers:read_vtp", "meshes.writers:vtp_bytes"),
-    FileFormat("VTU", "mesh", (".vtu",), "meshes.readers:read_vtu", "meshes.writers:vtu_bytes"),
+    FileFormat("VTK", "mesh", (".vtk",), "meshes.vtk_files:read_vtk", "meshes.writers:vtk_bytes"),
+    FileFormat("VTP", "mesh", (".vtp",), "meshes.vtk_files:read_vtp", "meshes.writers:vtp_bytes"),
+    FileFormat("VTU", "mesh", (".vtu",), "meshes.vtk_files:read_vtu", "meshes.writers:vtu_bytes"),
+    FileFormat("OFF", "mesh", (".off",), "meshes.readers:read_off"),
+    FileFormat("glTF", "mesh", (".glb", ".gltf"), "meshes.gltf:read_gltf"),
+    FileFormat(
+        "GIFTI",
+        "mesh",
+        (".surf.gii", ".gii"),
+        "meshes.brain_surfaces:read_gifti",
+        recogniser="meshes.brain_surfaces:is_gifti_surface",
+    ),
+    FileFormat(
+        "FreeSurfer surface",
+        "mesh",
+        (".pial", ".white", ".smoothwm", ".inflated", ".surf"),
+        "meshes.brain_surfaces:read_freesurfer",
+        suffix_names_shape=True,
+    ),
     FileFormat("NIfTI", "volume", (".nii.gz", ".nii"), "volumes.nifti:open_nifti", may_crash=False),
-    FileFormat("NRRD", "volume", (".nrrd", ".seg.nrrd", ".nhdr"), "volumes.itk_images:open_nrrd_or_metaimage"),
-    FileFormat("MetaImage", "volume", (".mha", ".mhd"), "volumes.itk_images:open_nrrd_or_metaimage"),
+    FileFormat("NRRD", "volume", (".nrrd", ".seg.nrrd", ".nhdr"), "volumes.itk_images:open_nrrd"),
+    FileFormat("MetaImage", "volume", (".mha", ".mhd"), "volumes.itk_images:open_metaimage"),
+    FileFormat("MGH", "volume", (".mgz", ".mgh"), "volumes.nifti:open_mgh", may_crash=False),
+    FileFormat(
+        "Analyze",
+        "volume",
+        (".hdr",),
+        "volumes.nifti:open_header_and_image",
+        recogniser="volumes.nifti:is_header_of_image",
+    ),
+    DICOM,
     FileFormat("ShapeWorks particles", "points", (".particles", "_local.particles", "_world.particles")),
     FileFormat("Slicer or Scalismo landmarks", "points", (".mrk.json", ".json")),
     FileFormat("Slicer fiducials", "points", (".fcsv",)),
@@ -71,9 +99,10 @@ FORMATS = (
     FileFormat("Text table", "table", (".csv", ".tsv", ".txt")),
     FileFormat("Excel workbook", "table", (".xlsx", ".xlsm")),
     FileFormat("Picture", "picture", (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp")),
-    FileFormat("ShapeWorks project", "shapeworks", (".swproj",)),
+    FileFormat("ShapeWorks project", "shapeworks", (".swproj", ".xlsx")),
     FileFormat("ShapeStudio model", "model", (".ssm",)),
     FileFormat("Statismo model", "model", (".h5",)),
+    FileFormat("Scalismo model", "model", (".h5.json",)),
     FileFormat("Coupled model", "coupled model", (".scm",)),
     FileFormat("Model over time", "phase model", (".ssm4",)),
     FileFormat("Project", "project", (".ssp",)),

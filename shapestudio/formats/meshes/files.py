@@ -1,42 +1,50 @@
 """Read and write meshes in any supported format."""
 
 import importlib
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
-from shapestudio.core.errors import FileError, ShapeStudioError
+from shapestudio.core.ambiguity import BY_EVIDENCE, ReadOptions
+from shapestudio.core.errors import FileError
+from shapestudio.core.file_formats import FileFormat, format_of, formats_of, suffixes_of
 from shapestudio.core.shapes import Surface
 from shapestudio.formats.atomic import write_bytes
 from shapestudio.formats.isolation import read_isolated
-from shapestudio.formats.meshes import readers, writers
-from shapestudio.formats.readable import check_readable
+from shapestudio.formats.readable import check_readable, refusing_by_name
 
 MAX_MESH_BYTES = 2**30
+MESH_SUFFIXES = suffixes_of("mesh")
+# The formats that can be written, as ``--format`` names them.
+MESH_FORMATS = tuple(each.suffixes[0][1:] for each in formats_of("mesh") if each.writer)
 
 
-class MeshFormat(NamedTuple):
-    read: Callable[[Path], Surface]
-    encode: Callable[[Surface], bytes]
+def read_mesh(path: str | Path, options: ReadOptions = BY_EVIDENCE) -> Surface:
+    """Read a mesh file.
 
+    Parameters
+    ----------
+    path : str or Path
+        Its suffix names the format.
+    options : ReadOptions, optional
+        ``mesh_unit`` settles the unit of a glTF file that cannot be in metres.
 
-MESH_FORMATS = {
-    "ply": MeshFormat(readers.read_ply, writers.ply_bytes),
-    "stl": MeshFormat(readers.read_stl, writers.stl_bytes),
-    "obj": MeshFormat(readers.read_obj, writers.obj_bytes),
-    "vtk": MeshFormat(readers.read_vtk, writers.vtk_bytes),
-    "vtp": MeshFormat(readers.read_vtp, writers.vtp_bytes),
-    "vtu": MeshFormat(readers.read_vtu, writers.vtu_bytes),
-}
-MESH_SUFFIXES = tuple(f".{name}" for name in MESH_FORMATS)
+    Returns
+    -------
+    Surface
+        In LPS millimetres, with its points in the file's order and its polygons split into triangles.
 
-
-def read_mesh(path: str | Path) -> Surface:
-    """The file's surface in LPS, with its points in the file's order. Raises ``FileError`` with the cause."""
+    Raises
+    ------
+    FileError
+        If the file cannot be read. The message gives the cause.
+    AmbiguityError
+        If its unit is in doubt.
+    """
     path = Path(path)
     check_readable(path, MAX_MESH_BYTES)
-    _format_of(path)
-    return read_isolated(_read_here, path)
+    if not (found := format_of(path, "mesh")):
+        raise FileError(path, f"is not a mesh format that ShapeStudio knows ({', '.join(MESH_SUFFIXES)})")
+    return read_isolated(partial(_read_here, found, options), path)
 
 
 def start_reader() -> None:
@@ -45,28 +53,29 @@ def start_reader() -> None:
 
 
 def write_mesh(path: str | Path, surface: Surface) -> None:
-    """Write atomically, in the format that the extension names, with Slicer's LPS marker."""
-    write_bytes(path, _format_of(Path(path)).encode(surface))
+    """Write a mesh file, marked as LPS so that it lands on its scan in 3D Slicer.
 
-
-def _format_of(path: Path) -> MeshFormat:
-    name = path.suffix[1:].lower()
-    if name not in MESH_FORMATS:
-        raise FileError(path, f"is not a mesh format that ShapeStudio knows ({', '.join(MESH_SUFFIXES)})")
-    return MESH_FORMATS[name]
+    Parameters
+    ----------
+    path : str or Path
+        Its suffix names the format: PLY, STL, OBJ, VTK, VTP or VTU. A failure leaves the previous file whole.
+    surface : Surface
+        In LPS millimetres.
+    """
+    found = format_of(Path(path), "mesh")
+    if not found or not found.writer:
+        raise FileError(path, f"is not a mesh format that ShapeStudio writes (.{', .'.join(MESH_FORMATS)})")
+    write_bytes(path, found.function("writer")(surface))
 
 
 def _load_libraries(_: Path) -> None:
-    importlib.import_module("pyvista_miniply")
+    for module in ("pyvista_miniply", "shapestudio.formats.meshes.readers"):
+        importlib.import_module(module)
 
 
-def _read_here(path: Path) -> Surface:
-    try:
-        surface = _format_of(path).read(path)
-    except ShapeStudioError as error:
-        raise FileError(path, str(error)) from None
-    except Exception:  # the libraries raise anything on a damaged file
-        raise FileError(path, "is cut short or damaged") from None
+def _read_here(file_format: FileFormat, options: ReadOptions, path: Path) -> Surface:
+    with refusing_by_name(path):
+        surface = file_format.function("reader")(path, options)
     if not len(surface.points):
         raise FileError(path, "holds no points")
     return surface

@@ -1,200 +1,165 @@
-"""One reader for each mesh format: a library, plus the checks that it leaves out.
+"""PLY, STL, OBJ and OFF: a library where one reads every valid file, plus the checks that it leaves out.
 
-Each returns the surface in LPS or raises ``ShapeStudioError``. Call them through ``meshes.read_mesh``.
+Every mesh reader takes a path and ``ReadOptions``, and returns a ``Surface`` in LPS millimetres or raises
+``ShapeStudioError``. Call them through ``read_mesh``, which runs them in the helper process.
 """
 
+import codecs
+import io
 import re
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from shapestudio.core.ambiguity import ReadOptions
 from shapestudio.core.arrays import Array
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.shapes import Surface, no_faces
-from shapestudio.formats.frames import marked_ras, ras_to_lps
-from shapestudio.geometry.mesh import fan_triangles, welded, without_unused_points
+from shapestudio.formats.frames import as_declared
+from shapestudio.formats.isolation import ascii_name
+from shapestudio.formats.meshes.polygons import check_last_index, triangulated
+from shapestudio.formats.readable import CUT_SHORT
+from shapestudio.geometry.mesh import welded
 
-_CUT_SHORT = "is cut short or damaged"
-_STL_HEADER_BYTES, _STL_TRIANGLE_BYTES = 84, 50
+STL_TITLE_BYTES = 80
+STL_TRIANGLE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
+_STL_HEADER_BYTES = STL_TITLE_BYTES + 4
+# How C libraries print numbers that are not finite, Microsoft's -nan(ind) and 1.#QNAN included.
+_NOT_FINITE = re.compile(rb"(?i)[-+]?(?:nan(?:\(\w*\))?|inf(?:inity)?|1\.#\w+)")
 
 
-def read_ply(path: Path) -> Surface:
-    import pyvista_miniply
-
+def read_ply(path: Path, _: ReadOptions) -> Surface:
+    """A PLY mesh or point cloud, in text or binary."""
     content = path.read_bytes()
     if content[:3] != b"ply":
         raise ShapeStudioError("is not a PLY file")
-    end = content.find(b"end_header")
-    header = content[:end]
+    header, end, body = content.partition(b"end_header")
     counts = {name: int(count) for name, count in re.findall(rb"(?m)^element\s+(\w+)\s+(\d+)", header)}
-    if end < 0 or sum(counts.values()) > len(content):
-        raise ShapeStudioError(_CUT_SHORT)
+    if not end or sum(counts.values()) > len(content):
+        raise ShapeStudioError(CUT_SHORT)
     if counts.get(b"tristrips"):
         raise ShapeStudioError("holds triangle strips; save it with plain faces")
-    points, faces, *_ = pyvista_miniply.read(path, read_normals=False, read_uv=False, read_color=False)
-    if len(points) != counts.get(b"vertex", 0) or len(faces) < counts.get(b"face", 0):
-        raise ShapeStudioError(f"{_CUT_SHORT}: it has fewer points or faces than its header says")
-    if re.search(rb"format\s+ascii", header):
-        _check_last_number(content, faces)
-    return _in_lps(Surface(points, faces), marked_ras(header))
-
-
-def read_stl(path: Path) -> Surface:
-    from vtkmodules.vtkIOGeometry import vtkSTLReader
-
-    content = path.read_bytes()
-    promised = int.from_bytes(content[80:_STL_HEADER_BYTES], "little")
-    if len(content) >= _STL_HEADER_BYTES + _STL_TRIANGLE_BYTES * promised:
-        header = content[:80]
-    elif content.lstrip()[:5].lower() == b"solid" and b"endsolid" in content.rstrip().rsplit(b"\n", 1)[-1].lower():
-        header, promised = content.lstrip().split(b"\n", 1)[0], content.lower().count(b"endfacet")
+    is_text = re.search(rb"format\s+ascii", header)
+    # miniply is several times as fast as trimesh, but knows neither 64-bit integers nor "nan".
+    if is_text and any(letter in body for letter in (b"n", b"N", b"#")):
+        surface = _ply_by_trimesh(header + end + _NOT_FINITE.sub(b"nan", body))
+    elif re.search(rb"(?m)^property\s.*int64\s", header):
+        surface = _ply_by_trimesh(content)
     else:
+        surface = _ply_by_miniply(path)
+    _check_counts(surface, counts.get(b"vertex", 0), counts.get(b"face", 0))
+    if is_text:
+        check_last_index(content, surface.faces)
+    return _declared(surface, header)
+
+
+def read_stl(path: Path, _: ReadOptions) -> Surface:
+    """An STL mesh, in text or binary. Coincident corners become one point, and the triangles keep their order.
+
+    VTK's reader is not used: it refuses valid files with bytes after the last triangle, or with upper-case keywords.
+    """
+    content = path.read_bytes()
+    announced = int.from_bytes(content[STL_TITLE_BYTES:_STL_HEADER_BYTES], "little")
+    held, spare_bytes = divmod(len(content) - _STL_HEADER_BYTES, STL_TRIANGLE.itemsize)
+    # Where a binary file has its count, a text file has letters that read as hundreds of millions.
+    if held >= announced and (announced or not spare_bytes):
+        corners = np.frombuffer(content, STL_TRIANGLE, held, _STL_HEADER_BYTES)["corners"]
+        counted = corners if not announced or _continue_the_mesh(corners, announced) else corners[:announced]
+        return _declared(_from_corners(counted), content[:STL_TITLE_BYTES])
+    text = content.removeprefix(codecs.BOM_UTF8).lstrip().lower()
+    if not text.startswith(b"solid") or not re.search(rb"end\s*solid", text[text.rfind(b"facet") :]):
         raise ShapeStudioError("is cut short, or is not an STL file")
-    reader = vtkSTLReader()
-    reader.MergingOff()  # its merging drops collapsed triangles, which would break the order
-    loose = _surface_of(_run(reader, path))
-    if len(loose.faces) != promised:
-        raise ShapeStudioError(f"{_CUT_SHORT}: it has {len(loose.faces)} triangles where {promised} are announced")
-    return _in_lps(welded(loose), marked_ras(header))
+    title = re.split(rb"[\r\n]", text, maxsplit=1)[0]
+    numbers = b" ".join(re.findall(rb"\svertex\s+([-+.\dni]\S*\s+\S+\s+\S+)", text[len(title) :]))
+    corners = np.array(_NOT_FINITE.sub(b"nan", numbers).replace(b",", b".").split(), float)
+    if corners.size != 9 * len(re.findall(rb"end\s*facet", text)):
+        raise ShapeStudioError(f"{CUT_SHORT}: a facet does not have three corners")
+    return _declared(_from_corners(corners), title)
 
 
-def read_obj(path: Path) -> Surface:
-    """Read here because VTK renumbers the points of a file with normals or texture, which ends the correspondence."""
+def read_obj(path: Path, _: ReadOptions) -> Surface:
+    """A Wavefront OBJ mesh.
+
+    Libraries renumber the points of a file with normals or texture, which would end the correspondence.
+    """
     content = path.read_bytes()
     points: list[tuple[float, float, float]] = []
     corners: list[int] = []
     starts = [0]
-    ras = False
-    for number, line in enumerate(re.sub(r"\\\r?\n", " ", content.decode("utf-8-sig", "replace")).splitlines(), 1):
-        statement, _, comment = line.partition("#")
-        ras = ras or (bool(comment) and marked_ras(comment.encode()))
-        keyword, *fields = statement.split() or [""]
+    comments = []
+    for number, line in enumerate(re.sub(rb"\\\r?\n", b" ", content.removeprefix(codecs.BOM_UTF8)).splitlines(), 1):
+        statement, _mark, comment = line.partition(b"#")
+        if comment:
+            comments.append(comment)
+        keyword, *fields = statement.split() or [b""]
         try:
-            if keyword == "v":
+            if keyword == b"v":
                 x, y, z = map(float, fields[:3])
                 points.append((x, y, z))
-            elif keyword == "f":
-                first, second, third, *others = (int(field.partition("/")[0]) for field in fields)
+            elif keyword == b"f":
+                first, second, third, *others = (int(field.partition(b"/")[0]) for field in fields)
                 corners += [n - 1 if n >= 0 else len(points) + n for n in (first, second, third, *others)]
                 starts.append(len(corners))
         except ValueError:
-            raise ShapeStudioError(f"{_CUT_SHORT} at line {number}") from None
+            raise ShapeStudioError(f"{CUT_SHORT} at line {number}") from None
     if not corners:
         raise ShapeStudioError("has no faces: it is cut short, or is not an OBJ mesh")
-    faces = fan_triangles(np.array(corners), np.array(starts))
-    _check_last_number(content, faces)
-    return _in_lps(Surface(np.reshape(points, (-1, 3)), faces), ras)
+    surface = triangulated(np.reshape(points, (-1, 3)), np.array(corners), np.array(starts))
+    check_last_index(content, surface.faces)
+    return _declared(surface, b"\n".join(comments))
 
 
-def read_vtk(path: Path) -> Surface:
-    from vtkmodules.vtkIOLegacy import vtkPolyDataReader, vtkUnstructuredGridReader
+def read_off(path: Path, _: ReadOptions) -> Surface:
+    """A mesh in Geomview's Object File Format, in text."""
+    from trimesh.exchange.off import load_off
 
     content = path.read_bytes()
-    kind = re.search(rb"(?im)^\s*DATASET\s+(\w+)", content[:2048])
-    if not content.lstrip().startswith(b"# vtk") or not kind:
-        raise ShapeStudioError("is cut short, or is not a legacy VTK file")
-    readers = {b"POLYDATA": vtkPolyDataReader, b"UNSTRUCTURED_GRID": vtkUnstructuredGridReader}
-    if kind[1].upper() not in readers:
-        raise ShapeStudioError(f"holds {kind[1].decode()}, not a mesh")
-    dataset = _run(readers[kind[1].upper()](), path)
-    if not dataset.GetNumberOfCells():
-        raise ShapeStudioError("has no cells: it is cut short, or is not a mesh")
-    surface = _surface_of(dataset)
-    header = content[: kind.start()]
-    if re.search(rb"(?im)^\s*ASCII", header):
-        _check_last_number(content, surface.faces)
-    return _in_lps(surface, marked_ras(header) or _field_says_ras(dataset))
+    comment = re.compile(rb"#[^\r\n]*")
+    bare = comment.sub(b"", content.removeprefix(codecs.BOM_UTF8))
+    if not (counts := re.match(rb"\s*(?:ST)?C?N?OFF\s*(\d+)\s+(\d+)", bare)):
+        raise ShapeStudioError("is not an OFF file in text")
+    mesh = load_off(io.BytesIO(bare))
+    surface = Surface(mesh["vertices"], mesh["faces"])
+    _check_counts(surface, int(counts[1]), int(counts[2]))
+    check_last_index(content, surface.faces)
+    return _declared(surface, b"\n".join(comment.findall(content)))
 
 
-def read_vtp(path: Path) -> Surface:
-    from vtkmodules.vtkIOXML import vtkXMLPolyDataReader
+def _ply_by_miniply(path: Path) -> Surface:
+    import pyvista_miniply
 
-    return _read_xml(vtkXMLPolyDataReader(), path)
-
-
-def read_vtu(path: Path) -> Surface:
-    from vtkmodules.vtkIOXML import vtkXMLUnstructuredGridReader
-
-    return _read_xml(vtkXMLUnstructuredGridReader(), path)
+    with ascii_name(path) as name:
+        points, faces, *_ = pyvista_miniply.read(name, read_normals=False, read_uv=False, read_color=False)
+    return Surface(points, faces)
 
 
-def _read_xml(reader: Any, path: Path) -> Surface:
-    if b"</VTKFile>" not in path.read_bytes()[-4096:]:
-        raise ShapeStudioError(f"is cut short, or is not a {path.suffix[1:].upper()} file")
-    dataset = _run(reader, path)
-    return _in_lps(_surface_of(dataset), _field_says_ras(dataset))
+def _ply_by_trimesh(content: bytes) -> Surface:
+    from trimesh.exchange.ply import load_ply
+    from trimesh.geometry import triangulate_quads
+
+    mesh = load_ply(io.BytesIO(content), fix_texture=False, skip_materials=True)
+    return Surface(mesh["vertices"], triangulate_quads(mesh.get("faces", no_faces())))
 
 
-def _run(reader: Any, path: Path) -> Any:
-    """VTK reports a bad file only in its log, and returns whatever it had read by then."""
-    from vtkmodules.vtkCommonCore import vtkOutputWindow, vtkStringOutputWindow
-
-    log = vtkStringOutputWindow()
-    vtkOutputWindow.SetInstance(log)
-    reader.SetFileName(str(path))
-    reader.Update()
-    if reader.GetErrorCode() or re.search(r"(?i)error|premature|mismatch|unexpected", _without(path, log.GetOutput())):
-        raise ShapeStudioError(_CUT_SHORT)
-    return reader.GetOutput()
+def _check_counts(surface: Surface, points: int, polygons: int) -> None:
+    if len(surface.points) != points or len(surface.faces) < polygons:
+        raise ShapeStudioError(f"{CUT_SHORT}: it has fewer points or faces than its header says")
 
 
-def _without(path: Path, log: str | bytes) -> str:
-    return str(log).replace(str(path), "")
+def _continue_the_mesh(corners: Array, announced: int) -> bool:
+    """Whether the records past an STL's count are triangles that it left uncounted, and not padding or a trailer."""
+    if len(corners) == announced:
+        return False
+    faces = _from_corners(corners).faces
+    extra = faces[announced:]
+    proper = (extra != np.roll(extra, 1, axis=1)).all(axis=1)
+    return bool(proper.any() and np.isin(extra[proper], faces[:announced]).any())
 
 
-def _surface_of(dataset: Any) -> Surface:
-    from vtkmodules.util.numpy_support import vtk_to_numpy
-    from vtkmodules.vtkFiltersGeometry import vtkDataSetSurfaceFilter
-
-    def cells(array: Any) -> tuple[Array, Array]:
-        array.ConvertToDefaultStorage()
-        return vtk_to_numpy(array.GetConnectivityArray()), vtk_to_numpy(array.GetOffsetsArray())
-
-    if not dataset.GetNumberOfPoints():
-        return Surface(np.empty((0, 3)))
-    points = np.array(vtk_to_numpy(dataset.GetPoints().GetData()), np.float64)
-    if dataset.IsA("vtkPolyData"):
-        polygons = fan_triangles(*cells(dataset.GetPolys()))
-        return Surface(points, np.concatenate([polygons, _strip_triangles(*cells(dataset.GetStrips()))]))
-    corners, _ = cells(dataset.GetCells())
-    if corners.size and not 0 <= corners.min() <= corners.max() < len(points):
-        raise ShapeStudioError("a cell refers to a point that does not exist")
-    outside = vtkDataSetSurfaceFilter()
-    outside.SetInputData(dataset)
-    outside.PassThroughPointIdsOn()
-    outside.Update()
-    faces = _surface_of(outside.GetOutput()).faces
-    if not len(faces):
-        return Surface(points)
-    numbers = vtk_to_numpy(outside.GetOutput().GetPointData().GetArray("vtkOriginalPointIds"))
-    surface = Surface(points, numbers[faces])
-    return without_unused_points(surface) if dataset.GetMaxSpatialDimension() == 3 else surface
+def _from_corners(corners: Array) -> Surface:
+    points = corners.reshape(-1, 3)
+    return welded(Surface(points, np.arange(len(points)).reshape(-1, 3)))
 
 
-def _strip_triangles(corners: Array, starts: Array) -> Array:
-    triangles = [no_faces()]
-    for strip in np.split(corners, starts[1:-1]):
-        faces = np.stack([strip[:-2], strip[1:-1], strip[2:]], axis=1)
-        faces[1::2] = faces[1::2, ::-1]
-        triangles.append(faces)
-    return np.concatenate(triangles)
-
-
-def _field_says_ras(dataset: Any) -> bool:
-    space = dataset.GetFieldData().GetAbstractArray("SPACE")
-    return bool(space and space.GetNumberOfValues() and str(space.GetValue(0)).upper() == "RAS")
-
-
-def _check_last_number(content: bytes, faces: Array) -> None:
-    """A text file cut inside its last index still parses, and joins the last triangle to a stranger."""
-    if content[-1:].isspace() or not len(faces):
-        return
-    *others, last = faces[-1]
-    around_last = faces[:-1][(faces[:-1] == last).any(axis=1)]
-    if len(around_last) and not np.isin(others, around_last).any():
-        raise ShapeStudioError("is cut short in its last line")
-
-
-def _in_lps(surface: Surface, ras: bool) -> Surface:
-    return surface.with_points(ras_to_lps(surface.points)) if ras else surface
+def _declared(surface: Surface, comments: bytes) -> Surface:
+    return surface.with_points(as_declared(surface.points, comments.decode(errors="replace")))

@@ -12,6 +12,7 @@ from shapestudio.core.arrays import Array
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.shapes import Surface
 from shapestudio.formats.frames import LPS_MARKER
+from shapestudio.formats.meshes.readers import STL_TITLE_BYTES, STL_TRIANGLE
 from shapestudio.geometry.mesh import face_normals
 from shapestudio.geometry.vectors import unit
 
@@ -19,6 +20,7 @@ _TITLE = f"ShapeStudio output. {LPS_MARKER}"
 
 
 def ply_bytes(surface: Surface) -> bytes:
+    """Binary PLY, with 32-bit coordinates."""
     header = (
         f"ply\nformat binary_little_endian 1.0\ncomment {LPS_MARKER}\n"
         f"element vertex {len(surface.points)}\nproperty float x\nproperty float y\nproperty float z\n"
@@ -30,15 +32,17 @@ def ply_bytes(surface: Surface) -> bytes:
 
 
 def stl_bytes(surface: Surface) -> bytes:
+    """Binary STL. The surface must have faces."""
     _need_faces(surface, "STL")
     normals = face_normals(surface.points, surface.faces)
-    triangles = np.zeros(len(normals), [("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
+    triangles = np.zeros(len(normals), STL_TRIANGLE)
     triangles["normal"] = unit(normals)
     triangles["corners"] = surface.points[surface.faces]
-    return _TITLE.encode().ljust(80) + len(triangles).to_bytes(4, "little") + triangles.tobytes()
+    return _TITLE.encode().ljust(STL_TITLE_BYTES) + len(triangles).to_bytes(4, "little") + triangles.tobytes()
 
 
 def obj_bytes(surface: Surface) -> bytes:
+    """Wavefront OBJ. The surface must have faces."""
     _need_faces(surface, "OBJ")
     points = "".join(f"v {x:.9g} {y:.9g} {z:.9g}\n" for x, y, z in surface.points.tolist())
     faces = "".join(f"f {a} {b} {c}\n" for a, b, c in (surface.faces + 1).tolist())
@@ -46,6 +50,7 @@ def obj_bytes(surface: Surface) -> bytes:
 
 
 def vtk_bytes(surface: Surface) -> bytes:
+    """Binary legacy VTK polydata."""
     from vtkmodules.vtkIOLegacy import vtkPolyDataWriter
 
     writer = vtkPolyDataWriter()
@@ -57,6 +62,7 @@ def vtk_bytes(surface: Surface) -> bytes:
 
 
 def vtp_bytes(surface: Surface, point_arrays: Mapping[str, Array] = {}) -> bytes:
+    """VTK XML polydata, with ``point_arrays`` of shape (M,) or (M, 3) under their names."""
     from vtkmodules.vtkIOXML import vtkXMLPolyDataWriter
 
     mesh = _polydata(surface)
@@ -66,6 +72,7 @@ def vtp_bytes(surface: Surface, point_arrays: Mapping[str, Array] = {}) -> bytes
 
 
 def vtu_bytes(surface: Surface) -> bytes:
+    """A VTK XML unstructured grid."""
     from vtkmodules.vtkIOXML import vtkXMLUnstructuredGridWriter
 
     return _xml_bytes(vtkXMLUnstructuredGridWriter(), _polydata(surface).cast_to_unstructured_grid())

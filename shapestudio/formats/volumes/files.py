@@ -7,66 +7,116 @@ from typing import TypeVar
 
 import numpy as np
 
-from shapestudio.core.errors import Cancelled, FileError, ShapeStudioError
+from shapestudio.core.ambiguity import BY_EVIDENCE, ReadOptions
+from shapestudio.core.errors import FileError, ShapeStudioError
+from shapestudio.core.file_formats import DICOM, FileFormat, format_of, suffixes_of
 from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.volume import Volume
 from shapestudio.formats.atomic import write_bytes
-from shapestudio.formats.discovery import known_suffix
 from shapestudio.formats.isolation import read_isolated
-from shapestudio.formats.readable import check_readable
-from shapestudio.formats.volumes.itk_images import open_dicom, open_nrrd_or_metaimage
+from shapestudio.formats.readable import check_readable, refusing_by_name
+from shapestudio.formats.volumes.dicom.frames import is_dicom
 from shapestudio.formats.volumes.label_maps import LabelMap, label_map_from
-from shapestudio.formats.volumes.nifti import nifti_bytes, open_nifti
+from shapestudio.formats.volumes.nifti import nifti_bytes
 from shapestudio.formats.volumes.voxels import MAX_VOXEL_BYTES, StoredVoxels
 
 T = TypeVar("T")
 
-_NIFTI_SUFFIXES = (".nii", ".nii.gz")
-VOLUME_SUFFIXES = (*_NIFTI_SUFFIXES, ".seg.nrrd", ".nrrd", ".nhdr", ".mha", ".mhd")
+VOLUME_SUFFIXES = suffixes_of("volume")
+_MAX_HEADER_BYTES = 2**20
 
 
-def read_label_map(path: str | Path, progress: Progress = SILENT) -> LabelMap:
-    """Raises ``FileError`` with the cause, also for an image of grey values."""
-    return _read(Path(path), label_map_from, progress)
+def read_label_map(path: str | Path, progress: Progress = SILENT, options: ReadOptions = BY_EVIDENCE) -> LabelMap:
+    """Read a segmentation: a label map, a DICOM SEG or RT structure set, or a signed distance transform.
+
+    Parameters
+    ----------
+    path : str or Path
+    progress : Progress, optional
+    options : ReadOptions, optional
+        ``voxel_size`` and ``image_axes`` settle what a header leaves open.
+
+    Returns
+    -------
+    LabelMap
+
+    Raises
+    ------
+    FileError
+        With the cause, which is ``NOT_LABELS`` for an image of grey values.
+    AmbiguityError
+        If the file does not settle the size or the directions of its voxels.
+    """
+    return _read(Path(path), label_map_from, progress, options)
 
 
-def read_image(path: str | Path, progress: Progress = SILENT) -> Volume:
-    """The grey values in a file, or in a folder with one DICOM series. Raises ``FileError`` with the cause."""
-    path = Path(path)
-    return (
-        read_isolated(partial(_read_here, _image_from), path) if path.is_dir() else _read(path, _image_from, progress)
-    )
+def read_image(path: str | Path, progress: Progress = SILENT, options: ReadOptions = BY_EVIDENCE) -> Volume:
+    """Read the grey values of a scan.
+
+    Parameters
+    ----------
+    path : str or Path
+        An image file, or a folder of DICOM files.
+    progress : Progress, optional
+    options : ReadOptions, optional
+        ``series`` chooses among a folder's series. ``voxel_size`` and ``image_axes`` settle what a header leaves open.
+
+    Returns
+    -------
+    Volume
+        Placed in LPS millimetres. Values that are not finite become 0.
+
+    Raises
+    ------
+    FileError
+        If it cannot be read. The message gives the cause.
+    AmbiguityError
+        If one of the options is needed.
+    """
+    return _read(Path(path), _image_from, progress, options)
 
 
 def write_mask(path: str | Path, mask: Volume) -> None:
-    """Write 0 and 1 as ``.nii.gz``, atomically. ``image.with_values(inside)`` is a mask on an image's grid."""
-    if not known_suffix(Path(path), [".nii.gz"]):
+    """Write a mask as 0 and 1 in a NIfTI file.
+
+    Parameters
+    ----------
+    path : str or Path
+        Must end in ``.nii.gz``. A failure leaves the previous file whole.
+    mask : Volume
+        ``image.with_values(inside)`` is a mask on an image's grid.
+    """
+    if not Path(path).name.lower().endswith(".nii.gz"):
         raise FileError(path, "must end in .nii.gz")
     write_bytes(path, nifti_bytes(mask.with_values((mask.values != 0).astype(np.uint8))))
 
 
-def _read(path: Path, build: Callable[[StoredVoxels, Progress], T], progress: Progress) -> T:
-    check_readable(path, MAX_VOXEL_BYTES + 2**20)
-    if not known_suffix(path, VOLUME_SUFFIXES):
+def volume_format(path: Path) -> FileFormat | None:
+    """The format of an image. A folder is DICOM, and so is a file with no known suffix that starts as DICOM does."""
+    return DICOM if path.is_dir() else format_of(path, "volume") or (DICOM if is_dicom(path) else None)
+
+
+def _read(path: Path, build: Callable[[StoredVoxels, Progress], T], progress: Progress, options: ReadOptions) -> T:
+    if not path.is_dir():
+        check_readable(path, MAX_VOXEL_BYTES + _MAX_HEADER_BYTES)
+    if not (found := volume_format(path)):
         raise FileError(path, f"is not an image format that ShapeStudio knows ({', '.join(VOLUME_SUFFIXES)})")
-    if known_suffix(path, _NIFTI_SUFFIXES):
-        return _read_here(build, path, progress)
-    return read_isolated(partial(_read_here, build), path)
+    reader = partial(_read_here, found, build, options)
+    return read_isolated(reader, path) if found.may_crash else reader(path, progress)
 
 
-def _read_here(build: Callable[[StoredVoxels, Progress], T], path: Path, progress: Progress = SILENT) -> T:
-    opener = open_nifti if known_suffix(path, _NIFTI_SUFFIXES) else open_nrrd_or_metaimage
-    try:
-        with (open_dicom if path.is_dir() else opener)(path) as stored:
-            return build(stored, progress)
-    except Cancelled:
-        raise
-    except ShapeStudioError as error:
-        raise FileError(path, str(error)) from None
-    except MemoryError:
-        raise FileError(path, "does not fit in this computer's memory") from None
-    except Exception:  # the libraries raise anything on a damaged file
-        raise FileError(path, "is cut short or damaged") from None
+def _read_here(
+    file_format: FileFormat,
+    build: Callable[[StoredVoxels, Progress], T],
+    options: ReadOptions,
+    path: Path,
+    progress: Progress = SILENT,
+) -> T:
+    with refusing_by_name(path), file_format.function("reader")(path, options) as stored:
+        result = build(stored, progress)
+        if stored.question:
+            raise stored.question
+        return result
 
 
 def _image_from(stored: StoredVoxels, progress: Progress) -> Volume:

@@ -1,103 +1,101 @@
-"""NRRD, MetaImage and DICOM, through SimpleITK. Call these in the helper process: a damaged file can crash it."""
+"""NRRD and MetaImage, through SimpleITK. Call these in the helper process: a damaged file can crash it."""
 
 import mmap
 import re
-from collections.abc import Iterator
+import shutil
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from shapestudio.core.ambiguity import AmbiguityError, ReadOptions
 from shapestudio.core.arrays import Array, lengths
 from shapestudio.core.errors import ShapeStudioError
-from shapestudio.formats.volumes.voxels import StoredVoxels, check_size, slab_ranges, three_axes
+from shapestudio.formats.frames import millimetres_in
+from shapestudio.formats.isolation import ascii_name, scratch_folder
+from shapestudio.formats.readable import data_file
+from shapestudio.formats.volumes.voxels import Segment, StoredVoxels, checked_shape, slab_ranges, unstated_voxel_size
 
-_MAX_SLICE_DRIFT = 0.1
-_DICOM_POSITION = "0020|0032"
+_NRRD_DATA_FILE = re.compile(rb"(?i)[\r\n]data ?file: ([^\r\n]*)")
+_METAIMAGE_DATA_FILE = re.compile(rb"ElementDataFile[^=:]*[=:][=:\s]*([^\r\n]*)")
+_NO_UNIT = ("", "?", "???", "unknown")
+_COUNTED_IN_VOXELS = ("pixel", "pixels", "px", "voxel", "voxels")
 
 
 @contextmanager
-def open_nrrd_or_metaimage(path: Path) -> Iterator[StoredVoxels]:
+def open_nrrd(path: Path, options: ReadOptions) -> Iterator[StoredVoxels]:
+    """An NRRD file, with the segments that 3D Slicer lists in a ``.seg.nrrd``."""
+    with _mapped(path) as content:
+        if content[:4] != b"NRRD":
+            raise ShapeStudioError("is not an NRRD file")
+        header = content[: _end_of(rb"\n\r?\n", content)]
+    image = _read(path, "NrrdImageIO", header, list(_NRRD_DATA_FILE.finditer(header)))
+    # A file with directions has a unit for each axis of the world; one with spacings, for each of its own.
+    field = re.search(rb"(?im)^space ?units: (.*)", header) or re.search(rb"(?im)^units: (.*)", header)
+    units = [unit for unit in re.findall(rb'"([^"]*)"', field[1]) if unit] if field else []
+    yield _stored(image, units[:3], options)
+
+
+@contextmanager
+def open_metaimage(path: Path, options: ReadOptions) -> Iterator[StoredVoxels]:
+    """A MetaImage file."""
+    with _mapped(path) as content:
+        if content.find(b"ElementDataFile") < 0:
+            raise ShapeStudioError("is cut short, or is not a MetaImage file")
+        header = content[: _end_of(_METAIMAGE_DATA_FILE.pattern, content)] + b"\n"
+    elsewhere = [found for found in _METAIMAGE_DATA_FILE.finditer(header) if found[1].strip().upper() != b"LOCAL"]
+    image = _read(path, "MetaImageIO", header, elsewhere)
+    yield _stored(image, re.findall(rb"(?m)^\s*DistanceUnits\s*[=:]\s*(\S+)", header)[:1], options)
+
+
+def nifti_matrix_by_itk(content: bytes, _: Path) -> Array:
+    """The (4, 4) voxel-to-LPS matrix that ITK finds in the bytes of a NIfTI file. For ``read_isolated``."""
     import SimpleITK as sitk
 
-    nrrd = path.suffix.lower() in (".nrrd", ".nhdr")
+    with scratch_folder():
+        Path("header.nii").write_bytes(content)
+        return _matrix(sitk.ReadImage("header.nii"))
+
+
+@contextmanager
+def _mapped(path: Path) -> Iterator[mmap.mmap]:
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        data_files = _nrrd_data_files(content) if nrrd else _metaimage_data_files(content)
-    for name in data_files:
-        _check_data_file(path, name.decode(errors="surrogateescape").strip())
-    reader = sitk.ImageFileReader()
-    reader.SetImageIO("NrrdImageIO" if nrrd else "MetaImageIO")
-    reader.SetFileName(str(path))
-    _read_information(reader)
-    image = reader.Execute()
-    yield _stored(image, _matrix(image))
+        yield content
 
 
-@contextmanager
-def open_dicom(folder: Path) -> Iterator[StoredVoxels]:
-    import SimpleITK as sitk
-
-    reader = sitk.ImageSeriesReader()
-    series = reader.GetGDCMSeriesIDs(str(folder))
-    if len(series) != 1:
-        raise ShapeStudioError(
-            f"holds {len(series)} DICOM series; give a folder with one" if series else "holds no DICOM images"
-        )
-    files = reader.GetGDCMSeriesFileNames(str(folder), series[0])
-    first = sitk.ImageFileReader()
-    first.SetFileName(files[0])
-    _read_information(first, len(files))
-    if len(files) == 1:
-        image = first.Execute()
-        yield _stored(image, _matrix(image))
-        return
-    reader.SetFileNames(files)
-    reader.MetaDataDictionaryArrayUpdateOn()
-    image = reader.Execute()
-    places = np.array([reader.GetMetaData(n, _DICOM_POSITION).split("\\") for n in range(len(files))], float)
-    # The slices' own places, since a tilted gantry shears the grid.
-    step = (places[-1] - places[0]) / (len(files) - 1)
-    if lengths(np.diff(places, axis=0) - step).max() >= _MAX_SLICE_DRIFT * lengths(step):
-        raise ShapeStudioError("has unevenly spaced slices: some are missing or repeated")
-    matrix = _matrix(image)
-    matrix[:3, 2], matrix[:3, 3] = step, places[0]
-    yield _stored(image, matrix)
+def _end_of(pattern: bytes, content: mmap.mmap) -> int:
+    found = re.search(pattern, content)
+    return found.end() if found else len(content)
 
 
-def _nrrd_data_files(content: mmap.mmap) -> list[bytes]:
-    if content[:4] != b"NRRD":
-        raise ShapeStudioError("is not an NRRD file")
-    end = re.search(rb"\n\r?\n", content)
-    return re.findall(rb"(?i)[\r\n]data ?file: ([^\r\n]*)", content[: end.start() if end else None])
-
-
-def _metaimage_data_files(content: mmap.mmap) -> list[bytes]:
-    names = re.findall(rb"ElementDataFile[^=:]*[=:][=:\s]*([^\n]*)", content)
-    if not names:
-        raise ShapeStudioError("is cut short, or is not a MetaImage file")
-    return [name for name in names if name.strip() not in (b"LOCAL", b"Local", b"local")]
-
-
-def _check_data_file(header: Path, name: str) -> None:
-    """A header may name any file on the computer, whose bytes would then end up in a shape that gets shared."""
-    if name.startswith("LIST") or "%" in name or name == "-":
+def _read(path: Path, image_io: str, header: bytes, data_files: list[re.Match[bytes]]) -> Any:
+    names = [found[1].decode(errors="surrogateescape").strip() for found in data_files]
+    if len(names) > 1 or any(name.startswith("LIST") or "%" in name or name == "-" for name in names):
         raise ShapeStudioError("spreads its voxels over several files; save it as one")
-    data = (header.parent / name).resolve()
-    if name.startswith("~") or not data.is_relative_to(header.parent.resolve()):
-        raise ShapeStudioError(f"keeps its voxels outside its own folder, in {name}")
-    if not data.is_file():
-        raise ShapeStudioError(f"keeps its voxels in {name}, which does not exist")
+    data = data_file(path, names[0]) if names else None
+    if not data or (path.name + names[0]).isascii():
+        with ascii_name(path) as name:
+            return _execute(name, image_io)
+    # The header and its voxels are copied together, under names that ITK can open on Windows.
+    start, end = data_files[0].span(1)
+    with scratch_folder():
+        Path("header").write_bytes(header[:start] + b"voxels" + header[end:])
+        shutil.copyfile(data, "voxels")
+        return _execute("./header", image_io)
 
 
-def _read_information(reader: Any, files: int = 1) -> None:
+def _execute(name: str, image_io: str) -> Any:
     import SimpleITK as sitk
 
+    reader = sitk.ImageFileReader()
+    reader.SetImageIO(image_io)
+    reader.SetFileName(name)
     reader.ReadImageInformation()
-    shape = list(reader.GetSize())
-    shape[-1] *= files
     value_bytes = sitk.Image([1, 1], reader.GetPixelID()).GetSizeOfPixelComponent()
-    check_size(shape, value_bytes, reader.GetNumberOfComponents())
+    checked_shape(reader.GetSize(), value_bytes, reader.GetNumberOfComponents())
+    return reader.Execute()
 
 
 def _matrix(image: Any) -> Array:
@@ -109,13 +107,42 @@ def _matrix(image: Any) -> Array:
     return matrix
 
 
-def _stored(image: Any, matrix: Array) -> StoredVoxels:
+def _in_millimetres(matrix: Array, units: list[bytes], options: ReadOptions) -> tuple[Array, AmbiguityError | None]:
+    """ITK ignores the units that a header declares: none, one for all axes, or one for each."""
+    # Headers have no stated encoding, so the micro sign is spelled out: in Java's escape, UTF-8 or Latin-1.
+    names = [re.sub(rb"(?i)\\+u00b5|\xc2\xb5|\xce\xbc|\xb5", b"u", unit).decode(errors="replace") for unit in units]
+    if any(name.lower() in _COUNTED_IN_VOXELS for name in names):
+        sizes, question = unstated_voxel_size(options)
+        return matrix * [*(sizes / lengths(matrix[:3, :3].T)), 1], question
+    scales = [1.0 if name.lower() in _NO_UNIT else millimetres_in(name) for name in names] or [1.0]
+    if None in scales:
+        raise ShapeStudioError(f"declares the unit '{names[scales.index(None)]}', which is no known length")
+    return np.diag([*np.resize(np.array(scales, float), 3), 1]) @ matrix, None
+
+
+def _stored(image: Any, units: list[bytes], options: ReadOptions) -> StoredVoxels:
     import SimpleITK as sitk
 
-    shape = three_axes(image.GetSize())
+    shape = (*image.GetSize(), 1, 1)[:3]
 
     def slabs() -> Iterator[Array]:
         values = sitk.GetArrayViewFromImage(image).reshape(*shape[::-1], -1)
-        return (values[start:stop].copy() for start, stop in slab_ranges(shape))
+        return (values[part].copy() for part in slab_ranges(shape))
 
-    return StoredVoxels(shape, matrix, slabs(), {key: image.GetMetaData(key) for key in image.GetMetaDataKeys()})
+    matrix, question = _in_millimetres(_matrix(image), units, options)
+    fields = {key: image.GetMetaData(key) for key in image.GetMetaDataKeys()}
+    segments = _slicer_segments(fields, image.GetNumberOfComponentsPerPixel())
+    return StoredVoxels(shape, matrix, slabs(), segments, question=question)
+
+
+def _slicer_segments(fields: Mapping[str, str], layers: int) -> tuple[Segment, ...]:
+    """Before Slicer's segments shared layers, each had its own layer and no label value."""
+    numbers = sorted({int(match[1]) for key in fields if (match := re.fullmatch(r"Segment(\d+)_(ID|Name)", key))})
+    segments = []
+    for number in numbers:
+        key = f"Segment{number}_"
+        layer = int(fields.get(f"{key}Layer", number if layers > 1 else 0))
+        name = (fields.get(f"{key}Name") or fields.get(f"{key}ID", "")).encode(errors="replace").decode()
+        colour = tuple(map(float, fields.get(f"{key}Color", "").split()))
+        segments.append(Segment(int(fields.get(f"{key}LabelValue", 0)), layer, name, colour))
+    return tuple(segments)

@@ -1,8 +1,7 @@
 """Label maps: their segments, and their voxels cropped to what is labelled."""
 
-import re
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,37 +9,35 @@ from shapestudio.core.arrays import Array
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.progress import Progress
 from shapestudio.core.volume import Volume, bounding_box
-from shapestudio.formats.volumes.voxels import StoredVoxels
+from shapestudio.formats.volumes.distance_transforms import masked_if_distances
+from shapestudio.formats.volumes.voxels import Segment, StoredVoxels
 
 MAX_LABELS = 4096
 NOT_LABELS = "holds grey values, not labels; give the segmentation of this image"
 # Labels that were stored with a scale factor come back a little off.
 _MAX_ROUNDING = 0.05
+# With fewer values than this, an image is a label map however rough it is.
 _MIN_GREYS = 17
+# The share of neighbouring voxels that differ, above which the values are greys.
 _GREY_ROUGHNESS = 0.4
-
-
-@dataclass(frozen=True)
-class Segment:
-    """Only Slicer's files have names, colours (red, green and blue from 0 to 1) and more than one layer."""
-
-    value: int
-    layer: int = 0
-    name: str = ""
-    colour: tuple[float, ...] = ()
-
-    @property
-    def key(self) -> str:
-        """What it is called across subjects."""
-        return self.name or str(self.value)
+_SLICES_SAMPLED = 8
 
 
 @dataclass(frozen=True, eq=False)
 class LabelMap:
-    """``segments`` are those that have voxels.
+    """A segmentation, cropped to what is labelled.
 
-    ``layers`` are cropped to the labels and one voxel around them, so a label touches a layer's edge only where it
-    touches the image's. The crop starts at the index ``corner`` of the image, whose size is ``shape``.
+    Attributes
+    ----------
+    layers : tuple of Volume
+        Cropped to the labels and one voxel around them, so a label touches a layer's edge only where it touches the
+        image's.
+    segments : tuple of Segment
+        Those that have voxels.
+    corner : tuple of int
+        The index in the image at which the crop starts.
+    shape : tuple of int
+        The size of the whole image.
     """
 
     layers: tuple[Volume, ...]
@@ -61,6 +58,12 @@ class LabelMap:
         after = np.subtract(self.shape, self.corner) - mask.values.shape
         return mask.with_values(np.pad(mask.values, np.transpose([self.corner, after])), np.negative(self.corner))
 
+    def covering(self, points: Array) -> "LabelMap":
+        """The same labels in an image that is extended, with background, until it holds ``points`` (M, 3)."""
+        indices = np.rint(self.layers[0].to_index(points)).astype(int) + self.corner
+        low, high = indices.min(axis=0, initial=0), np.maximum(indices.max(axis=0, initial=0) + 1, self.shape)
+        return replace(self, corner=tuple((self.corner - low).tolist()), shape=tuple((high - low).tolist()))
+
     @property
     def cropped_to_labels(self) -> bool:
         """Whether the file ends with its labels on all six sides, as Slicer's often do: its edge is not the scan's."""
@@ -72,9 +75,21 @@ class LabelMap:
 
 
 def label_map_from(stored: StoredVoxels, progress: Progress) -> LabelMap:
-    """Holds only the labelled part of each slab, so a large scan of a small organ takes little memory."""
+    """The labels in an opened file. Only the labelled part of each slab is kept, so a large scan takes little memory.
+
+    Parameters
+    ----------
+    stored : StoredVoxels
+        Labels or signed distances. Grey values are refused, with the message ``NOT_LABELS``.
+    progress : Progress
+
+    Returns
+    -------
+    LabelMap
+    """
     if min(stored.shape) == 1:
         raise ShapeStudioError("is a single slice, not a volume")
+    stored = masked_if_distances(stored, progress)
     parts: list[tuple[Array, Array]] = []
     found: set[tuple[int, int]] = set()
     depth = layer_count = 0
@@ -87,13 +102,13 @@ def label_map_from(stored: StoredVoxels, progress: Progress) -> LabelMap:
             if len(found) > MAX_LABELS:
                 raise ShapeStudioError(NOT_LABELS)
         depth, layer_count = depth + len(slab), slab.shape[3]
-    if layer_count > 1 and "Segment0_ID" not in stored.fields and "Segment0_Name" not in stored.fields:
+    if layer_count > 1 and not stored.segments:
         raise ShapeStudioError(f"holds {layer_count} values a voxel, not one label")
     corner, values = _joined(parts or [(np.zeros(3, int), np.zeros((1, 1, 1, layer_count), np.uint8))], stored.shape)
-    if len(found) >= _MIN_GREYS and _looks_grey(values[..., 0]):
+    if len(found) >= _MIN_GREYS and not (stored.segments or stored.names) and _looks_grey(values[..., 0]):
         raise ShapeStudioError(NOT_LABELS)
     layers = tuple(Volume(layer, stored.matrix).with_values(layer, corner[::-1]) for layer in values.T)
-    return LabelMap(layers, _segments(stored.fields, found, layer_count), tuple(corner[::-1].tolist()), stored.shape)
+    return LabelMap(layers, _segments(stored, found), tuple(corner[::-1].tolist()), stored.shape)
 
 
 def _as_labels(values: Array) -> Array:
@@ -125,7 +140,7 @@ def _joined(parts: list[tuple[Array, Array]], shape: tuple[int, ...]) -> tuple[A
 
 def _looks_grey(values: Array) -> bool:
     """Neighbours mostly have the same label, and seldom the same grey. The background does not count."""
-    sample = values[:: max(len(values) // 8, 1)]
+    sample = values[:: max(len(values) // _SLICES_SAMPLED, 1)]
     levels, counts = np.unique(sample, return_counts=True)
     inside = (sample != 0) & (sample != levels[counts.argmax()])
     differing = np.concatenate(
@@ -137,18 +152,9 @@ def _looks_grey(values: Array) -> bool:
     return differing.sum() > _GREY_ROUGHNESS * len(differing)
 
 
-def _segments(fields: Mapping[str, str], found: set[tuple[int, int]], layer_count: int) -> tuple[Segment, ...]:
-    numbers = sorted({int(match[1]) for key in fields if (match := re.fullmatch(r"Segment(\d+)_(ID|Name)", key))})
-    if not numbers:
-        return tuple(Segment(value) for _, value in sorted(found))
-    segments = []
-    for number in numbers:
-        key = f"Segment{number}_"
-        layer = int(fields.get(f"{key}Layer", number if layer_count > 1 else 0))
-        # Before layers were shared, a segment was whatever its own layer held.
-        only_value = max((value for place, value in found if place == layer), default=1)
-        value = int(fields.get(f"{key}LabelValue", only_value))
-        name = (fields.get(f"{key}Name") or fields.get(f"{key}ID", "")).encode(errors="replace").decode()
-        if (layer, value) in found:
-            segments.append(Segment(value, layer, name, tuple(map(float, fields.get(f"{key}Color", "").split()))))
-    return tuple(segments)
+def _segments(stored: StoredVoxels, found: set[tuple[int, int]]) -> tuple[Segment, ...]:
+    if not stored.segments:
+        return tuple(Segment(value, name=stored.names.get(value, "")) for _, value in sorted(found))
+    largest = dict(sorted(found))
+    listed = (replace(each, value=each.value or largest.get(each.layer, 0)) for each in stored.segments)
+    return tuple(each for each in listed if (each.layer, each.value) in found)

@@ -2,24 +2,27 @@
 
 import hashlib
 import re
+import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
 
+from shapestudio.core.ambiguity import BY_EVIDENCE, ReadOptions
 from shapestudio.core.cluster import ClusterError
 from shapestudio.core.errors import FileError, ShapeStudioError
+from shapestudio.core.file_formats import format_of
 from shapestudio.core.progress import Progress
 from shapestudio.core.words import listed
-from shapestudio.formats.discovery import ShapeFile, known_suffix
-from shapestudio.formats.meshes.files import MESH_SUFFIXES, read_mesh
-from shapestudio.formats.points.files import POINT_SUFFIXES, read_point_sets
+from shapestudio.formats.discovery import ShapeFile
+from shapestudio.formats.meshes.files import read_mesh
+from shapestudio.formats.points.files import read_point_sets
 from shapestudio.formats.points.specimen import Specimen
 from shapestudio.formats.readable import check_readable
-from shapestudio.formats.volumes.files import VOLUME_SUFFIXES, read_label_map
-from shapestudio.formats.volumes.label_maps import Segment
-from shapestudio.formats.volumes.voxels import MAX_VOXEL_BYTES
+from shapestudio.formats.volumes.files import read_label_map, volume_format
+from shapestudio.formats.volumes.nifti import IMAGE_SUFFIXES
+from shapestudio.formats.volumes.voxels import MAX_VOXEL_BYTES, Segment
 from shapestudio.study.loading.labels import LabelChoice
 from shapestudio.study.shapes import QualityIssue, Shape
 
@@ -30,7 +33,23 @@ _DATA_FILE = re.compile(rb"(?i)data ?file\s*[:=][=:\s]*([^\r\n\0]{1,255})")
 
 @dataclass
 class Reading:
-    """``shapes``, ``reasons`` and ``colours`` go by structure. Where none was chosen, by the segments' keys."""
+    """What one file gave. Mappings go by structure or, where none was chosen, by the segments' keys.
+
+    Attributes
+    ----------
+    file : ShapeFile
+    shapes : dict of Shape
+    reasons : dict of str
+        Why a structure that was wanted is not among ``shapes``.
+    colours : dict of tuple
+        Red, green and blue from 0 to 1, or nothing.
+    segments : tuple of Segment, optional
+        All that a label map holds. None for any other file.
+    specimens : list of Specimen
+        The point sets that it holds.
+    refusal : FileError, optional
+        Why it could not be read.
+    """
 
     file: ShapeFile
     shapes: dict[str, Shape] = field(default_factory=dict)
@@ -41,17 +60,34 @@ class Reading:
     refusal: FileError | None = None
 
 
-def read_file(file: ShapeFile, choices: Mapping[str, LabelChoice] | None, progress: Progress) -> Reading:
+def read_file(
+    file: ShapeFile, choices: Mapping[str, LabelChoice] | None, progress: Progress, options: ReadOptions = BY_EVIDENCE
+) -> Reading:
+    """Read a mesh, a label map or a point set.
+
+    Parameters
+    ----------
+    file : ShapeFile
+    choices : mapping of str to LabelChoice, or None
+        The structures to make of it. None takes all that it holds; an empty mapping only lists its segments.
+    progress : Progress
+    options : ReadOptions
+
+    Returns
+    -------
+    Reading
+        A file that cannot be read gives its ``refusal``. Only an ``AmbiguityError`` is raised.
+    """
     reading = Reading(file)
     try:
-        if known_suffix(file.path, VOLUME_SUFFIXES):
-            _read_labels(reading, choices, progress)
-        elif known_suffix(file.path, POINT_SUFFIXES):
+        if volume_format(file.path):
+            _read_labels(reading, choices, progress, options)
+        elif format_of(file.path, "points"):
             reading.specimens = read_point_sets(file.path)
-        elif known_suffix(file.path, MESH_SUFFIXES):
-            _read_mesh(reading, choices, progress)
+        elif format_of(file.path, "mesh"):
+            _read_mesh(reading, choices, progress, options)
         else:
-            check_readable(file.path, 2**63)
+            check_readable(file.path, sys.maxsize)
             raise FileError(file.path, "is not a mesh, a label map or a point set in a format that ShapeStudio knows")
     except FileError as error:
         reading.refusal = error
@@ -59,13 +95,13 @@ def read_file(file: ShapeFile, choices: Mapping[str, LabelChoice] | None, progre
 
 
 def read_unchanged(
-    _: None, job: tuple[ShapeFile, Mapping[str, LabelChoice] | None, str | None], progress: Progress
+    options: ReadOptions | None, job: tuple[ShapeFile, Mapping[str, LabelChoice] | None, str | None], progress: Progress
 ) -> Reading:
     """``read_file`` as a task, which may run later or elsewhere. The job ends with the ``content_digest``, if any."""
     file, choices, digest = job
     if digest is not None and content_digest(file.path) != digest:
         raise ClusterError(f"{file.path}: has changed during the run, or a worker does not find it under this path")
-    return read_file(file, choices, progress)
+    return read_file(file, choices, progress, options or BY_EVIDENCE)
 
 
 def content_digest(path: Path) -> str:
@@ -73,21 +109,26 @@ def content_digest(path: Path) -> str:
     with suppress(OSError, FileError):
         check_readable(path, 2 * MAX_VOXEL_BYTES)
         with path.open("rb") as file:
-            names = _DATA_FILE.findall(file.read(_HEADER_BYTES)) if not known_suffix(path, [".gz", ".nii"]) else []
-        beside = (path.parent / name.decode(errors="surrogateescape").strip() for name in names)
+            names = _DATA_FILE.findall(file.read(_HEADER_BYTES))
+        beside = [path.parent / name.decode(errors="surrogateescape").strip() for name in names]
+        if path.suffix.lower() == ".hdr":
+            beside += map(path.with_suffix, (*IMAGE_SUFFIXES, ".mat"))
         inside = (part for part in beside if part.is_file() and part.resolve().is_relative_to(path.parent.resolve()))
         return "".join(map(file_digest, [path, *inside]))
     return ""
 
 
 def file_digest(path: Path) -> str:
+    """The SHA-256 of a file, in hexadecimal."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _read_labels(reading: Reading, choices: Mapping[str, LabelChoice] | None, progress: Progress) -> None:
+def _read_labels(
+    reading: Reading, choices: Mapping[str, LabelChoice] | None, progress: Progress, options: ReadOptions
+) -> None:
     file = reading.file
-    label_map = read_label_map(file.path, progress)
+    label_map = read_label_map(file.path, progress, options)
     reading.segments = label_map.segments
     if choices is None:
         if len(label_map.segments) > MAX_STRUCTURES:
@@ -117,10 +158,12 @@ def _read_labels(reading: Reading, choices: Mapping[str, LabelChoice] | None, pr
         reading.colours[name] = segments[0].colour
 
 
-def _read_mesh(reading: Reading, choices: Mapping[str, LabelChoice] | None, progress: Progress) -> None:
+def _read_mesh(
+    reading: Reading, choices: Mapping[str, LabelChoice] | None, progress: Progress, options: ReadOptions
+) -> None:
     """A mesh counts as a mask: its only label is 1."""
     file = reading.file
-    surface = read_mesh(file.path)
+    surface = read_mesh(file.path, options)
     for name, choice in ({file.structure: LabelChoice()} if choices is None else choices).items():
         if choice.labels not in ("", "1"):
             reading.reasons[name] = f"it is a mesh, whose only label is 1, not {choice.labels}"
