@@ -13,10 +13,8 @@ from shapestudio.geometry.procrustes import Alignment
 from shapestudio.models.method import Method, Subspace, solve_gram
 from shapestudio.models.registry import method_named
 from shapestudio.models.shape_model import ShapeModel
-from shapestudio.models.training import Training, room_to_train
+from shapestudio.models.training import COORDINATE_PRECISION, Training, mode_signs, room_to_train
 
-# Mesh files hold 32-bit coordinates: variation below this share of their size is rounding, not shape.
-_COORDINATE_PRECISION = 2e-7
 
 
 def fit(
@@ -75,7 +73,7 @@ def _model(cohort: Cohort, method: Method, training: Training, subspace: Subspac
     centre = offsets.mean(axis=0)
     spread = offsets if training.centred else offsets - centre
     total_variance = float(np.vdot(spread, spread)) / (len(cohort) - 1)
-    if total_variance <= _COORDINATE_PRECISION**2 * np.vdot(cohort.points, cohort.points) / len(cohort):
+    if total_variance <= COORDINATE_PRECISION**2 * np.vdot(cohort.points, cohort.points) / len(cohort):
         raise ShapeStudioError(f"the {cohort.structure} shapes are all alike, so there is no variation to model")
 
     fields = subspace.fields().reshape(-1, method.width, offsets.shape[1])
@@ -83,10 +81,7 @@ def _model(cohort: Cohort, method: Method, training: Training, subspace: Subspac
     fields = fields[varying]
     rows = (fields / lengths(fields)[..., None]).reshape(-1, offsets.shape[1])
     coefficients = solve_gram(rows @ rows.T, rows @ offsets.T)
-    # A sign is arbitrary. Pointing each component the way its scores are skewed fixes it whatever the order and pose.
-    leading = coefficients[:: method.width]
-    skew = ((leading - leading.mean(axis=1, keepdims=True)) ** 3).sum(axis=1)
-    signs = np.repeat(np.where(skew < 0, -1.0, 1.0), method.width)[:, None]
+    signs = np.repeat(mode_signs(coefficients[:: method.width]), method.width)[:, None]
     rows, coefficients = rows * signs, coefficients * signs
     return ShapeModel(
         method_name=method.name,

@@ -36,6 +36,11 @@ def people_of(cohort: Cohort, people: Mapping[str, str] | None = None) -> tuple[
     return tuple(str(people[subject]) for subject in cohort.subjects)
 
 
+def if_repeated(people: Sequence[str]) -> tuple[str, ...]:
+    """The subjects' ``people`` as a result records them: empty if each shape is of another person."""
+    return tuple(people) if len(set(people)) < len(people) else ()
+
+
 def deal_folds(
     people: Sequence[str] | Sequence[int] | Array,
     folds: int | None = None,
@@ -91,6 +96,18 @@ def held_out_rows(fold_of: Sequence[int]) -> list[Array]:
     return np.split(np.argsort(fold_of, kind="stable"), np.cumsum(np.bincount(fold_of))[:-1])
 
 
+def training_size(fold_of: Sequence[int]) -> int:
+    """The fewest shapes that any fold leaves to learn from, given the result of ``deal_folds``."""
+    return len(fold_of) - int(np.bincount(fold_of).max())
+
+
+def scheme_name(folds: int, people: Sequence[str]) -> str:
+    """How subjects were held out, as a title, given the number of ``folds`` and each subject's person."""
+    if folds == len(people):
+        return "Leave-one-out"
+    return "Leave-one-person-out" if folds == len(set(people)) else f"{folds}-fold cross-validation"
+
+
 def mean_by_person(values: Array, people: Sequence[str] | Array) -> Array:
     """Average within each person, since only people are independent of each other.
 
@@ -108,3 +125,8 @@ def mean_by_person(values: Array, people: Sequence[str] | Array) -> Array:
     sums = np.zeros((len(sizes), *values.shape[1:]))
     np.add.at(sums, rows, values)
     return (sums.T / sizes).T
+
+
+def mean_and_error(values: Array) -> tuple[Array, Array]:
+    """The mean of independent ``values`` (P, ...) over their first axis, and its standard error."""
+    return values.mean(axis=0), values.std(axis=0, ddof=1) / np.sqrt(len(values))

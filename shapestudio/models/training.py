@@ -10,8 +10,10 @@ from shapestudio.geometry.procrustes import Alignment, align_shapes
 
 # Below this share of the largest eigenvalue, a Gram matrix holds only rounding error.
 NEGLIGIBLE_VARIANCE = 1e-13
-_SPAN_RIDGE = 1e-10
-_ROWS_AT_ONCE = 1024
+# Mesh files hold 32-bit coordinates: variation below this share of their size is rounding, not shape.
+COORDINATE_PRECISION = 2e-7
+_SPAN_RIDGE = 1e-10  # of the total variance; lets the Gram matrix of dependent shapes be inverted
+_ROWS_AT_ONCE = 1024  # bounds the memory
 
 Spectrum = tuple[Array, Array]
 
@@ -123,6 +125,12 @@ def room_to_train(shapes: Array, fields: int, job: str, more_copies: int = 0) ->
 def uncentred_origin(mean: Array, alignment: Alignment) -> Array:
     """What an uncentred model measures from: the shared centroid of aligned shapes, or else the files' own zero."""
     return np.broadcast_to(0.0 if alignment == "none" else mean.mean(axis=0), mean.shape)
+
+
+def mode_signs(scores: Array) -> Array:
+    """(K,) ±1 that point each mode the way its ``scores`` (K, N) are skewed, whatever the subjects' order and pose."""
+    skew = ((scores - scores.mean(axis=1, keepdims=True)) ** 3).sum(axis=1)
+    return np.where(skew < 0, -1.0, 1.0)
 
 
 def smaller_gram(rows: Array) -> Array:

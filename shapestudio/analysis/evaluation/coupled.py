@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import compress
 
 import numpy as np
 
@@ -11,8 +10,6 @@ from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.executor import parallel_map, serial_blas
 from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.shapes import Cohort, Surface
-from shapestudio.core.subject import identify
-from shapestudio.core.words import listed
 from shapestudio.fitting.inversion import Prediction, interior_points
 from shapestudio.fitting.overlap import Reference
 from shapestudio.fitting.surface.predict import SurfaceInversion
@@ -22,20 +19,39 @@ from shapestudio.models.coupled.training import (
     MIN_SUBJECTS,
     CoupledTraining,
     paired_cohorts,
-    unpaired_subjects,
     usual_coupled_components,
 )
+from shapestudio.models.folds import deal_folds, held_out_rows, if_repeated, mean_by_person, people_of, scheme_name, training_size
 
 COUPLED_METRICS = {"surface_distance": "Surface distance (mm)", "dice": "Dice"}
-_DEFAULT_COUNTS = (1, 3, 6, 12)
+_DEFAULT_COUNTS = (1, 3, 6, 12)  # few, because every count costs a fit for each subject and method
 
 
 @dataclass(frozen=True, eq=False)
 class CoupledEvaluation:
-    """``surface_distance`` (mm) and ``dice`` are (subjects, methods, counts, hidden); an open surface's Dice is NaN.
+    """The cross-validated predictions of several coupled methods.
 
-    ``with_click`` says whether each prediction was given the middle of the subject's first hidden structure.
-    Person n is held out in fold ``n % folds``.
+    Attributes
+    ----------
+    observed : str
+    hidden : tuple of H str
+    subjects : tuple of N str
+    methods : tuple of P str
+    counts : tuple of C int
+        The numbers of components.
+    folds : int
+    with_click : bool
+        Whether each prediction was given the middle of the subject's first hidden structure.
+    surface_distance : array (N, P, C, H)
+        The mean symmetric distance between the predicted and the true surface, in mm.
+    dice : array (N, P, C, H)
+        NaN for an open surface.
+    notes : tuple of str
+        Which counts were not possible, and the cohorts' remarks, such as who was left out.
+    fold_of : tuple of N int
+        Each subject's fold, from 0.
+    people : tuple of N str
+        Each subject's person; empty if no two shapes are of one person.
     """
 
     observed: str
@@ -48,28 +64,41 @@ class CoupledEvaluation:
     surface_distance: Array
     dice: Array
     notes: tuple[str, ...] = ()
+    fold_of: tuple[int, ...] = ()
+    people: tuple[str, ...] = ()
 
     def values(self, metric: str, structure: str, method: str) -> Array:
-        """(subjects, counts)."""
+        """(N, C) the ``surface_distance`` or the ``dice`` of one hidden structure by one method."""
         if metric not in COUPLED_METRICS or structure not in self.hidden or method not in self.methods:
             raise ShapeStudioError(f"the comparison has no {metric} of {structure} by {method}")
         return getattr(self, metric)[:, self.methods.index(method), :, self.hidden.index(structure)]
 
-    @property
-    def people(self) -> Array:
-        return _people(self.subjects)
+    def by_person(self, values: Array) -> Array:
+        """``values`` (N, ...) averaged within each person."""
+        return mean_by_person(values, self.people) if self.people else values
 
     @property
     def design(self) -> str:
         """How it was measured, in words for a caption."""
-        scheme = "Leave-one-out" if self.folds == self.people.max() + 1 else f"{self.folds}-fold cross-validation"
+        scheme = scheme_name(self.folds, self.people or self.subjects)
         click = f" and one click in {self.hidden[0]}" if self.with_click else " alone"
         return f"{scheme}, given {self.observed}{click}"
 
 
 @dataclass(frozen=True, eq=False)
 class ScoredPrediction:
-    """A prediction beside the ``truth``. ``errors`` are each predicted point's distance from the true surface."""
+    """A prediction beside the truth. Each dictionary goes by structure.
+
+    Attributes
+    ----------
+    truth : dict of str to Surface
+    prediction : Prediction
+    errors : dict of str to array (M,)
+        Each predicted point's distance from the true surface, in mm.
+    surface_distance : dict of str to float
+        The mean symmetric distance, in mm.
+    dice : dict of str to float
+    """
 
     truth: dict[str, Surface]
     prediction: Prediction
@@ -79,6 +108,18 @@ class ScoredPrediction:
 
 
 def scored(prediction: Prediction, truth: Mapping[str, Surface]) -> ScoredPrediction:
+    """Measure a prediction against true surfaces.
+
+    Parameters
+    ----------
+    prediction : Prediction
+    truth : mapping of str to Surface
+        For any of its structures, in the same frame. They need not be in correspondence.
+
+    Returns
+    -------
+    ScoredPrediction
+    """
     pairs = {name: (Reference(truth[name]), prediction.surfaces[name]) for name in truth}
     return ScoredPrediction(
         dict(truth),
@@ -99,30 +140,45 @@ def evaluate_coupled(
     with_click: bool = False,
     folds: int | None = None,
     progress: Progress = SILENT,
+    people: Mapping[str, str] | None = None,
 ) -> CoupledEvaluation:
-    """Predict each subject from models without it; by default leave-one-out. The baseline is always included.
+    """Predict each subject's hidden structures from models that have not seen that person.
 
     The held-out observed structure is fitted as a raw surface. Its correspondence is not used, since that was made
     with its hidden structures in view.
+
+    Parameters
+    ----------
+    cohorts, observed, hidden
+        As for ``couple``.
+    methods : iterable of str
+        The uncoupled baseline is always added.
+    components : int or iterable of int, optional
+        By default a few counts, up to that of ``couple``.
+    with_click : bool
+        Whether each prediction also gets the middle of the subject's first hidden structure.
+    folds, progress, people
+        As for ``evaluate``.
+
+    Returns
+    -------
+    CoupledEvaluation
     """
     paired = paired_cohorts(cohorts, observed, hidden)
     subjects, unseen = paired[observed].subjects, tuple(paired)[1:]
-    people = _people(subjects)
-    folds = len(set(people)) if folds is None else min(folds, len(set(people)))
-    fold_of = people % max(folds, 1)
-    training_size = len(subjects) - int(np.bincount(fold_of).max())
-    if training_size < MIN_SUBJECTS:
-        raise ShapeStudioError(f"each fold needs {MIN_SUBJECTS} training subjects, and has only {training_size}")
+    persons = people_of(paired[observed], people)
+    fold_of = deal_folds(persons, None if folds is None else min(folds, len(set(persons))))
+    held_out, fewest = held_out_rows(fold_of), training_size(fold_of)
+    if fewest < MIN_SUBJECTS:
+        raise ShapeStudioError(f"each fold needs {MIN_SUBJECTS} training subjects, and has only {fewest}")
     chosen = [*([methods] if isinstance(methods, str) else methods), BASELINE]
     names = tuple(dict.fromkeys(coupled_method_named(name).name for name in chosen))
-    counts, notes = _counts(components, training_size)
-    if unpaired := unpaired_subjects(cohorts, tuple(paired)):
-        notes += (f"Left out, for lack of a structure: {listed(unpaired)}.",)
+    counts, notes = _counts(components, fewest)
+    notes += paired[observed].remarks
 
-    def run(fold: int) -> tuple[Array, bool]:
-        held_out = list(compress(subjects, fold_of == fold))
-        training = _training(paired, held_out)
-        cases = [_HeldOut(paired, subject, training, with_click) for subject in held_out]
+    def run(rows: Array) -> tuple[Array, bool]:
+        training = _training(paired, [subjects[row] for row in rows])
+        cases = [_HeldOut(paired, subjects[row], training, with_click) for row in rows]
         found = np.empty((2, len(cases), len(names), len(counts), len(unseen)))
         for method, count in np.ndindex(found.shape[2:4]):
             model = training.model(names[method], counts[count], with_uncertainty=False)
@@ -131,36 +187,52 @@ def evaluate_coupled(
         return found, cases[0].inversion.prior.toward is not None
 
     results = np.empty((2, len(subjects), len(names), len(counts), len(unseen)))
-    by_fold = list(parallel_map(run, range(folds), progress, "Comparing coupled methods"))
-    for fold, (found, _) in enumerate(by_fold):
-        results[:, fold_of == fold] = found
+    by_fold = list(parallel_map(run, held_out, progress, "Comparing coupled methods"))
+    for rows, (found, _) in zip(held_out, by_fold, strict=True):
+        results[:, rows] = found
     clicked = any(used for _, used in by_fold)
     if with_click and not clicked:
         notes += (unused_click_note(observed, unseen[0]),)
-    return CoupledEvaluation(observed, unseen, subjects, names, counts, folds, clicked, results[0], results[1], notes)
+    return CoupledEvaluation(observed, unseen, subjects, names, counts, len(held_out), clicked, results[0], results[1], notes, fold_of, if_repeated(persons))
 
 
 @serial_blas
 def coupled_case(
     cohorts: Mapping[str, Cohort], evaluation: CoupledEvaluation, subject: str, method: str, components: int
 ) -> ScoredPrediction:
-    """The prediction behind one number of the comparison, made again."""
+    """Make again the prediction behind one number of a comparison.
+
+    Parameters
+    ----------
+    cohorts : mapping of str to Cohort
+        Those that were compared.
+    evaluation : CoupledEvaluation
+    subject, method : str
+    components : int
+
+    Returns
+    -------
+    ScoredPrediction
+    """
     if subject not in evaluation.subjects:
         raise ShapeStudioError(f"the comparison has no subject named {subject}")
     paired = paired_cohorts(cohorts, evaluation.observed, evaluation.hidden)
     paired = {name: cohort.select(evaluation.subjects) for name, cohort in paired.items()}
-    fold_of = evaluation.people % evaluation.folds
-    together = fold_of == fold_of[evaluation.subjects.index(subject)]
-    training = _training(paired, list(compress(evaluation.subjects, together)))
+    fold_of = dict(zip(evaluation.subjects, evaluation.fold_of, strict=True))
+    people = dict(zip(evaluation.subjects, evaluation.people or evaluation.subjects, strict=True))
+    training = _training(paired, [name for name in fold_of if fold_of[name] == fold_of[subject]], people)
     case = _HeldOut(paired, subject, training, evaluation.with_click)
     return scored(case.inversion.predict(training.model(method, components)), case.truth)
 
 
 def unused_click_note(observed: str, clicked: str) -> str:
+    """Says why a click in the structure ``clicked`` was not used."""
     return f"{clicked} is centred on {observed}, so a point in it shows no direction and is not used."
 
 
 class _HeldOut:
+    """One subject's true structures, prepared for every model of its fold."""
+
     def __init__(self, paired: Mapping[str, Cohort], subject: str, training: CoupledTraining, with_click: bool) -> None:
         self.truth = {name: cohort.surface(subject) for name, cohort in paired.items()}
         observed, *hidden = self.truth.values()
@@ -175,23 +247,17 @@ class _HeldOut:
         return np.transpose([(true.mean_distance(surface), true.dice(surface)) for true, surface in pairs])
 
 
-def _people(subjects: Sequence[str]) -> Array:
-    """Each subject's person, counted from 0 in their order."""
-    numbers: dict[str, int] = {}
-    return np.array([numbers.setdefault(subject.person, len(numbers)) for subject in identify(subjects)])
+def _training(paired: Mapping[str, Cohort], held_out: Sequence[str], people: Mapping[str, str] | None = None) -> CoupledTraining:
+    return CoupledTraining({name: cohort.without(*held_out) for name, cohort in paired.items()}, people)
 
 
-def _training(paired: Mapping[str, Cohort], held_out: Sequence[str]) -> CoupledTraining:
-    return CoupledTraining({name: cohort.without(*held_out) for name, cohort in paired.items()})
-
-
-def _counts(components: int | Iterable[int] | None, training_size: int) -> tuple[tuple[int, ...], tuple[str, ...]]:
+def _counts(components: int | Iterable[int] | None, shapes: int) -> tuple[tuple[int, ...], tuple[str, ...]]:
     if components is None:
-        usual = usual_coupled_components(training_size)
+        usual = usual_coupled_components(shapes)
         return (*(count for count in _DEFAULT_COUNTS if count < usual), usual), ()
     wanted = sorted(set(components if isinstance(components, Iterable) else [components]))
-    counts = tuple(int(count) for count in wanted if 1 <= count < training_size)
-    limit = f"{training_size} training subjects support 1 to {training_size - 1} components"
+    counts = tuple(int(count) for count in wanted if 1 <= count < shapes)
+    limit = f"{shapes} training subjects support 1 to {shapes - 1} components"
     if not counts:
         raise ShapeStudioError(limit)
-    return counts, (f"{limit}; other counts are left out.",) * (len(counts) < len(wanted))
+    return counts, (f"{limit}; other counts are left out.",) if len(counts) < len(wanted) else ()

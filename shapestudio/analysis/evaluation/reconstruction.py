@@ -12,24 +12,37 @@ from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.executor import serial_blas, spread
 from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.shapes import Cohort
-from shapestudio.core.subject import repeated_people
 from shapestudio.geometry.hausdorff import hausdorff_distances
 from shapestudio.geometry.procrustes import Alignment, best_pose
-from shapestudio.models.folds import MAX_FOR_LEAVE_ONE_OUT, deal_folds, mean_by_person, people_of
+from shapestudio.models.folds import MAX_FOR_LEAVE_ONE_OUT, deal_folds, held_out_rows, if_repeated, mean_by_person, people_of, scheme_name, training_size
 from shapestudio.models.method import DEFAULT_COMPONENTS, Method, Subspace, project
 from shapestudio.models.methods.multilinear import project_multilinearly
-from shapestudio.models.registry import COMPARED_BY_DEFAULT, method_named
+from shapestudio.models.registry import COMPARED_BY_DEFAULT, METHODS, method_named
 from shapestudio.models.training import Training, room_to_train
 
 METRICS = {"euclidean_sum": "Euclidean distance, summed", "euclidean_mean": "Mean distance", "hausdorff": "Hausdorff"}
 # Folds are stacked up to this many bytes of shapes. It does not depend on the cores, so neither does the result.
 _STACK_BYTES = 16 * 2**20
-_ROUNDING = 1e-11
+_ROUNDING = 1e-11  # of a shape's size; a smaller error is an exact reconstruction
+MIN_TO_EVALUATE = 3  # two to learn from, and one to hold out
 
 
 @dataclass(frozen=True, eq=False)
 class MethodErrors:
-    """Errors in mm, each (subjects, counts), and the seconds that one fit with the most components takes."""
+    """One method's errors on held-out subjects.
+
+    Attributes
+    ----------
+    method_name : str
+    counts : tuple of C int
+        The numbers of components, rising.
+    euclidean_sum, euclidean_mean, hausdorff : array (N, C)
+        In mm: the distances between corresponding points, summed and averaged, and the Hausdorff distance.
+    fit_seconds : float
+        The time of one fit with the most components.
+    variant : Method, optional
+        The method itself, if it is not the listed one of that name, as with ``tucker_method(30)``.
+    """
 
     method_name: str
     counts: tuple[int, ...]
@@ -37,10 +50,12 @@ class MethodErrors:
     euclidean_mean: Array
     hausdorff: Array
     fit_seconds: float
+    variant: Method | None = None
 
     @property
     def method(self) -> Method:
-        return method_named(self.method_name)
+        """The method that was evaluated."""
+        return self.variant or method_named(self.method_name)
 
     @property
     def coefficients(self) -> tuple[int, ...]:
@@ -48,18 +63,32 @@ class MethodErrors:
         return tuple(map(self.method.coefficient_count, self.counts))
 
     def along(self, by_coefficients: bool) -> tuple[int, ...]:
+        """A chart's x values: the counts, or the coefficients."""
         return self.coefficients if by_coefficients else self.counts
 
     def metric(self, name: str) -> Array:
+        """(N, C) the errors of that name in ``METRICS``."""
         return getattr(self, name)
 
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    """``errors`` by method name. ``notes`` say which counts were left out, and how the folds were made.
+    """The cross-validated errors of several methods on one cohort.
 
-    ``folds`` has each subject's fold, from 0; without it each is a fold of its own. ``people`` has each subject's
-    person, if those were given.
+    Attributes
+    ----------
+    structure : str
+    subjects : tuple of N str
+    alignment : {"rigid", "similarity", "none"}
+    centred : bool
+    errors : dict of str to MethodErrors
+        By the method's name; for a variant of another method in the comparison, by its label.
+    notes : tuple of str
+        How the folds were made, which counts were not possible, and the cohort's remarks, such as who was left out.
+    folds : tuple of N int
+        Each subject's fold, from 0. If it is empty, each subject is a fold.
+    people : tuple of N str
+        Each subject's person; empty if no two shapes are of one person.
     """
 
     structure: str
@@ -73,16 +102,13 @@ class Evaluation:
 
     @property
     def fold_count(self) -> int:
+        """How many models were fitted for each method and count."""
         return len(set(self.folds or self.subjects))
 
     @property
     def scheme(self) -> str:
         """How subjects were held out, as a title."""
-        if self.fold_count == len(self.subjects):
-            return "Leave-one-out"
-        if self.fold_count == len(set(self.people)):
-            return "Leave-one-person-out"
-        return f"{self.fold_count}-fold cross-validation"
+        return scheme_name(self.fold_count, self.people or self.subjects)
 
     def held_out_with(self, subject: str) -> tuple[str, ...]:
         """All that the subject's model did not see, the subject included: it is that of ``cohort.without(*these)``."""
@@ -93,13 +119,19 @@ class Evaluation:
         own = self.folds[self.subjects.index(subject)]
         return tuple(name for name, fold in zip(self.subjects, self.folds, strict=True) if fold == own)
 
+    @property
+    def independent_count(self) -> int:
+        """How many people there are: the sample size of every test and standard error."""
+        return len(set(self.people or self.subjects))
+
     def by_person(self, values: Array) -> Array:
+        """``values`` (N, ...) averaged within each person."""
         return mean_by_person(values, self.people) if self.people else values
 
 
 def evaluate(
     cohort: Cohort,
-    methods: Iterable[str] = COMPARED_BY_DEFAULT,
+    methods: Iterable[str | Method] = COMPARED_BY_DEFAULT,
     components: int | Iterable[int] | None = None,
     align: Alignment = "rigid",
     centred: bool = True,
@@ -107,12 +139,34 @@ def evaluate(
     folds: int | None = None,
     people: Mapping[str, str] | None = None,
 ) -> Evaluation:
-    """Reconstruct each subject from a model of the other folds, for every method and number of components.
+    """Reconstruct each subject from a model that has not seen that person, for every method and count.
 
-    The alignment, the mean and the basis of a fold come from its training shapes alone. ``components`` defaults to
-    1 to 15, or as many as every method supports. By default each subject is a fold, up to 500 subjects, and more
-    make 10 ``folds``. ``people`` gives each subject's person, whose shapes then share a fold. Without it,
-    ``case1_left`` and ``case1_right`` do.
+    The alignment, the mean and the basis of a fold come from its training shapes alone.
+
+    Parameters
+    ----------
+    cohort : Cohort
+    methods : iterable of str or Method
+        By default the four of Chen and Shapiro: pca, 2dpca, parafac and tucker.
+    components : int or iterable of int, optional
+        By default 1 to 15, or as many as every method supports. A count that a method cannot support gets a note.
+    align : {"rigid", "similarity", "none"}
+    centred : bool
+        If false, PARAFAC and Tucker subtract no mean.
+    progress : Progress
+    folds : int, optional
+        By default each person is a fold, and more than 500 shapes make 10 folds.
+    people : mapping of subject to person, optional
+        The shapes of one person share a fold. By default, ``cohort.people``.
+
+    Returns
+    -------
+    Evaluation
+
+    References
+    ----------
+    Chen and Shapiro, "PCA vs. tensor-based dimension reduction methods: an empirical comparison on active shape models
+    of organs", IEEE Engineering in Medicine and Biology Conference, 2009.
     """
     return evaluate_parts(cohort, [cohort.structure], methods, components, align, centred, progress, folds, people)[0]
 
@@ -130,13 +184,15 @@ def evaluate_parts(
     people: Mapping[str, str] | None = None,
 ) -> list[Evaluation]:
     """``evaluate`` for shapes that join equally large ``parts``, which are modelled together and measured apart."""
-    if len(cohort) < 3:
-        raise ShapeStudioError(f"leave-one-out needs at least 3 subjects, and {cohort.structure} has {len(cohort)}")
-    persons = repeated_people(cohort.identities) if people is None else people_of(cohort, people)
-    fold_of = deal_folds(persons or cohort.subjects, folds)
-    outline = Evaluation(cohort.structure, cohort.subjects, align, centred, {}, (), fold_of, persons)
-    held_out = np.split(np.argsort(fold_of, kind="stable"), np.cumsum(np.bincount(fold_of))[:-1])
-    plan, notes = _plan(cohort, len(cohort) - max(map(len, held_out)), methods, components)
+    if len(cohort) < MIN_TO_EVALUATE:
+        raise ShapeStudioError(
+            f"leave-one-out needs at least {MIN_TO_EVALUATE} subjects, and {cohort.structure} has {len(cohort)}"
+        )
+    persons = people_of(cohort, people)
+    fold_of = deal_folds(persons, folds)
+    outline = Evaluation(cohort.structure, cohort.subjects, align, centred, {}, (), fold_of, if_repeated(persons))
+    held_out = held_out_rows(fold_of)
+    plan, notes = _plan(cohort, training_size(fold_of), methods, components)
     stacks = _stacks(held_out, cohort.points.nbytes)
     most_fields = max(method.width * (counts[-1] if method.nested else sum(counts)) for method, counts in plan)
     # A fold copies its shapes, and an uncentred method needs a training of its own.
@@ -149,18 +205,32 @@ def evaluate_parts(
     errors: list[dict[str, MethodErrors]] = [{} for _ in parts]
     size = cohort.points.shape[1] // len(parts)
     timed = np.delete(cohort.points, held_out[0], axis=0)
-    for (method, counts), found in zip(plan, zip(*by_stack, strict=True), strict=True):
+    keys = _keys([method for method, _ in plan])
+    for key, (method, counts), found in zip(keys, plan, zip(*by_stack, strict=True), strict=True):
+        variant = None if method is METHODS.get(method.name) else method
         seconds = _fit_seconds(timed, method, counts[-1], align, centred, progress.quiet())
         for own, (sums, hausdorff) in zip(errors, np.concatenate(found, axis=2).take(rows, axis=2), strict=True):
-            own[method.name] = MethodErrors(method.name, counts, sums, sums / size, hausdorff, seconds)
+            own[key] = MethodErrors(method.name, counts, sums, sums / size, hausdorff, seconds, variant)
     progress.update(1.0)
-    notes = (*_scheme_notes(outline, chosen=folds is not None), *notes)
+    notes = (*_scheme_notes(outline, chosen=folds is not None), *notes, *cohort.remarks)
     return [replace(outline, structure=name, errors=own, notes=notes) for name, own in zip(parts, errors, strict=True)]
+
+
+def _keys(methods: Sequence[Method]) -> list[str]:
+    """A method goes by its name or, if it is a variant of another in the comparison, by its label."""
+    names = [method.name for method in methods]
+    keys = [
+        method.name if names.count(method.name) == 1 or method is METHODS.get(method.name) else method.label
+        for method in methods
+    ]
+    if len(set(keys)) < len(keys):
+        raise ShapeStudioError("two different methods have the same name and label")
+    return keys
 
 
 def _scheme_notes(outline: Evaluation, chosen: bool) -> list[str]:
     notes = []
-    if outline.fold_count < len(set(outline.people or outline.subjects)):
+    if outline.fold_count < outline.independent_count:
         why = "" if chosen else f", as there are more than {MAX_FOR_LEAVE_ONE_OUT} subjects"
         notes.append(f"The errors come from {outline.scheme}, not leave-one-out{why}.")
     if outline.people:
@@ -185,7 +255,7 @@ class _Folding:
 def _plan(
     cohort: Cohort, training: int, names: Iterable[str | Method], components: int | Iterable[int] | None
 ) -> tuple[Plan, tuple[str, ...]]:
-    methods = list(dict.fromkeys(map(method_named, [names] if isinstance(names, str) else names)))
+    methods = list(dict.fromkeys(map(method_named, [names] if isinstance(names, str | Method) else names)))
     if not methods:
         raise ShapeStudioError("choose at least one method")
     if training < 2:
@@ -206,7 +276,7 @@ def _plan(
                 "larger counts are left out."
             )
     if not plan:
-        among = f", with {training} to learn from," * (training < len(cohort) - 1)
+        among = f", with {training} to learn from," if training < len(cohort) - 1 else ""
         raise ShapeStudioError(
             f"{len(cohort)} subjects{among} support at most {max(limits)} components, not {wanted[0]}"
         )

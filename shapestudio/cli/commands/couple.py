@@ -3,6 +3,7 @@
 import argparse
 
 from shapestudio.cli import options
+from shapestudio.cli.people_options import add_people, people_given, say_new
 from shapestudio.cli.terminal import say, show
 from shapestudio.core.progress import Progress
 from shapestudio.core.words import counted, listed
@@ -24,18 +25,19 @@ def add_structures(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--hidden", required=True, type=options.names, metavar="NAME[,NAME]", help="the structures to predict"
     )
+    add_people(parser)
 
 
 def run(args: argparse.Namespace, progress: Progress) -> None:
     from shapestudio.formats.atomic import refuse_to_replace
-    from shapestudio.models.coupled.training import couple, unpaired_subjects
+    from shapestudio.models.coupled.training import couple, paired_cohorts
     from shapestudio.study.storage.models import save_coupled_model
 
     cohorts, inputs = options.cohorts_of(args, progress.part(0.0, 0.6))
-    refuse_to_replace(inputs, [args.output])
-    model = couple(cohorts, args.observed, args.hidden, args.method, args.components, progress.part(0.6, 1.0))
-    if unpaired := unpaired_subjects(cohorts, model.structures):
-        say(f"Left out, for lack of a structure: {listed(unpaired)}.")
+    people, table = people_given(args, cohorts.values())
+    refuse_to_replace([*inputs, *table], [args.output])
+    model = couple(cohorts, args.observed, args.hidden, args.method, args.components, progress.part(0.6, 1.0), people)
+    say_new(paired_cohorts(cohorts, args.observed, args.hidden)[args.observed].remarks, cohorts.values())
     if args.components and model.components < args.components:
         say(f"{model.method.label} finds only {counted(model.components, 'component')} in these shapes.")
     save_coupled_model(args.output, model)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from shapestudio.analysis.evaluation.reconstruction import evaluate
 from shapestudio.cli import options
+from shapestudio.cli.people_options import add_people, people_given, say_new
 from shapestudio.cli.terminal import say, show
 from shapestudio.core.cluster import use_cluster
 from shapestudio.core.errors import ShapeStudioError
@@ -36,8 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--folds", type=options.positive, metavar="K", help="(default: leave-one-out, or 10 past 500 subjects)"
     )
-    parser.add_argument("--covariates", type=Path, metavar="TABLE", help="for --pair-by: a row for each subject")
-    parser.add_argument("--pair-by", metavar="COLUMN", help="names the person, whose shapes are held out together")
+    add_people(parser)
     options.add_scheduler(parser)
 
 
@@ -47,30 +47,20 @@ def run(args: argparse.Namespace, progress: Progress) -> None:
     from shapestudio.figures.charts.errors import error_chart
 
     methods = [method_named(name).name for name in args.methods]
-    if bool(args.covariates) != bool(args.pair_by):
-        raise ShapeStudioError("--covariates TABLE and --pair-by COLUMN go together")
     with use_cluster(args.scheduler):
         cohorts, inputs = options.cohorts_of(args, progress.part(0.0, 0.1))
         chosen = [one_cohort(cohorts, args.structure)] if args.structure else list(cohorts.values())
-        people = _people(args.covariates, args.pair_by, chosen) if args.pair_by else None
+        people, table = people_given(args, chosen)
         evaluations = [
             evaluate(cohort, methods, args.components, args.align, not args.uncentred, part, args.folds, people)
             for cohort, part in progress.part(0.1, 1.0).split(chosen)
         ]
-    inputs += [args.covariates] if args.covariates else []
+    inputs += table
     with exporting(args.output, "evaluation", inputs):
         write_evaluations(args.output, evaluations, inputs)
         save_chart(args.output / f"errors.{args.chart}", error_chart(evaluations))
     for evaluation in evaluations:
-        for note in evaluation.notes:
-            say(f"{evaluation.structure}: {note}")
+        say_new(evaluation.notes, chosen, f"{evaluation.structure}: ")
         if args.components is None:
             say(f"{evaluation.structure}: compared 1-{evaluation.errors[methods[0]].counts[-1]} components.")
         show(f"{evaluation.structure}: {verdict(evaluation)}")
-
-
-def _people(table: Path, column: str, cohorts: Sequence[Cohort]) -> dict[str, str]:
-    from shapestudio.formats.tables.covariates import read_covariates
-
-    subjects = dict.fromkeys(subject for cohort in cohorts for subject in cohort.subjects)
-    return read_covariates(table, subjects).join(subjects).people(column)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from shapestudio.cli import options
+from shapestudio.cli.people_options import say_new
 from shapestudio.cli.terminal import say, show
 from shapestudio.core.progress import Progress
 from shapestudio.core.words import counted, listed
@@ -47,11 +48,8 @@ def run(args: argparse.Namespace, progress: Progress) -> None:
     refuse_to_replace(inputs, filter(None, [args.output, args.scores]))
     model = fit(cohort, args.method, args.components, args.align, not args.uncentred, progress.part(0.5, 1.0))
     if len(chosen) > 1:
-        lacking = dict.fromkeys(name for each in chosen for name in each.subjects if name not in cohort.subjects)
-        say(
-            f"{cohort.structure} is modelled as one shape; --structure chooses one."
-            + f" Left out for lack of a structure: {listed(lacking)}." * bool(lacking)
-        )
+        say(f"{cohort.structure} is modelled as one shape; --structure chooses one.")
+        say_new(cohort.remarks, chosen)
     if args.components and model.components < args.components:
         say(f"The shapes vary in only {counted(model.components, 'component')}; the rest are left out.")
     if args.modes:

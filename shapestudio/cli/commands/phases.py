@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from shapestudio.cli import options
+from shapestudio.cli.people_options import say_new
 from shapestudio.cli.raw_options import add_points_and_structures
 from shapestudio.cli.read_options import read_options
 from shapestudio.cli.terminal import say, show
@@ -113,5 +114,4 @@ def _evaluate(args: argparse.Namespace, cohort: PhaseCohort, inputs: Sequence[Pa
             write_evaluations(folder / file_name(phase), [evaluation], inputs)
             show(f"{evaluation.structure}: {verdict(evaluation)}")
         save_chart(folder / "errors.png", error_chart(list(evaluations.values())))
-    for note in evaluation.notes:
-        say(f"{cohort.structure}: {note}")
+    say_new(evaluation.notes, [cohort.joined], f"{cohort.structure}: ")

@@ -13,6 +13,7 @@ from shapestudio.core.words import counted
 from shapestudio.figures.canvas import Chart, ClickablePoint
 from shapestudio.figures.colours import MARKERS, SERIES, Theme
 from shapestudio.models.coupled.registry import BASELINE, COUPLED_METHODS
+from shapestudio.models.folds import mean_and_error
 
 
 class CoupledResult(NamedTuple):
@@ -32,7 +33,7 @@ def coupled_chart(evaluation: CoupledEvaluation) -> Chart:
         for (metric, structure), axes in panels.items():
             for method in evaluation.methods:
                 values, label = evaluation.values(metric, structure, method), COUPLED_METHODS[method].label
-                means, errors = values.mean(axis=0), values.std(axis=0, ddof=1) / np.sqrt(len(values))
+                means, errors = mean_and_error(evaluation.by_person(values))
                 colour, marker = _style(method)
                 line = "--" if method == BASELINE else "-"
                 axes.errorbar(evaluation.counts, means, errors, c=colour, marker=marker, ls=line, ms=3.2, label=label)
@@ -62,7 +63,7 @@ def coupled_cases_chart(evaluation: CoupledEvaluation, components: int) -> Chart
             for place, method in enumerate(evaluation.methods):
                 values = evaluation.values(metric, structure, method)[:, column]
                 axes.scatter(place + offsets, values, 9, _style(method)[0], alpha=0.7, linewidths=0)
-                axes.hlines(values.mean(), place - 0.35, place + 0.35, theme.text, linewidth=1.2)
+                axes.hlines(evaluation.by_person(values).mean(), place - 0.35, place + 0.35, theme.text, linewidth=1.2)
                 targets += [
                     ClickablePoint(
                         axes, x, y, CoupledResult(structure, method, components, subject), f"{subject}: {y:.3f}"
@@ -84,7 +85,7 @@ def _panels(figure: Figure, evaluation: CoupledEvaluation) -> dict[tuple[str, st
     panels = {}
     for (row, column), axes in np.ndenumerate(grid):
         metric, structure = metrics[row], evaluation.hidden[column]
-        axes.set_title("" if row else f"{structure} (n = {len(evaluation.subjects)})")
+        axes.set_title("" if row else f"{structure} (n = {len(set(evaluation.people or evaluation.subjects))})")
         axes.set_ylabel("" if column else COUPLED_METRICS[metric])
         if np.isnan(evaluation.values(metric, structure, BASELINE)).any():
             axes.set_axis_off()

@@ -11,10 +11,9 @@ from shapestudio.analysis.evaluation.outliers import Outliers
 from shapestudio.figures.canvas import Chart, ClickablePoint
 from shapestudio.figures.charts.errors import ErrorPoint, method_style
 from shapestudio.figures.colours import SERIES, Theme
-from shapestudio.models.registry import method_named
 
 _PANELS = {"Compactness": "Variance explained (%)", "Generalisation": "Error (mm)", "Specificity": "Distance (mm)"}
-_MAX_NAMED = 6
+_MAX_NAMED = 6  # more names would overlap
 
 
 def quality_chart(quality: ModelQuality) -> Chart:
@@ -24,8 +23,8 @@ def quality_chart(quality: ModelQuality) -> Chart:
         panels = figure.subplots(1, 3)
         targets = []
         for name, curves in quality.curves.items():
-            label = method_named(name).label
-            style: dict[str, Any] = method_style(name)
+            label = quality.evaluation.errors[name].method.label
+            style: dict[str, Any] = method_style(name, quality.curves)
             measures = (
                 (100 * curves.compactness, 0.0, "%"),
                 (curves.generalisation, curves.generalisation_error, " mm"),

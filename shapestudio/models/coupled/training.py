@@ -1,6 +1,5 @@
 """From the cohorts of several structures to a coupled model."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -14,18 +13,19 @@ from shapestudio.core.shapes import Cohort, Surface
 from shapestudio.core.words import listed
 from shapestudio.geometry.procrustes import align_shapes, best_pose
 from shapestudio.geometry.topology import area, volume
+from shapestudio.models.combined import complete_cases
 from shapestudio.models.coupled.dcpca import DC_PCA
 from shapestudio.models.coupled.method import CoupledMethod, paired_basis
 from shapestudio.models.coupled.model import CoupledModel, CoupledPart
 from shapestudio.models.coupled.registry import coupled_method_named
-from shapestudio.models.training import principal_axes
+from shapestudio.models.folds import DEFAULT_FOLDS, deal_folds, held_out_rows, mean_by_person, people_of
+from shapestudio.models.training import COORDINATE_PRECISION, mode_signs, principal_axes
 
-MIN_SUBJECTS = 3
-_DEFAULT_COMPONENTS = (6, 30)
-_MAX_RESIDUAL_MODES = 40
-_FOLDS = 10
-# Mesh files hold 32-bit coordinates: variation below this share of their size is rounding, not shape.
-_ROUNDING = 1e-6
+MIN_SUBJECTS = 3  # two to learn from, and one to hold out for the uncertainty
+# A regression with more than about one component for every three subjects fits their noise.
+_SUBJECTS_PER_COMPONENT, _MIN_DEFAULT_COMPONENTS, _MAX_DEFAULT_COMPONENTS = 3, 6, 30
+_MAX_RESIDUAL_MODES = 40  # each one slows every step of a refined fit
+_FLAT_VOLUME = 1e-6  # over area^1.5; a flat surface encloses this little, by rounding
 
 
 @serial_blas
@@ -36,23 +36,61 @@ def couple(
     method: str = DC_PCA.name,
     components: int | None = None,
     progress: Progress = SILENT,
+    people: Mapping[str, str] | None = None,
 ) -> CoupledModel:
-    """Fit a coupled model to the subjects that have every one of the structures.
+    """Fit a model that predicts hidden structures from an observed one.
 
-    ``components`` defaults to a third of the subjects, from 6 to 30 where the cohort supports that.
+    Only the subjects that have every one of the structures are used; ``paired_cohorts`` says who is left out.
+
+    Parameters
+    ----------
+    cohorts : mapping of str to Cohort
+        By structure, with triangles. A subject's structures lie in one frame, in mm.
+    observed : str
+    hidden : str or sequence of str
+    method : {"dcpca", "joint", "plsr", "cca", "independent", "plsr-pca"}
+    components : int, optional
+        By default a third of the subjects, from 6 to 30 where the cohort supports that.
+    progress : Progress
+    people : mapping of subject to person, optional
+        The model's uncertainty is cross-validated with each person's shapes in one fold. By default, the observed
+        cohort's ``people``.
+
+    Returns
+    -------
+    CoupledModel
+
+    References
+    ----------
+    Dahiya, Fan, Bignardi, Sandhu and Yezzi, "Dependently Coupled Principal Component Analysis for Bivariate Inversion
+    Problems".
     """
     progress.update(0.0, f"Fitting {coupled_method_named(method).label}")
-    training = CoupledTraining(paired_cohorts(cohorts, observed, hidden))
+    training = CoupledTraining(paired_cohorts(cohorts, observed, hidden), people)
     progress.update(0.5)
     return training.model(method, usual_coupled_components(len(training)) if components is None else components)
 
 
 def usual_coupled_components(subjects: int) -> int:
-    return max(1, min(int(np.clip(subjects // 3, *_DEFAULT_COMPONENTS)), subjects - 2))
+    """The default number of components for so many training ``subjects``."""
+    wanted = np.clip(subjects // _SUBJECTS_PER_COMPONENT, _MIN_DEFAULT_COMPONENTS, _MAX_DEFAULT_COMPONENTS)
+    return max(1, min(int(wanted), subjects - 2))
 
 
 def paired_cohorts(cohorts: Mapping[str, Cohort], observed: str, hidden: str | Sequence[str]) -> dict[str, Cohort]:
-    """The observed cohort and then the hidden ones, each with the subjects that all of them have, in one order."""
+    """The cohorts that a coupled model is fitted to.
+
+    Parameters
+    ----------
+    cohorts, observed, hidden
+        As for ``couple``.
+
+    Returns
+    -------
+    dict of str to Cohort
+        The observed one first. Each has the subjects that all of them have, in one order, and ``remarks`` that name
+        the others.
+    """
     names = [observed, *([hidden] if isinstance(hidden, str) else hidden)]
     for name in names:
         if name not in cohorts:
@@ -61,32 +99,26 @@ def paired_cohorts(cohorts: Mapping[str, Cohort], observed: str, hidden: str | S
             raise ShapeStudioError(f"{name} is named twice; a structure is either observed or hidden, once")
     if len(names) < 2:
         raise ShapeStudioError("choose at least one hidden structure")
-    unpaired = unpaired_subjects(cohorts, names)
-    subjects = [subject for subject in cohorts[observed].subjects if subject not in unpaired]
-    if len(subjects) < MIN_SUBJECTS:
+    paired = complete_cases({name: cohorts[name] for name in names}, "the coupled model")
+    if len(paired[observed]) < MIN_SUBJECTS:
         raise ShapeStudioError(
-            f"a coupled model needs at least {MIN_SUBJECTS} subjects with {listed(names)}, not {len(subjects)}"
+            f"a coupled model needs at least {MIN_SUBJECTS} subjects with {listed(names)}, not {len(paired[observed])}"
         )
-    return {name: cohorts[name].select(subjects) for name in names}
-
-
-def unpaired_subjects(cohorts: Mapping[str, Cohort], structures: Sequence[str]) -> list[str]:
-    """Those that have some of the structures and not all."""
-    having = Counter(subject for name in structures for subject in cohorts[name].subjects)
-    return [subject for subject, count in having.items() if count < len(structures)]
+    return paired
 
 
 def _facing_outward(surface: Surface) -> Surface:
     """The fits tell inside from outside by the winding. A flat surface has neither, and keeps its own."""
-    inside_out = volume(surface) < -_ROUNDING * area(surface) ** 1.5
+    inside_out = volume(surface) < -_FLAT_VOLUME * area(surface) ** 1.5
     return Surface(surface.points, surface.faces[:, ::-1]) if inside_out else surface
 
 
 class CoupledTraining:
     """Paired cohorts, posed by the observed structure alone and reduced without loss to N columns a side."""
 
-    def __init__(self, cohorts: Mapping[str, Cohort]) -> None:
+    def __init__(self, cohorts: Mapping[str, Cohort], people: Mapping[str, str] | None = None) -> None:
         name, observed = next(iter(cohorts.items()))
+        self._people = people_of(observed, people)
         target = align_shapes(observed.points).mean(axis=0)
         poses = [best_pose(points, target) for points in observed.points]
         turns = Rotation.from_matrix([pose.rotation.T for pose in poses]).as_rotvec()
@@ -98,7 +130,7 @@ class CoupledTraining:
             rows.append((aligned - self._means[structure].points).reshape(len(aligned), -1))
         shifts = rows[1].reshape(len(observed), -1, 3).mean(axis=1)
         self._place_covariance = np.cov(shifts.T)
-        if np.linalg.norm(rows[0]) <= _ROUNDING * np.linalg.norm(observed.points):
+        if np.linalg.norm(rows[0]) <= COORDINATE_PRECISION * np.linalg.norm(observed.points):
             raise ShapeStudioError(f"the {name} shapes are all alike, so they can predict nothing")
         self._observed, self._observed_axes = principal_axes(rows[0], len(observed))
         self._hidden, self._hidden_axes = principal_axes(np.hstack(rows[1:]), len(observed))
@@ -116,8 +148,7 @@ class CoupledTraining:
         real = np.flatnonzero(coupling.readout.any(axis=1))
         if not len(real):
             raise ShapeStudioError(f"{method.label} finds no variation that the structures share")
-        # A sign is arbitrary. Pointing each mode the way its scores are skewed fixes it whatever the order and pose.
-        units = (np.where((scores**3).sum(axis=0) < 0, -1, 1) * scores.std(axis=0, ddof=1))[real, None]
+        units = (mode_signs(scores.T) * scores.std(axis=0, ddof=1))[real, None]
         modes = self._fields(coupling.observed[real] * units, coupling.hidden[real] * units)
         residual_modes, spreads = [each[:0] for each in modes], [np.zeros(each.shape[1]) for each in modes]
         if with_uncertainty:
@@ -131,18 +162,24 @@ class CoupledTraining:
         return CoupledModel(method.name, parts, readout, self._rotation_covariance, self._place_covariance, len(self))
 
     def _misses(self, method: CoupledMethod, count: int) -> tuple[Array, Array]:
-        """What is left of each subject's two sides after a fit through the observed basis of a model without it."""
+        """What is left of each subject's two sides after a fit through the observed basis of a model without that person."""
         observed, hidden = np.empty_like(self._observed), np.empty_like(self._hidden)
-        # Dealt out by the first principal score, so that the folds do not depend on the subjects' order.
-        folds = np.argsort(np.argsort(np.abs(self._observed[:, 0]))) % _FOLDS
-        for fold in np.unique(folds):
-            held = folds == fold
-            seen, unseen = (rows - rows[~held].mean(axis=0) for rows in (self._observed, self._hidden))
+        for rows in held_out_rows(self._folds()):
+            held = np.isin(np.arange(len(self)), rows)
+            seen, unseen = (side - side[~held].mean(axis=0) for side in (self._observed, self._hidden))
             coupling = method.couple(seen[~held], unseen[~held], min(count, int((~held).sum()) - 1))
             scores = paired_basis(coupling.observed.T, seen[held].T).T
             observed[held] = seen[held] - scores @ coupling.observed
             hidden[held] = unseen[held] - scores @ coupling.hidden
         return observed, hidden
+
+    def _folds(self) -> tuple[int, ...]:
+        """People go by the rank of their first score, so that a model depends neither on names nor on their order."""
+        names, rows = np.unique(self._people, return_inverse=True)
+        if len(names) < MIN_SUBJECTS:
+            raise ShapeStudioError(f"a coupled model needs at least {MIN_SUBJECTS} people, not {len(names)}")
+        ranks = np.argsort(np.argsort(mean_by_person(np.abs(self._observed[:, 0]), rows)))
+        return deal_folds(ranks[rows], min(DEFAULT_FOLDS, len(names)))
 
     def _fields(self, observed: Array, hidden: Array) -> list[Array]:
         """Reduced rows as (K, M, 3) for each structure."""

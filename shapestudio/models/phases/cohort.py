@@ -1,13 +1,14 @@
 """Subjects seen at several phases, such as a heart through its beat."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from shapestudio.core.errors import NotCorrespondedError, ShapeStudioError
 from shapestudio.core.shapes import Cohort, Surface
 from shapestudio.geometry.numbering import points_numbered_like
+from shapestudio.models.combined import complete_cases
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,8 +38,9 @@ def phase_cohort(cohorts: Mapping[str, Cohort]) -> PhaseCohort:
     """
     if len(cohorts) < 2:
         raise ShapeStudioError(f"shapes over time need at least 2 phases, not {len(cohorts)}")
+    cohorts = complete_cases(cohorts, next(iter(cohorts.values())).structure)
     first = next(iter(cohorts.values()))
-    subjects = tuple(name for name in first.subjects if all(name in cohort.subjects for cohort in cohorts.values()))
+    subjects = first.subjects
     if not subjects:
         raise ShapeStudioError(f"no subject has its {first.structure} in every phase; are they named alike?")
     reference, size = first.surface(subjects[0]), first.points.shape[1]
@@ -50,7 +52,9 @@ def phase_cohort(cohorts: Mapping[str, Cohort]) -> PhaseCohort:
                 raise NotCorrespondedError(f"the phase {phase} is not in correspondence with the first")
             points[row, column] = numbered
     faces = np.concatenate([first.faces + size * column for column in range(len(cohorts))])
-    return PhaseCohort(tuple(cohorts), Cohort(subjects, points.reshape(len(subjects), -1, 3), faces, first.structure))
+    identities = tuple(replace(each, phase="") for each in first.identities)
+    joined = replace(first, points=points.reshape(len(subjects), -1, 3), faces=faces, identities=identities)
+    return PhaseCohort(tuple(cohorts), joined)
 
 
 def between_phases(joined: Surface, phases: int, position: float) -> Surface:

@@ -1,6 +1,7 @@
 """The cross-validated comparisons of methods: for single structures, coupled structures and phases."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from shapestudio.analysis.evaluation.phases import evaluate_phases
 from shapestudio.analysis.evaluation.reconstruction import Evaluation, MethodErrors, evaluate
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.progress import Progress
+from shapestudio.core.subject import identify
+from shapestudio.models.folds import if_repeated
 from shapestudio.study.results.kind import CurrentResult, ResultKind, Task
 from shapestudio.study.results.models import coupling_inputs, coupling_of
 from shapestudio.study.status import fingerprint
@@ -97,6 +100,14 @@ def _coupled_script(results: Sequence[CurrentResult[bool, CoupledEvaluation]]) -
         )
 
 
+def _with_version_1_folds(values: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 dealt the people out in turn, in the subjects' order, and did not store the result."""
+    people = [each.person for each in identify(values["subjects"])]
+    numbers = {person: number for number, person in enumerate(dict.fromkeys(people))}
+    fold_of = tuple(numbers[person] % values["folds"] for person in people)
+    return values | {"fold_of": fold_of, "people": if_repeated(people)}
+
+
 # Its option says whether each prediction is given a point in the first hidden structure.
 COUPLED_EVALUATION = ResultKind[bool, CoupledEvaluation](
     "coupled evaluation",
@@ -104,6 +115,7 @@ COUPLED_EVALUATION = ResultKind[bool, CoupledEvaluation](
     inputs=coupling_inputs,
     compute=_evaluate_coupled,
     stored={"CoupledEvaluation": CoupledEvaluation},
+    migrations={2: {"CoupledEvaluation": _with_version_1_folds}},
     script=_coupled_script,
     report="shapestudio.figures.report.results:coupled_chapters",
 )
