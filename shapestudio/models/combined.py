@@ -94,7 +94,15 @@ def combine(cohorts: Sequence[Cohort], relative_pose: bool = True, align: Alignm
         points = without_relative_pose(points, points, parts, align)
     faces = np.concatenate([part.faces + part.start for part in parts])
     return CombinedCohort(
-        first.subjects, points, faces, structure, first.identities, first.left_out, first.notes, parts, relative_pose
+        first.subjects,
+        points,
+        faces,
+        structure,
+        first.identities,
+        first.left_out,
+        first.notes,
+        parts=parts,
+        relative_pose=relative_pose,
     )
 
 

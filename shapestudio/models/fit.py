@@ -16,7 +16,6 @@ from shapestudio.models.shape_model import ShapeModel
 from shapestudio.models.training import COORDINATE_PRECISION, Training, mode_signs, room_to_train
 
 
-
 def fit(
     cohort: Cohort,
     method: str | Method = "pca",

@@ -5,10 +5,12 @@ from html.parser import HTMLParser
 import pytest
 
 from shapestudio.analysis.evaluation.model_quality import model_quality
+from shapestudio.analysis.evaluation.reconstruction import evaluate
 from shapestudio.analysis.statistics.association import associate
 from shapestudio.analysis.statistics.question import Question
 from shapestudio.core.covariates import Column, Covariates
 from shapestudio.core.shapes import Cohort
+from shapestudio.core.subject import LeftOut
 from shapestudio.figures.report.page import report_html
 from shapestudio.samples.covariates import synthetic_study
 from shapestudio.study.settings import ComparisonSettings, Settings
@@ -84,17 +86,25 @@ def test_results_at_hand_are_not_computed_again(report):
     assert "= 123.45" in report_html(replace(report, questions=(question,), associations={question: known}))
 
 
-def test_a_paired_study_is_cross_validated_on_one_shape_of_each_person(livers):
+def test_a_paired_study_gets_the_numbers_of_evaluate(livers):
     table = Covariates.of(subject=livers.subjects, person=[n // 2 for n in range(10)], side=[0, 1] * 5)
     paired = Report({"liver": livers}, covariates=table, questions=(Question("side", pair_by="person"),), **QUICK)
     (found,) = report_structures(paired)
-    assert found.quality.evaluation.subjects == tuple(livers.subjects[n] for n in (0, 3, 4, 7, 8))
+    expected = evaluate(livers, ["pca"], [1, 2], people={name: n // 2 for n, name in enumerate(livers.subjects)})
+    assert found.quality.evaluation.errors["pca"].hausdorff == pytest.approx(expected.errors["pca"].hausdorff)
     assert found.model.training_size == 10
 
     leaky = model_quality(livers, ["pca"], 2)
     for at_hand in ({"evaluations": {"liver": leaky.evaluation}}, {"model_qualities": {"liver": leaky}}):
         (again,) = report_structures(replace(paired, **at_hand))
-        assert again.quality.evaluation.subjects == found.quality.evaluation.subjects
+        assert again.quality.evaluation.people == expected.people
+
+
+def test_the_report_says_who_was_left_out_and_how_the_table_was_joined(livers):
+    cohort = replace(livers, left_out=(LeftOut("case_99", "liver", "it is cut off"),), notes=("Read as metres.",))
+    table = Covariates.of(patient=livers.subjects, age=range(40, 50))
+    text = Page(report_html(Report({"liver": cohort}, covariates=table, **QUICK))).text
+    assert [text.count(each) for each in ("case_99 (it is cut off)", "Read as metres.", "column 'patient'")] == [1] * 3
 
 
 def test_two_point_sets_still_give_a_report(livers):

@@ -21,7 +21,15 @@ from shapestudio.models.coupled.training import (
     paired_cohorts,
     usual_coupled_components,
 )
-from shapestudio.models.folds import deal_folds, held_out_rows, if_repeated, mean_by_person, people_of, scheme_name, training_size
+from shapestudio.models.folds import (
+    deal_folds,
+    held_out_rows,
+    if_repeated,
+    mean_by_person,
+    people_of,
+    scheme_name,
+    training_size,
+)
 
 COUPLED_METRICS = {"surface_distance": "Surface distance (mm)", "dice": "Dice"}
 _DEFAULT_COUNTS = (1, 3, 6, 12)  # few, because every count costs a fit for each subject and method
@@ -193,7 +201,20 @@ def evaluate_coupled(
     clicked = any(used for _, used in by_fold)
     if with_click and not clicked:
         notes += (unused_click_note(observed, unseen[0]),)
-    return CoupledEvaluation(observed, unseen, subjects, names, counts, len(held_out), clicked, results[0], results[1], notes, fold_of, if_repeated(persons))
+    return CoupledEvaluation(
+        observed,
+        unseen,
+        subjects,
+        names,
+        counts,
+        len(held_out),
+        clicked,
+        results[0],
+        results[1],
+        notes,
+        fold_of,
+        if_repeated(persons),
+    )
 
 
 @serial_blas
@@ -247,7 +268,9 @@ class _HeldOut:
         return np.transpose([(true.mean_distance(surface), true.dice(surface)) for true, surface in pairs])
 
 
-def _training(paired: Mapping[str, Cohort], held_out: Sequence[str], people: Mapping[str, str] | None = None) -> CoupledTraining:
+def _training(
+    paired: Mapping[str, Cohort], held_out: Sequence[str], people: Mapping[str, str] | None = None
+) -> CoupledTraining:
     return CoupledTraining({name: cohort.without(*held_out) for name, cohort in paired.items()}, people)
 
 

@@ -119,7 +119,9 @@ def quality_from(cohort: Cohort, evaluation: Evaluation, progress: Progress = SI
 
     def run(name: str) -> QualityCurves:
         errors = evaluation.errors[name]
-        models = fit_each(cohort, errors.method, errors.counts, evaluation.alignment, evaluation.centred, progress.quiet())
+        models = fit_each(
+            cohort, errors.method, errors.counts, evaluation.alignment, evaluation.centred, progress.quiet()
+        )
         gaps = np.stack([_sample_gaps(model, aligned) for model in progress.quiet().track(models)], axis=1)
         compactness = np.array([model.explained_variance.sum() for model in models])
         generalisation = mean_and_error(evaluation.by_person(errors.euclidean_mean))

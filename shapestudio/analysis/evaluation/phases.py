@@ -47,5 +47,7 @@ def evaluate_phases(
         most = training_size(deal_folds(people_of(cohort.joined, people), folds)) - 1
         components = {max(min(count, most), 1) for count in _DEFAULT_COUNTS}
     names = [f"{cohort.structure} {phase}" for phase in cohort.phases]
-    evaluations = evaluate_parts(cohort.joined, names, chosen.values(), components, align, True, progress, folds, people)
+    evaluations = evaluate_parts(
+        cohort.joined, names, chosen.values(), components, align, True, progress, folds, people
+    )
     return dict(zip(cohort.phases, evaluations, strict=True))

@@ -14,7 +14,16 @@ from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.shapes import Cohort
 from shapestudio.geometry.hausdorff import hausdorff_distances
 from shapestudio.geometry.procrustes import Alignment, best_pose
-from shapestudio.models.folds import MAX_FOR_LEAVE_ONE_OUT, deal_folds, held_out_rows, if_repeated, mean_by_person, people_of, scheme_name, training_size
+from shapestudio.models.folds import (
+    MAX_FOR_LEAVE_ONE_OUT,
+    deal_folds,
+    held_out_rows,
+    if_repeated,
+    mean_by_person,
+    people_of,
+    scheme_name,
+    training_size,
+)
 from shapestudio.models.method import DEFAULT_COMPONENTS, Method, Subspace, project
 from shapestudio.models.methods.multilinear import project_multilinearly
 from shapestudio.models.registry import COMPARED_BY_DEFAULT, METHODS, method_named

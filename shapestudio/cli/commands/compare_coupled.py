@@ -20,7 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--components", type=options.counts, metavar="L", help="10, 1-15 or 1,5,10 (default: a few, up to couple's)"
     )
     parser.add_argument("--click", action="store_true", help="also give the middle of the first hidden structure")
-    parser.add_argument("--folds", type=options.positive, metavar="K", help="(default: leave-one-out, or 10 past 500 subjects)")
+    parser.add_argument(
+        "--folds", type=options.positive, metavar="K", help="(default: leave-one-out, or 10 past 500 subjects)"
+    )
     parser.add_argument("--chart", choices=("png", "svg", "pdf"), default="png", help="(default: png)")
 
 

@@ -1,17 +1,13 @@
 """Compare the methods by the reconstruction error of held-out subjects."""
 
 import argparse
-from collections.abc import Sequence
-from pathlib import Path
 
 from shapestudio.analysis.evaluation.reconstruction import evaluate
 from shapestudio.cli import options
 from shapestudio.cli.people_options import add_people, people_given, say_new
 from shapestudio.cli.terminal import say, show
 from shapestudio.core.cluster import use_cluster
-from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.progress import Progress
-from shapestudio.core.shapes import Cohort
 from shapestudio.formats.exports import exporting
 from shapestudio.models.registry import COMPARED_BY_DEFAULT, METHODS, method_named
 from shapestudio.study.export.results import write_evaluations

@@ -8,7 +8,7 @@ from shapestudio.cli import options
 from shapestudio.cli.people_options import say_new
 from shapestudio.cli.terminal import say, show
 from shapestudio.core.progress import Progress
-from shapestudio.core.words import counted, listed
+from shapestudio.core.words import counted
 from shapestudio.formats.atomic import refuse_to_replace
 from shapestudio.formats.exports import exporting
 from shapestudio.models.combined import combine

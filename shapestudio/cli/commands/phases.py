@@ -42,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace, progress: Progress) -> None:
     from shapestudio.study.loading.cohorts import sources_of
-    from shapestudio.study.steps.phases import as_phase_cohorts, left_out_notes, read_phases
+    from shapestudio.study.steps.phases import as_phase_cohorts, read_phases
 
     loaded = read_phases(args.phases, chosen_structures(args.structure), progress.part(0.0, 0.15), read_options(args))
     for phase, each in loaded.items():
@@ -52,8 +52,8 @@ def run(args: argparse.Namespace, progress: Progress) -> None:
     shapes = [shape for own in phases.values() for shape in own]
     inputs = sources_of(shapes)
     cohorts = as_phase_cohorts(phases) or _correspond(args, phases, inputs, progress.part(0.15, 0.7))
-    for note in left_out_notes(shapes, cohorts):
-        say(note)
+    for remark in dict.fromkeys(remark for cohort in cohorts.values() for remark in cohort.joined.remarks):
+        say(remark)
     for cohort, part in progress.part(0.7, 1.0).split(cohorts.values()):
         _model(args, cohort, inputs, part.part(0.0, 0.1))
         if args.evaluate or args.counts:
@@ -74,8 +74,6 @@ def _correspond(
     results = correspond_phases(phases, args.points, progress)
     for phase, result in results.items():
         folders[phase].write(result, progress.quiet())
-        for item in result.left_out:
-            say(f"{phase}: {item}")
     return phase_cohorts(results)
 
 

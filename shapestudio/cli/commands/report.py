@@ -6,13 +6,15 @@ from pathlib import Path
 
 from shapestudio.cli import options
 from shapestudio.cli.question_options import add_question, check_question, questions_of, read_study
+from shapestudio.cli.read_options import read_options
 from shapestudio.cli.terminal import say, show
 from shapestudio.core.errors import FileError, ShapeStudioError
 from shapestudio.core.progress import Progress
 from shapestudio.models.registry import COMPARED_BY_DEFAULT, METHODS, method_named
 from shapestudio.study.export.cohort_folder import QUALITY_TABLE
+from shapestudio.study.quality.table import read_quality_rows
 from shapestudio.study.settings import ComparisonSettings, Settings
-from shapestudio.study.steps.report import QualityRows, Report, read_quality_rows
+from shapestudio.study.steps.report import QualityRows, Report
 from shapestudio.study.storage.project import is_project, load_project
 
 
@@ -22,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     options.add_output(parser, "REPORT.html", "the page to write")
     add_question(parser, required=False)
+    options.add_reading(parser)
     parser.add_argument("--components", type=options.positive, metavar="L", help="(default: 15, or as many as fit)")
     parser.add_argument(
         "--methods",
@@ -52,7 +55,9 @@ def project_report(args: argparse.Namespace) -> tuple[Report, list[Path]]:
     check_question(args)
     study = load_project(args.cohort)
     if args.covariates:
-        study = replace(study, covariates=read_covariates(args.covariates, study.subjects))
+        study = replace(study, covariates=read_covariates(args.covariates, study.subjects, read_options(args)))
+    elif study.covariates:
+        study = replace(study, covariates=study.covariates.with_options(read_options(args)))
     report = report_of(study, args.title or f"Shape study of {args.cohort.stem}")
     if args.compare:
         if study.covariates is None:
@@ -70,7 +75,10 @@ def cohort_report(args: argparse.Namespace, progress: Progress) -> tuple[Report,
     methods = tuple(
         dict.fromkeys(method_named(name).name for name in args.methods or (*COMPARED_BY_DEFAULT, args.method))
     )
-    settings, comparison = Settings(args.method, alignment=args.align), ComparisonSettings(methods)
+    settings, comparison = (
+        Settings(args.method, alignment=args.align),
+        ComparisonSettings(methods),
+    )
     if args.components:
         settings, comparison = (
             settings.with_components(args.components),

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from itertools import count, product
 from typing import Any, NamedTuple
 
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
@@ -28,7 +27,7 @@ class ErrorPoint(NamedTuple):
 
 
 def method_style(name: str, compared: Iterable[str]) -> dict[str, Any]:
-    """A listed method has one colour and marker in every chart; a variant takes one that the ``compared`` leave free."""
+    """A listed method has one colour and marker in every chart. A variant takes one that is not ``compared``."""
     listed, names = list(METHODS), list(compared)
     free = (index for index in count() if index >= len(listed) or listed[index] not in names)
     index = {each: listed.index(each) if each in listed else next(free) for each in names}[name]

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from shapestudio.core.covariates import Column, Joined
-from shapestudio.core.subject import identify, repeated_people
 from shapestudio.core.words import listed
 from shapestudio.figures.report.blocks import Block, Chapter, Paragraph, Section, Table
 from shapestudio.geometry.topology import is_closed, volume
 from shapestudio.study.steps.report import QualityRows, Report, StructureResults
 
+# Past these, a list is counted or folded away, so that the chapter stays readable.
 _MAX_LEVELS = 12
 _MAX_COVARIATES = 40
 _FIT_COLUMNS = {
@@ -23,12 +23,16 @@ _FIT_COLUMNS = {
 
 
 def cohort_chapter(report: Report, structures: Sequence[StructureResults], table: Joined | None) -> Chapter:
+    """Who is in the study and who was left out, their covariates, and the quality of their correspondence."""
     header = ["Structure", "Shapes", "Points", "Volume (mL), mean ± SD", "Outliers"]
     blocks: list[Block] = [Table("The structures.", header, [_structure_row(found) for found in structures])]
     if report.where:
         blocks.append(Paragraph(f"Only subjects with {listed(report.where, most=20)} are included."))
+    remarks = dict.fromkeys(remark for found in structures for remark in found.cohort.remarks)
+    blocks += [Paragraph(remark, "note") for remark in remarks]
     if table:
-        blocks += _covariate_blocks(table, {subject for found in structures for subject in found.cohort.subjects})
+        people = {each.id: each.person for found in structures for each in found.cohort.identities}
+        blocks += _covariate_blocks(table, people)
     sections = [Section("", blocks)]
     if rows := quality_rows(report, structures):
         sections.append(Section("Correspondence", list(_quality_blocks(rows))))
@@ -58,19 +62,20 @@ def _structure_row(found: StructureResults) -> list[str]:
     return [cohort.structure, str(len(cohort)), f"{cohort.points.shape[1]:,}", size, outliers]
 
 
-def _covariate_blocks(table: Joined, included: set[str]) -> Iterator[Block]:
-    people = [each.person for each in identify(table.subjects)]
-    kept = [row for row, subject in enumerate(table.subjects) if subject in included]
+def _covariate_blocks(table: Joined, people: Mapping[str, str]) -> Iterator[Block]:
+    """The covariates of the subjects that are in ``people``, which gives each one's person."""
+    kept = {row: people[subject] for row, subject in enumerate(table.subjects) if subject in people}
     columns = [
-        column.take(list({(people[row], column.texts[row]): row for row in kept}.values()))
+        column.take(list({(person, column.texts[row]): row for row, person in kept.items()}.values()))
         for column in table.columns[:_MAX_COVARIATES]
     ]
     rows = [[column.name, _summary(column), str(column.texts.count(""))] for column in columns]
-    first = f" (the first {len(columns)} of {len(table.columns)})" * (len(columns) < len(table.columns))
+    first = f" (the first {len(columns)} of {len(table.columns)})" if len(columns) < len(table.columns) else ""
     caption = f"The covariates{first}: counts, or the mean ± SD and the range."
-    caption += " A value that a person's two sides share counts once." * bool(repeated_people(list(included)))
+    if len(set(people.values())) < len(people):
+        caption += " A value that a person's shapes share counts once."
     yield Table(caption, ["Covariate", "Values", "Missing"], rows, first_number=2)
-    yield from (Paragraph(note, "note") for note in table.notes)
+    yield from (Paragraph(note, "note") for note in (table.statement, *table.notes))
 
 
 def _summary(column: Column) -> str:

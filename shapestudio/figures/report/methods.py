@@ -83,7 +83,7 @@ def methods_chapter(structures: Sequence[StructureResults], answers: Sequence[An
 
 def _model_sentences(structures: Sequence[StructureResults], registered: bool, cite: _Citations) -> Iterator[str]:
     sizes = (
-        f"{found.cohort.structure} ({head_count(found.cohort.subjects)}, {found.cohort.points.shape[1]:,} points)"
+        f"{found.cohort.structure} ({head_count(found.cohort.identities)}, {found.cohort.points.shape[1]:,} points)"
         for found in structures
     )
     origin = "made by deforming one template onto every subject" if registered else "taken as given in the files"
@@ -93,9 +93,8 @@ def _model_sentences(structures: Sequence[StructureResults], registered: bool, c
         yield f"For the models, the shapes were {_ALIGNED[model.alignment]}{source}."
     by_settings: dict[str, list[str]] = {}
     for model in (found.model for found in structures):
-        settings = (
-            f"{'uncentred ' * (not model.centred)}{model.method.label} with {counted(model.components, 'component')}"
-        )
+        label = model.method.label if model.centred else f"uncentred {model.method.label}"
+        settings = f"{label} with {counted(model.components, 'component')}"
         by_settings.setdefault(settings, []).append(model.structure)
     for settings, names in by_settings.items():
         yield f"A point distribution model {cite('cootes')} of {listed(names, most=100)} was fitted by {settings}."
@@ -109,9 +108,9 @@ def _comparison_text(quality: ModelQuality, cite: _Citations) -> str:
         tests = f" Their errors were compared by paired t-tests with Holm's correction {cite('holm')}."
     scheme = quality.evaluation.scheme
     opening = f"{scheme} reconstruction" if scheme.startswith("Leave") else f"Reconstruction in {scheme}"
-    together = " The shapes of one person shared a fold, and their errors were averaged." * bool(
-        quality.evaluation.people
-    )
+    together = ""
+    if quality.evaluation.people:
+        together = " The shapes of one person shared a fold, and their errors were averaged."
     return (
         f"{opening} {source} was run for {methods} "
         f"with up to {counted(max(each.counts[-1] for each in errors), 'component')}. Each fold had its own alignment, "

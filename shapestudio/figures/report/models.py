@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from shapestudio.analysis.evaluation.model_quality import ModelQuality
 from shapestudio.analysis.evaluation.outliers import OUTLIER_SCORE, Outliers
+from shapestudio.analysis.evaluation.reconstruction import MIN_TO_EVALUATE
 from shapestudio.analysis.evaluation.verdict import decisive_count, verdict
 from shapestudio.core.covariates import Column
 from shapestudio.core.progress import Progress
@@ -24,9 +25,10 @@ _MODES_SHOWN = 3
 
 
 def model_section(found: StructureResults, colour_by: Column | None, progress: Progress) -> Section:
+    """One structure's modes, scores and outliers. The scores are coloured by the covariate ``colour_by``."""
     model, cohort = found.model, found.cohort
     summary = (
-        f"{model.method.label} of {head_count(cohort.subjects)} with {counted(model.components, 'component')} "
+        f"{model.method.label} of {head_count(cohort.identities)} with {counted(model.components, 'component')} "
         f"explains {model.explained_variance.sum():.1%} of the variance. {model.method.explanation}"
     )
     scores = model.scores(cohort)
@@ -41,8 +43,12 @@ def model_section(found: StructureResults, colour_by: Column | None, progress: P
 
 
 def comparison_section(found: StructureResults) -> Section:
+    """One structure's comparison of the methods: the verdict, the curves and a table."""
     if not found.quality:
-        return Section(found.cohort.structure, [Paragraph("Leave-one-out needs at least 3 subjects.", "note")])
+        return Section(
+            found.cohort.structure,
+            [Paragraph(f"Leave-one-out needs at least {MIN_TO_EVALUATE} subjects who are different people.", "note")],
+        )
     evaluation = found.quality.evaluation
     caption = (
         "Compactness (higher is better), and generalisation and specificity (lower is better). "
@@ -52,7 +58,7 @@ def comparison_section(found: StructureResults) -> Section:
         found.cohort.structure,
         [
             Paragraph(verdict(evaluation), "finding"),
-            *(Paragraph(note, "note") for note in evaluation.notes),
+            *(Paragraph(note, "note") for note in evaluation.notes if note not in found.cohort.remarks),
             picture(caption, quality_chart(found.quality)),
             _comparison_table(found.quality),
         ],

@@ -16,23 +16,35 @@ from shapestudio.figures.report.blocks import Chapter
 from shapestudio.figures.report.cohort import cohort_chapter, quality_rows
 from shapestudio.figures.report.methods import methods_chapter
 from shapestudio.figures.report.models import comparison_section, model_section
+from shapestudio.figures.report.results import with_result_chapters
 from shapestudio.figures.report.statistics import answer_section
 from shapestudio.formats.atomic import refuse_to_replace, write_bytes
 from shapestudio.study.steps.report import Report, report_answers, report_structures
 
 
 def write_report(path: str | Path, report: Report, inputs: Iterable[Path] = (), progress: Progress = SILENT) -> None:
+    """Write a study as one HTML page that needs no other file.
+
+    Parameters
+    ----------
+    path : str or Path
+    report : Report
+    inputs : iterable of Path
+        Files that must not be replaced.
+    progress : Progress
+    """
     refuse_to_replace(inputs, [path])
     write_bytes(path, report_html(report, progress).encode(errors="replace"))
 
 
 def report_html(report: Report, progress: Progress = SILENT) -> str:
+    """The page that ``write_report`` writes."""
     # The questions come first, so that a misspelt column is refused before the long steps.
     answers = report_answers(report, progress.part(0.0, 0.2))
     structures = report_structures(report, progress.part(0.2, 0.7))
-    names = dict.fromkeys(subject for cohort in report.cohorts.values() for subject in cohort.subjects)
-    everyone = {subject: row for row, subject in enumerate(names)}
-    table = report.covariates.join(everyone) if report.covariates else None
+    identities = {each.id: each for cohort in report.cohorts.values() for each in cohort.identities}
+    everyone = {subject: row for row, subject in enumerate(identities)}
+    table = report.covariates.join(identities.values()) if report.covariates else None
 
     def colouring(cohort: Cohort) -> Column | None:
         if not (table and report.questions):
@@ -48,12 +60,13 @@ def report_html(report: Report, progress: Progress = SILENT) -> str:
         Chapter("Statistics", [answer_section(*each) for each in progress.part(0.8, 1.0).split(answers)]),
         methods_chapter(structures, answers, registered),
     ]
-    included = {subject for found in structures for subject in found.cohort.subjects}
+    chapters = with_result_chapters(chapters, report.results, progress.quiet())
+    included = {each.id: each for found in structures for each in found.cohort.identities}
     files = resources.files("shapestudio_resources")
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     return environment.from_string((files / "report.html").read_text("utf-8")).render(
         title=report.title,
-        subtitle=f"{head_count(list(included))} · {listed(report.cohorts, most=8)}",
+        subtitle=f"{head_count(list(included.values()))} · {listed(report.cohorts, most=8)}",
         version=version("shapestudio"),
         style=(files / "report.css").read_text("utf-8"),
         chapters=[chapter for chapter in chapters if chapter.sections],

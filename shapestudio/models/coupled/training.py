@@ -162,7 +162,7 @@ class CoupledTraining:
         return CoupledModel(method.name, parts, readout, self._rotation_covariance, self._place_covariance, len(self))
 
     def _misses(self, method: CoupledMethod, count: int) -> tuple[Array, Array]:
-        """What is left of each subject's two sides after a fit through the observed basis of a model without that person."""
+        """Each subject's observed and hidden residuals, after a fit by a model that has not seen that person."""
         observed, hidden = np.empty_like(self._observed), np.empty_like(self._hidden)
         for rows in held_out_rows(self._folds()):
             held = np.isin(np.arange(len(self)), rows)

@@ -23,7 +23,7 @@ def tucker_method(point_rank: int | None = None) -> Method:
     """Tucker with Q = ``point_rank``, or with Q = L by default."""
     return Method(
         name="tucker",
-        label="Tucker",
+        label="Tucker" if point_rank is None else f"Tucker (Q = {point_rank})",
         explanation=(
             "The modes are orthogonal, and are built from a few shared patterns over the surface. "
             "Every mode changes with L."

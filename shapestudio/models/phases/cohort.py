@@ -53,7 +53,8 @@ def phase_cohort(cohorts: Mapping[str, Cohort]) -> PhaseCohort:
             points[row, column] = numbered
     faces = np.concatenate([first.faces + size * column for column in range(len(cohorts))])
     identities = tuple(replace(each, phase="") for each in first.identities)
-    joined = replace(first, points=points.reshape(len(subjects), -1, 3), faces=faces, identities=identities)
+    shapes = points.reshape(len(subjects), -1, 3)
+    joined = Cohort(subjects, shapes, faces, first.structure, identities, first.left_out, first.notes)
     return PhaseCohort(tuple(cohorts), joined)
 
 

@@ -23,7 +23,22 @@ from shapestudio.study.steps.reconstruction import shapes_for
 def complete_shape(
     model: ShapeModel, shape: Shape, samples: int = 0, seed: int = 0, progress: Progress = SILENT
 ) -> Completion:
-    """A cut may leave several pieces, so every sizeable one counts."""
+    """Complete a loaded fragment or cut-off organ.
+
+    A cut may leave several pieces, so every sizeable one counts.
+
+    Parameters
+    ----------
+    model : ShapeModel
+    shape : Shape
+        As ``read_shapes`` gives it. A label map's known cuts are used.
+    samples, seed, progress
+        As for ``complete``.
+
+    Returns
+    -------
+    Completion
+    """
     try:
         surface = shape.surface
         if len(surface.faces):
@@ -36,7 +51,21 @@ def complete_shape(
 def complete_shapes(
     model: ShapeModel, shapes: Sequence[Shape], samples: int = 0, seed: int = 0, progress: Progress = SILENT
 ) -> dict[str, Completion]:
-    """Each subject's completion. Where a subject has several structures, the model's own is taken."""
+    """``complete_shape`` for several subjects.
+
+    Parameters
+    ----------
+    model : ShapeModel
+    shapes : sequence of Shape
+        Where a subject has several structures, the model's own is taken.
+    samples, seed, progress
+        As for ``complete``.
+
+    Returns
+    -------
+    dict of str to Completion
+        By subject.
+    """
     own = shapes_for(model.structure, shapes)
     found = parallel_map(
         lambda shape: complete_shape(model, shape, samples, seed, progress.quiet()), own, progress, "Completing"
@@ -53,6 +82,7 @@ def complete_cut_off(model: ShapeModel, shape: Shape, progress: Progress = SILEN
 
 
 def summary(completion: Completion) -> str:
+    """A clause on how much of the surface is estimated, and how surely."""
     missing = ~completion.observed
     if not missing.any():
         return "no part of the surface is missing"
@@ -70,7 +100,17 @@ def write_completions(
     inputs: Iterable[Path] = (),
     progress: Progress = SILENT,
 ) -> None:
-    """``<subject>.<format>``, ``<subject>_uncertainty.csv``, and any samples in ``samples/``."""
+    """Write ``<subject>.<format>``, ``<subject>_uncertainty.csv``, and any samples in ``samples/``.
+
+    Parameters
+    ----------
+    folder : str or Path
+    completions : mapping of str to Completion
+    mesh_format : str
+    inputs : iterable of Path
+        Files that must not be replaced.
+    progress : Progress
+    """
     inputs, stems = list(inputs), file_names(completions)
     header = ["point", "observed", f"interval_{100 * INTERVAL:.0f}_mm"]
     for subject, completion in progress.track(completions.items(), "Writing completions"):

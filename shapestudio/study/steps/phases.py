@@ -28,7 +28,7 @@ from shapestudio.study.steps.correspondence import CorrespondenceResult, corresp
 PhaseShapes = Mapping[str, Sequence[Shape]]
 
 # In radii. Landmarks this far from every surface fix the rotation and pull on no point.
-_BEACON_DISTANCE = 8.0
+_ANCHOR_DISTANCE = 8.0
 
 
 def read_phases(
@@ -82,6 +82,7 @@ def correspond_phases(
 
 
 def phase_cohorts(results: Mapping[str, CorrespondenceResult]) -> dict[str, PhaseCohort]:
+    """A cohort over time for each structure, from the result of ``correspond_phases``."""
     return _joined({phase: result.correspondence.cohorts for phase, result in results.items()})
 
 
@@ -123,7 +124,17 @@ def load_phases(
     """
     loaded = read_phases(folders, structures, progress.part(0, 0.2), options)
     phases = {phase: let_in(each.shapes, include) for phase, each in loaded.items()}
-    return as_phase_cohorts(phases) or phase_cohorts(correspond_phases(phases, points, progress.part(0.2, 1)))
+    cohorts = as_phase_cohorts(phases) or phase_cohorts(correspond_phases(phases, points, progress.part(0.2, 1)))
+    return {name: _with_reading(cohort, loaded.values()) for name, cohort in cohorts.items()}
+
+
+def _with_reading(cohort: PhaseCohort, loaded: Collection[Loaded]) -> PhaseCohort:
+    """With the notes on how the files were read, and the subjects that reading left out."""
+    joined = cohort.joined
+    unread = (item for each in loaded for item in each.left_out if item.structure == joined.structure)
+    said = (note for each in loaded for note in each.notes)
+    left_out, notes = dict.fromkeys([*unread, *joined.left_out]), dict.fromkeys([*said, *joined.notes])
+    return replace(cohort, joined=replace(joined, left_out=tuple(left_out), notes=tuple(notes)))
 
 
 def _without_phase(shape: Shape, phase: str) -> Shape:
@@ -172,5 +183,5 @@ def _followed(previous: Correspondence, shapes: Sequence[Shape], progress: Progr
 def _in_same_pose(template: Surface, surface: Surface, progress: Progress) -> Surface:
     """A ventricle is nearly round, so a free search for its pose would turn it between phases."""
     axes = np.linalg.eigh(np.cov(template.points.T))[1].T
-    beacons = template.points.mean(axis=0) + _BEACON_DISTANCE * radius_of(template.points) * np.vstack([axes, -axes])
-    return register({"shape": template}, {"shape": surface}, np.stack([beacons, beacons], axis=1), progress)["shape"]
+    anchors = template.points.mean(axis=0) + _ANCHOR_DISTANCE * radius_of(template.points) * np.vstack([axes, -axes])
+    return register({"shape": template}, {"shape": surface}, np.stack([anchors, anchors], axis=1), progress)["shape"]

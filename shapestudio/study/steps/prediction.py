@@ -7,6 +7,7 @@ import numpy as np
 
 from shapestudio.core.arrays import Array
 from shapestudio.core.errors import FileError, ShapeStudioError
+from shapestudio.core.file_formats import suffixes_of
 from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.shapes import Surface
 from shapestudio.core.volume import Volume
@@ -17,7 +18,7 @@ from shapestudio.fitting.surface.silhouette import silhouette_surface
 from shapestudio.formats.atomic import refuse_to_replace
 from shapestudio.formats.discovery import known_suffix
 from shapestudio.formats.exports import exporting
-from shapestudio.formats.readable import check_readable
+from shapestudio.formats.readable import check_readable, holds_no_shape
 from shapestudio.formats.tables.delimited import write_csv
 from shapestudio.formats.volumes.files import VOLUME_SUFFIXES, read_image
 from shapestudio.geometry.slicing import VIEWS
@@ -30,7 +31,7 @@ from shapestudio.study.loading.inputs import labels_on_offer
 from shapestudio.study.loading.labels import same_name
 from shapestudio.study.quality.pieces import usable_surface
 
-PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp")
+PICTURE_SUFFIXES = suffixes_of("picture")
 UNCERTAINTY_TABLE = "uncertainty.csv"
 _MAX_PICTURE_BYTES = 2**28
 
@@ -42,16 +43,31 @@ def read_observed(
     pixel_size: float | None = None,
     progress: Progress = SILENT,
 ) -> Surface:
-    """The model's observed structure from a mesh or a label map; for a flat one, also from a silhouette.
+    """Read the structure that a coupled model observes.
 
-    ``labels`` may be left out where the file holds one structure, or one of the model's name for it. A silhouette is
-    a one-slice volume, or a picture whose ``pixel_size`` is given in mm.
+    Parameters
+    ----------
+    model : CoupledModel
+    path : str or Path
+        A mesh or a label map. For a flat structure, also a silhouette: a one-slice volume, or a picture.
+    labels : str, optional
+        Such as ``3`` or ``2+3``. Not needed where the file holds one structure, or one of the model's name for it.
+    pixel_size : float, optional
+        In mm; a picture needs it.
+    progress : Progress
+
+    Returns
+    -------
+    Surface
+        In LPS millimetres, for ``predict``.
     """
     path, name, normal = Path(path), model.observed.name, plane_normal(model.observed.mean)
-    if known_suffix(path, PICTURE_SUFFIXES if normal is None else (*PICTURE_SUFFIXES, *VOLUME_SUFFIXES)):
-        if normal is None:
-            raise FileError(path, f"is a picture, and the model's {name} is not flat")
-        picture = read_image(path) if known_suffix(path, VOLUME_SUFFIXES) else _read_picture(path, normal, pixel_size)
+    is_picture, is_volume = known_suffix(path, PICTURE_SUFFIXES), known_suffix(path, VOLUME_SUFFIXES)
+    # A TIFF file may be a picture or a stack of labels.
+    if normal is None and is_picture and (not is_volume or holds_no_shape(path)):
+        raise FileError(path, f"is a picture, and the model's {name} is not flat")
+    if normal is not None and (is_picture or is_volume):
+        picture = _read_picture(path, normal, pixel_size) if is_picture else read_image(path)
         try:
             return silhouette_surface(picture if labels is None else _labelled(picture, labels))
         except ShapeStudioError as error:
@@ -75,7 +91,21 @@ def read_observed(
 def write_prediction(
     folder: str | Path, prediction: Prediction, mesh_format: str = "ply", inputs: Iterable[Path] = ()
 ) -> list[Path]:
-    """``<structure>.<format>`` for each structure, and each point's uncertainty as a table."""
+    """Write ``<structure>.<format>`` for each structure, and each point's uncertainty as a table.
+
+    Parameters
+    ----------
+    folder : str or Path
+    prediction : Prediction
+    mesh_format : str
+    inputs : iterable of Path
+        Files that must not be replaced.
+
+    Returns
+    -------
+    list of Path
+        The files written.
+    """
     inputs, table = list(inputs), Path(folder, UNCERTAINTY_TABLE)
     refuse_to_replace(inputs, [table])
     rows = ([name, *row] for name, values in prediction.uncertainty.items() for row in enumerate(values.tolist()))

@@ -1,24 +1,25 @@
 """What goes into a report, and the computing of whatever is still missing."""
 
-import csv
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
+from typing import Any
 
 from shapestudio.analysis.evaluation.model_quality import ModelQuality, quality_from
 from shapestudio.analysis.evaluation.outliers import MIN_FOR_OUTLIERS, Outliers, find_outliers
-from shapestudio.analysis.evaluation.reconstruction import Evaluation, evaluate
+from shapestudio.analysis.evaluation.reconstruction import MIN_TO_EVALUATE, Evaluation, evaluate
 from shapestudio.analysis.statistics.association import Association
 from shapestudio.analysis.statistics.classification import Classification
 from shapestudio.analysis.statistics.question import Question
 from shapestudio.core.covariates import Covariates
-from shapestudio.core.errors import FileError, ShapeStudioError
+from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.shapes import Cohort
+from shapestudio.core.subject import LeftOut
 from shapestudio.core.words import listed
-from shapestudio.formats.tables.delimited import read_text
-from shapestudio.models.fit import most_components
+from shapestudio.models.folds import deal_folds, if_repeated, training_size
+from shapestudio.models.registry import method_named
 from shapestudio.models.shape_model import ShapeModel
+from shapestudio.study.results.kind import CurrentResult
 from shapestudio.study.settings import ComparisonSettings, Settings
 from shapestudio.study.steps.statistics import Answer, answer
 
@@ -27,10 +28,27 @@ QualityRows = Sequence[Mapping[str, object]]
 
 @dataclass(frozen=True, eq=False)
 class Report:
-    """``quality`` has the rows of ``quality.csv``, by its headings. ``where`` filters the cohorts by the covariates.
+    """What ``write_report`` is to write. Only the cohorts are needed; whatever is missing is computed.
 
-    The fields from ``models`` on hold results that are already at hand, by structure or by question. They must be
-    those of these cohorts, this filter and these settings.
+    Attributes
+    ----------
+    cohorts : mapping of str to Cohort
+        By structure.
+    title : str
+    quality : sequence of mappings
+        The rows of ``quality.csv``, by its headings.
+    settings : Settings
+        Of the models.
+    comparison : ComparisonSettings
+    covariates : Covariates, optional
+    where : tuple of str
+        Conditions on the covariates, such as ``age >= 40``, that the subjects must meet.
+    questions : tuple of Question
+    models, evaluations, model_qualities, outliers, associations, classifications : mapping
+        Results that are already at hand, by structure or by question. They must be those of these cohorts, this filter
+        and these settings.
+    results : sequence of CurrentResult
+        A study's current results. Each whose kind declares a chapter adds it.
     """
 
     cohorts: Mapping[str, Cohort]
@@ -47,11 +65,12 @@ class Report:
     outliers: Mapping[str, Outliers] = field(default_factory=dict)
     associations: Mapping[Question, Association] = field(default_factory=dict)
     classifications: Mapping[Question, Classification] = field(default_factory=dict)
+    results: Sequence[CurrentResult[Any, Any]] = ()
 
 
 @dataclass(frozen=True, eq=False)
 class StructureResults:
-    """What too few subjects cannot give is None."""
+    """What a report says of one structure. What too few subjects cannot give is None."""
 
     cohort: Cohort
     model: ShapeModel
@@ -59,18 +78,8 @@ class StructureResults:
     outliers: Outliers | None
 
 
-def read_quality_rows(path: Path) -> QualityRows:
-    """The table as ``correspond`` writes it. Its notes hold bars and semicolons, so the separator is not guessed."""
-    try:
-        rows = list(csv.DictReader(read_text(path).splitlines(keepends=True), restval=""))
-    except csv.Error as error:
-        raise FileError(path, f"is damaged: {error}") from None
-    if rows and not {"subject", "structure", "status"} <= set(rows[0]):
-        raise FileError(path, "is not as `shapestudio correspond` writes it")
-    return rows
-
-
 def report_answers(report: Report, progress: Progress = SILENT) -> list[Answer]:
+    """The answer to each of the report's questions."""
     if not report.questions:
         return []
     if report.covariates is None:
@@ -90,53 +99,44 @@ def report_answers(report: Report, progress: Progress = SILENT) -> list[Answer]:
 
 
 def report_structures(report: Report, progress: Progress = SILENT) -> list[StructureResults]:
+    """The model, the comparison and the outliers of each of the report's structures."""
     if not report.cohorts:
         raise ShapeStudioError("a report needs a corresponded cohort")
     return [_results(report, name, part) for name, part in progress.split(report.cohorts)]
 
 
 def _results(report: Report, name: str, progress: Progress) -> StructureResults:
-    cohort, settings = _filtered(report, report.cohorts[name]), report.settings
+    cohort, settings = _with_people(report, _filtered(report, report.cohorts[name])), report.settings
     model = report.models.get(name) or settings.fit(cohort, progress.part(0.0, 0.05))
     quality, outliers = report.model_qualities.get(name), report.outliers.get(name)
-    unrelated = _one_shape_each(report, cohort)
     evaluation = quality.evaluation if quality else report.evaluations.get(name)
-    if (
-        evaluation
-        and len(unrelated) < len(cohort)
-        and not evaluation.people
-        and evaluation.subjects != unrelated.subjects
-    ):
-        quality = evaluation = None  # its folds took no account of people
-    if not quality and len(unrelated) > 2:
-        evaluation = evaluation or _evaluation(report, unrelated, progress.part(0.05, 0.8))
-        if evaluation.subjects == unrelated.subjects != cohort.subjects:
-            note = f"The comparison uses one shape from each of {len(unrelated)} people."
-            evaluation = replace(evaluation, notes=(*evaluation.notes, note))
+    repeated = if_repeated(cohort.people)
+    if evaluation and repeated and evaluation.people != repeated:
+        quality = evaluation = None  # its folds took no account of these people
+    head_count = len(set(cohort.people))
+    if not quality and (evaluation or head_count >= MIN_TO_EVALUATE):
+        evaluation = evaluation or _evaluation(report, cohort, progress.part(0.05, 0.8))
         quality = quality_from(cohort, evaluation, progress.part(0.8, 1.0))
-    if not outliers and len(cohort) >= MIN_FOR_OUTLIERS:
+    if not outliers and head_count >= MIN_FOR_OUTLIERS:
         outliers = find_outliers(cohort, settings.alignment, progress.quiet())
     return StructureResults(cohort, model, quality, outliers)
 
 
-def _one_shape_each(report: Report, cohort: Cohort) -> Cohort:
-    """Left out alone, a shape would be reconstructed by a model that has seen the same person."""
+def _with_people(report: Report, cohort: Cohort) -> Cohort:
+    """The cohort with the people that a column of the table names, if one does."""
     pair_by = next((question.pair_by for question in report.questions if question.pair_by), report.comparison.pair_by)
     if not (pair_by and report.covariates):
         return cohort
-    shapes: dict[str, list[str]] = {}
-    for subject, person in zip(
-        cohort.subjects, report.covariates.join(cohort.subjects).column(pair_by).texts, strict=True
-    ):
-        if person:
-            shapes.setdefault(person, []).append(subject)
-    # Taken in turn, so that neither side or visit is favoured.
-    return cohort.select(own[turn % len(own)] for turn, own in enumerate(shapes.values()))
+    people = report.covariates.join(cohort.identities).people(pair_by)
+    unknown = [LeftOut(name, cohort.structure, f"it has no {pair_by}") for name in people if not people[name]]
+    known = cohort.without(*(each.subject for each in unknown))
+    identities = tuple(replace(each, person=people[each.id]) for each in known.identities)
+    return replace(known, identities=identities, left_out=(*known.left_out, *unknown))
 
 
 def _evaluation(report: Report, cohort: Cohort, progress: Progress) -> Evaluation:
-    fold, methods = cohort.without(cohort.subjects[0]), report.comparison.methods
-    most = min(report.comparison.most_components, *(most_components(fold, method) for method in methods))
+    methods, size = report.comparison.methods, (training_size(deal_folds(cohort.people)), cohort.points.shape[1])
+    most = min(report.comparison.most_components, *(method_named(name).most_components(*size) for name in methods))
     return evaluate(cohort, methods, range(1, most + 1), report.settings.alignment, report.settings.centred, progress)
 
 
@@ -145,7 +145,7 @@ def _filtered(report: Report, cohort: Cohort) -> Cohort:
         return cohort
     if report.covariates is None:
         raise ShapeStudioError("a filter needs a covariate table")
-    kept = report.covariates.join(cohort.subjects).where(*report.where)
+    kept = report.covariates.join(cohort.identities).where(*report.where)
     if not kept:
         raise ShapeStudioError(f"no subject of {cohort.structure} has {listed(report.where)}")
     return cohort.select(kept)

@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import pyvista as pv
-from scipy.stats import ttest_rel
+from scipy.stats import sem, ttest_rel
 from statsmodels.stats.multitest import multipletests
 
 from shapestudio.analysis.evaluation.coupled import coupled_case, evaluate_coupled
@@ -96,13 +96,35 @@ def test_the_paired_tests_match_scipy_and_statsmodels(evaluation):
     np.testing.assert_allclose([test.p_paired_holm for test in tests], multipletests(expected, method="holm")[1])
 
 
-def test_folds_hold_out_every_kth_subject(hearts):
+def test_a_case_of_a_fold_can_be_made_again(hearts):
     found = evaluate_coupled(hearts, "lv", "rv", "dcpca", 2, with_click=True, folds=3)
     assert found.design == "3-fold cross-validation, given lv and one click in rv"
     case = coupled_case(hearts, found, found.subjects[4], "dcpca", 2)
     assert case.dice["rv"] == found.values("dice", "rv", "dcpca")[4, 0]
-    with pytest.raises(ShapeStudioError, match="training subjects"):
+    with pytest.raises(ShapeStudioError, match="2 to 9 folds"):
         evaluate_coupled(hearts, "lv", "rv", folds=1)
+
+
+def test_a_person_is_held_out_whole_and_counts_once(hearts):
+    people = {subject: f"p{row // 2}" for row, subject in enumerate(hearts["lv"].subjects)}
+    lacking = hearts | {"rv": hearts["rv"].without("synthetic_heart_09")}
+    found = evaluate_coupled(lacking, "lv", "rv", "dcpca", 2, people=people)
+    assert found.fold_of == (0, 0, 1, 1, 2, 2, 3, 3)
+    assert found.design.startswith("Leave-one-person-out")
+    assert found.notes == ("Left out of the coupled model: synthetic_heart_09 (it lacks rv).",)
+    by_person = found.values("dice", "rv", "dcpca").reshape(4, 2).mean(axis=1)
+    labels = render_chart(coupled_chart(found), 700, 500, 1.0, DARK).labels
+    assert f"DC-PCA, L = 2: {by_person.mean():.3f} ± {sem(by_person):.3f}" in labels
+
+
+def test_a_second_copy_of_everyone_does_not_shrink_the_uncertainty(hearts):
+    def twice(cohort):
+        names = [f"{subject}_{side}" for side in ("left", "right") for subject in cohort.subjects]
+        return replace(cohort, subjects=names, points=np.tile(cohort.points, (2, 1, 1)))
+
+    once = couple(hearts, "lv", "rv", components=5)
+    doubled = couple({name: twice(cohort) for name, cohort in hearts.items()}, "lv", "rv", components=5)
+    np.testing.assert_allclose(doubled.hidden[0].spread, once.hidden[0].spread, rtol=1e-6)
 
 
 def test_the_charts_lead_to_each_mean_and_each_case(evaluation):

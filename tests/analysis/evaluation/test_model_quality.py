@@ -8,9 +8,14 @@ from sklearn.linear_model import Ridge
 
 from shapestudio.analysis.evaluation.model_quality import SPECIFICITY_SAMPLES, model_quality
 from shapestudio.analysis.evaluation.outliers import find_outliers, most_alike
-from shapestudio.core.errors import NotCorrespondedError
+from shapestudio.core.errors import NotCorrespondedError, ShapeStudioError
+from shapestudio.core.shapes import Cohort
+from shapestudio.figures.canvas import render_chart
+from shapestudio.figures.charts.quality import quality_chart
+from shapestudio.figures.colours import DARK
 from shapestudio.geometry.procrustes import align_shapes
 from shapestudio.models.fit import fit
+from shapestudio.models.methods.tucker import tucker_method
 from shapestudio.models.registry import METHODS
 from shapestudio.samples.organs import synthetic_organs
 
@@ -64,3 +69,34 @@ def test_the_most_alike_subjects_are_found_in_any_pose(livers):
     assert found[0].distance < found[1].distance < found[2].distance
     with pytest.raises(NotCorrespondedError):
         most_alike(livers, synthetic_organs(1, 1)["liver"].surface("synthetic_01"))
+
+
+def test_a_variant_of_a_method_keeps_its_own_results(livers):
+    wide = tucker_method(30)
+    both = model_quality(livers, ["tucker", wide], 3)
+    assert list(both.curves) == ["tucker", wide.label]
+    expected = [fit(livers, method, 3).explained_variance.sum() for method in ("tucker", wide)]
+    assert expected[0] < expected[1]
+    assert [curves.compactness[0] for curves in both.curves.values()] == pytest.approx(expected)
+    assert model_quality(livers, [wide], 3).curves["tucker"].compactness[0] == pytest.approx(expected[1])
+    assert len(render_chart(quality_chart(both), 700, 300, 1.0, DARK).values) == 6
+
+
+@pytest.mark.parametrize("points", [3, 40])
+def test_outlier_residuals_are_those_of_a_ridge_regression_on_the_other_people(points):
+    shapes = np.random.default_rng(1).normal(size=(21, points, 3))
+    people = np.random.default_rng(2).integers(0, 9, 21)
+    cohort = Cohort([f"s{n}" for n in range(21)], shapes)
+    found = find_outliers(cohort, "none", people=dict(zip(cohort.subjects, people, strict=True)))
+    rows = (shapes - np.median(shapes, axis=0)).reshape(21, -1) / np.sqrt(points)
+    for row, person, residual in zip(rows, people, found.residual, strict=True):
+        others = rows[people != person].T
+        ridge = Ridge(0.1 * np.median(found.distance) ** 2, fit_intercept=False).fit(others, row)
+        assert residual == pytest.approx(np.linalg.norm(row - ridge.predict(others)))
+
+
+def test_outliers_check_the_memory_first(livers, monkeypatch):
+    monkeypatch.setattr("shapestudio.core.limits.free_memory", lambda: 2**20)
+    many = Cohort([f"s{n}" for n in range(300)], np.tile(livers.points, (30, 1, 1)))
+    with pytest.raises(ShapeStudioError, match=r"outliers .* of memory"):
+        find_outliers(many)
