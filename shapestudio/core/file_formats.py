@@ -90,6 +90,13 @@ FORMATS = (
         "volumes.nifti:open_header_and_image",
         recogniser="volumes.nifti:is_header_of_image",
     ),
+    FileFormat(
+        "TIFF stack",
+        "volume",
+        (".tif", ".tiff", ".ome.tif", ".ome.tiff"),
+        "volumes.tiff:open_tiff",
+        recogniser="volumes.tiff:is_tiff_stack",
+    ),
     DICOM,
     FileFormat("ShapeWorks particles", "points", (".particles", "_local.particles", "_world.particles")),
     FileFormat("Slicer or Scalismo landmarks", "points", (".mrk.json", ".json")),

@@ -1,9 +1,16 @@
 import json
 
+import numpy as np
+import openpyxl
 import pytest
+from scipy.spatial.transform import Rotation
 
 from shapestudio.core.errors import FileError
-from shapestudio.formats.shapeworks import read_shapeworks_project
+from shapestudio.formats.shapeworks import is_shapeworks_project, read_shapeworks_project
+from shapestudio.geometry.polydata import to_polydata
+from shapestudio.study.loading.inputs import load_shapes
+from shapestudio.study.loading.shapeworks import load_shapeworks_project
+from tests.raw_inputs import chiral
 
 
 @pytest.fixture
@@ -49,6 +56,7 @@ def test_missing_names_come_from_the_files(read):
         ("[1]", "damaged"),
         (["a"], "damaged"),
         ([], "no shapes"),
+        ([row("a", alignment_femur="1 0 x")], "damaged transform for a"),
         ([{}], "neither a name"),
         ([row("a"), row("a")], "several subjects named a"),
     ],
@@ -61,3 +69,50 @@ def test_a_bad_project_is_refused(read, content, cause):
 def test_a_project_from_shapeworks(shared_data):
     project = read_shapeworks_project(shared_data / "formats/shapeworks/ellipsoid/ellipsoid.swproj")
     assert [file.path.is_file() for file in (*project.shapes, *project.particles)] == [True] * 6
+
+
+def save_workbook(path, rows):
+    book = openpyxl.Workbook()
+    book.active.append(["key", "value"])
+    sheet = book.create_sheet("data")
+    for cells in (rows[0], *(each.values() for each in rows)):
+        sheet.append(list(cells))
+    book.save(path)
+    return path
+
+
+@pytest.mark.parametrize("workbook", [False, True])
+@pytest.mark.parametrize("frame", ["local", "world"])
+def test_reflected_subjects_are_mirrored_and_keep_their_size(tmp_path, workbook, frame):
+    right, rows = chiral(subdivisions=1).points, []
+    for number in range(4):
+        to_aligned = np.eye(4)
+        to_aligned[:3, :3] = Rotation.random(rng=number).as_matrix() * [1, (-1) ** number, 1]
+        local = (1 + number) * right @ to_aligned[:3, :3]
+        np.savetxt(tmp_path / f"{number}_{frame}.particles", local if frame == "local" else right)
+        scaling = np.diag([*[1 / (1 + number)] * 3, 1])
+        files = {"shape_1": f"s{number}.vtk", f"{frame}_particles_1": f"{number}_{frame}.particles"}
+        matrices = {"alignment_1": to_aligned, "procrustes_1": scaling}
+        texts = {key: " ".join(map(str, matrix.ravel())) for key, matrix in matrices.items()}
+        rows.append(files | texts | {"group_side": "RL"[number % 2], "excluded": str(number == 2).lower()})
+    (tmp_path / "hips.swproj").write_text(json.dumps({"data": rows}))
+    path = save_workbook(tmp_path / "hips.xlsx", rows) if workbook else tmp_path / "hips.swproj"
+    assert is_shapeworks_project(path)
+    loaded, covariates = load_shapeworks_project(path)
+    assert [(shape.subject, shape.mirrored) for shape in loaded.shapes] == [("s0", False), ("s1", True), ("s3", True)]
+    for shape, size in zip(loaded.shapes, (1, 2, 4), strict=True):
+        assert Rotation.align_vectors(shape.surface.points, size * right)[1] < 1e-3
+    assert [each.subject for each in loaded.left_out] == ["s2"]
+    assert covariates.join(["s0", "s1"]).column("side").texts == ("R", "L")
+
+
+def test_a_workbook_of_covariates_is_no_project(tmp_path):
+    assert not is_shapeworks_project(save_workbook(tmp_path / "a.xlsx", [{"name": "a", "shape_index": 1.5}]))
+
+
+def test_shapeworks_own_particles_lie_on_its_distance_transforms(shared_data):
+    project = read_shapeworks_project(shared_data / "formats/shapeworks/ellipsoid/ellipsoid.swproj")
+    for image, particles in zip(project.shapes, project.particles, strict=True):
+        surface = to_polydata(load_shapes([image.path]).shapes[0].surface)
+        points = np.loadtxt(particles.path)
+        assert np.linalg.norm(surface.find_closest_cell(points, True)[1] - points, axis=1).mean() < 0.1

@@ -1,3 +1,5 @@
+import json
+
 import h5py
 import numpy as np
 import pytest
@@ -7,7 +9,7 @@ from shapestudio.core.shapes import Cohort
 from shapestudio.formats.meshes.writers import vtk_bytes
 from shapestudio.models.fit import fit
 from shapestudio.models.registry import METHODS
-from shapestudio.study.storage.models import load_statismo, save_statismo
+from shapestudio.study.storage.models import load_statismo, open_model, save_statismo, write_model
 
 
 @pytest.fixture
@@ -100,3 +102,38 @@ def test_scalismos_own_file_is_read_and_its_layout_is_written(shared_data, tmp_p
         for name in names:
             assert getattr(ours[name], "shape", None) == getattr(theirs[name], "shape", None)
             assert dict(ours[name].attrs) == dict(theirs[name].attrs)
+
+
+@pytest.mark.parametrize("version", ["/version", "/shape/version", ""])
+def test_a_model_under_shape_as_in_the_basel_face_model(saved, version):
+    model, path = saved
+    with h5py.File(path, "r+") as file:
+        for name in ("model", "representer"):
+            file.copy(name, f"color/{name}")
+            file.move(name, f"shape/{name}")
+        file["color/model/mean"][:] = 0
+        file.move("version", version or "other")
+    np.testing.assert_allclose(load_statismo(path).mode(1, 2).points, model.mode(1, 2).points, atol=1e-3)
+
+
+def test_the_json_form_holds_what_the_hdf5_form_holds_as_scalismo_reads_it(saved, tmp_path):
+    model, path = saved
+    write_model(tmp_path / "a.h5.json", model)
+    document = json.loads((tmp_path / "a.h5.json").read_text())
+
+    def node(name):
+        found = document["groups"][document["root"]]
+        for step in name.split("/"):
+            (link,) = (link for link in found["links"] if link["title"] == step)
+            found = document[link["collection"]][link["id"]]
+        return found
+
+    with h5py.File(path) as file:
+        for name in ("model/mean", "model/pcaBasis", "model/pcaVariance", "representer/cells", "version/minorVersion"):
+            assert node(name)["value"] == file[name][()].tolist()
+            assert tuple(node(name)["shape"].get("dims", ())) == file[name].shape
+    assert {each["name"]: each["value"] for each in node("representer")["attributes"]}["datasetType"] == "POLYGON_MESH"
+    np.testing.assert_array_equal(open_model(tmp_path / "a.h5.json").basis, load_statismo(path).basis)
+    (tmp_path / "a.h5.json").write_text(json.dumps(document)[:9000])
+    with pytest.raises(FileError, match="damaged"):
+        load_statismo(tmp_path / "a.h5.json")
