@@ -115,4 +115,5 @@ def test_shapeworks_own_particles_lie_on_its_distance_transforms(shared_data):
     for image, particles in zip(project.shapes, project.particles, strict=True):
         surface = to_polydata(load_shapes([image.path]).shapes[0].surface)
         points = np.loadtxt(particles.path)
-        assert np.linalg.norm(surface.find_closest_cell(points, True)[1] - points, axis=1).mean() < 0.1
+        _, nearest = surface.find_closest_cell(points, return_closest_point=True)
+        assert np.linalg.norm(nearest - points, axis=1).mean() < 0.1

@@ -14,10 +14,12 @@ from shapestudio.formats.frames import as_declared
 from shapestudio.formats.isolation import ascii_name
 from shapestudio.formats.meshes.polygons import check_last_index, triangulated
 from shapestudio.formats.readable import CUT_SHORT
-from shapestudio.geometry.mesh import welded, without_unused_points
+from shapestudio.geometry.mesh import without_unused_points
 
 # The header of a legacy file, and the closing tag of an XML one, lie within this many bytes of an end.
 _END_BYTES = 4096
+# As a share of the mesh's size.
+_SAME_POINT = 1e-6
 _POINT_NUMBERS = "point numbers"
 
 
@@ -107,7 +109,7 @@ def _surface_of(dataset: Any) -> Surface:
 def _grid_surface(grid: Any, points: Array) -> Surface:
     from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
     from vtkmodules.vtkCommonDataModel import vtkCellTypeUtilities
-    from vtkmodules.vtkFiltersCore import vtkExtractCells
+    from vtkmodules.vtkFiltersCore import vtkCleanPolyData, vtkExtractCells
     from vtkmodules.vtkFiltersGeometry import vtkDataSetSurfaceFilter
 
     corners, starts = _corners_and_starts(grid.GetCells())
@@ -132,8 +134,12 @@ def _grid_surface(grid: Any, points: Array) -> Surface:
     if not len(outside.faces):
         return Surface(points)
     if not all(map(vtkCellTypeUtilities.IsLinear, types.tolist())):
-        # Curved cells are subdivided, at points that the file need not hold.
-        return without_unused_points(welded(outside))
+        # Curved cells are subdivided at points that the file need not hold, and each cell computes its own.
+        merged = vtkCleanPolyData()
+        merged.SetInputConnection(boundary.GetOutputPort())
+        merged.SetTolerance(_SAME_POINT)
+        merged.Update()
+        return _surface_of(merged.GetOutput())
     in_file = vtk_to_numpy(boundary.GetOutput().GetPointData().GetArray(_POINT_NUMBERS)).astype(int)
     surface = Surface(points, in_file[outside.faces])
     return without_unused_points(surface) if solid.any() else surface

@@ -188,7 +188,7 @@ def test_patients_folders_give_named_shapes_and_their_slices_are_passed_over(tmp
     for number in (1, 2, 3):
         save_series(tmp_path / f"patient{number}", SCAN)
         regions = {"Heart": rings(10 + number, range(0, 20, 2)), "Lung": rings(9, range(0, 20, 2), (30, 0))}
-        save_structure_set(tmp_path / f"patient{number}" / f"RS.1.2.{number}.dcm", regions)
+        save_structure_set(tmp_path / f"patient{number}" / f"RS.1.2.826.0.1.{number}.dcm", regions)
     loaded = load_shapes([tmp_path], {"heart": "heart"})
     assert ([shape.subject for shape in loaded.shapes], loaded.refused) == (["patient1", "patient2", "patient3"], ())
     expected = np.pi * np.array([11, 12, 13]) ** 2 * 20

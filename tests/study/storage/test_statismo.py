@@ -104,7 +104,7 @@ def test_scalismos_own_file_is_read_and_its_layout_is_written(shared_data, tmp_p
             assert dict(ours[name].attrs) == dict(theirs[name].attrs)
 
 
-@pytest.mark.parametrize("version", ["/version", "/shape/version", ""])
+@pytest.mark.parametrize("version", ["version", "shape/version", "no version"])
 def test_a_model_under_shape_as_in_the_basel_face_model(saved, version):
     model, path = saved
     with h5py.File(path, "r+") as file:
@@ -112,7 +112,7 @@ def test_a_model_under_shape_as_in_the_basel_face_model(saved, version):
             file.copy(name, f"color/{name}")
             file.move(name, f"shape/{name}")
         file["color/model/mean"][:] = 0
-        file.move("version", version or "other")
+        file.move("version", version)
     np.testing.assert_allclose(load_statismo(path).mode(1, 2).points, model.mode(1, 2).points, atol=1e-3)
 
 

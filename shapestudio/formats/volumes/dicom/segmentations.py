@@ -32,8 +32,6 @@ _COPIED_ATTRIBUTES = (
 
 def stored_segmentation(dataset: Any) -> StoredVoxels:
     """The segments of a SEG object, given as a ``pydicom.Dataset``. A fractional segment is cut at one half."""
-    from pydicom.pixels import iter_pixels
-
     frames = frames_of(dataset)
     if frames[0].value("PlanePositionSequence", "ImagePositionPatient") is None:
         raise ShapeStudioError("does not say where in the patient its frames lie")
@@ -42,7 +40,7 @@ def stored_segmentation(dataset: Any) -> StoredVoxels:
     # Packed into bits, since a whole body's segments have thousands of frames.
     packed: dict[int, dict[int, Array]] = {number: {} for number in names if number}
     has_empty_frames = False
-    for frame, z, pixels in zip(frames, slices.tolist(), iter_pixels(dataset, raw=True), strict=True):
+    for frame, z, pixels in zip(frames, slices.tolist(), _pixels(dataset, len(frames)), strict=True):
         has_empty_frames |= not pixels.any()
         for number, mask in _masks(frame, pixels):
             packed[number][z] = packed[number].get(z, 0) | np.packbits(mask, axis=1)
@@ -82,6 +80,19 @@ def write_dicom_segmentation(path: str | Path, masks: Mapping[str, Volume], imag
     content, inputs = read_isolated(partial(_encoded, bits, scan), Path(source))
     refuse_to_replace(inputs, [path])
     write_bytes(path, content)
+
+
+def _pixels(dataset: Any, count: int) -> Iterator[Array]:
+    """Each frame's pixels. pydicom's iterator fails on binary frames that do not end on a whole byte."""
+    from pydicom.pixels import iter_pixels
+
+    if dataset.BitsAllocated > 1 or dataset.file_meta.TransferSyntaxUID.is_compressed:
+        yield from iter_pixels(dataset, raw=True)
+        return
+    content, size = np.frombuffer(dataset.PixelData, np.uint8), dataset.Rows * dataset.Columns
+    for start in range(0, count * size, size):
+        bits = np.unpackbits(content[start // 8 : (start + size) // 8 + 1], bitorder="little")
+        yield bits[start % 8 : start % 8 + size].reshape(dataset.Rows, dataset.Columns)
 
 
 def _masks(frame: Frame, pixels: Array) -> Iterator[tuple[int, Array]]:

@@ -122,8 +122,8 @@ def _filled(
     """A region's mask (rows, columns) in each slice that it has."""
     planes = _planes(contours)
     owners = np.abs(np.array([contour[:, 2].mean() for contour in contours])[:, None] - planes).argmin(axis=1)
-    # The nudge puts a slice that lies exactly between two planes with one of them only.
-    heights = origin[2] + spacing[2] * (np.arange(shape[2]) + 1e-6)
+    # The nudge puts a slice that lies halfway between two planes with one of them only.
+    heights = origin[2] + spacing[2] * (np.arange(shape[2]) + MAX_SLICE_DRIFT)
     masks = {}
     for number, (plane, below, above) in enumerate(zip(planes, *_reaches(planes, thickness), strict=True)):
         outlines = [((contours[n] - origin) / spacing)[:, :2] for n in np.flatnonzero(owners == number)]
