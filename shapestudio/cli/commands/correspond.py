@@ -58,33 +58,35 @@ def _correspond(args: argparse.Namespace, checkpoints: "Checkpoints", progress: 
     from shapestudio.correspondence.cohort import check_size
     from shapestudio.study.export.cohort_folder import QUALITY_TABLE, CohortFolder
     from shapestudio.study.loading.inputs import load_shapes
-    from shapestudio.study.loading.point_shapes import load_landmarks
+    from shapestudio.study.loading.landmarks import read_landmarks
+    from shapestudio.study.loading.point_shapes import check_complete
     from shapestudio.study.quality.pooling import pool_sides, with_pooled_names
     from shapestudio.study.quality.requests import Requests, prepare
     from shapestudio.study.steps.correspondence import correspond_shapes
 
     structures = chosen_structures(args.structure)
-    loaded = load_shapes(args.inputs, structures, progress.part(0.0, 0.2), read_options(args))
+    loaded = load_shapes(args.inputs, structures, progress.part(0.0, 0.2), read_options(args), originals=True)
     loaded.raise_refusals()
     for sides in args.pool:
         shapes, absent = pool_sides(loaded.shapes, *sides), with_pooled_names(loaded.left_out, *sides)
         loaded = replace(loaded, shapes=shapes, left_out=absent)
     subjects = [*(shape.subject for shape in loaded.shapes), *(item.subject for item in loaded.left_out)]
     unwanted = named([*loaded.shapes, *loaded.left_out], [] if args.split else _flat(args.exclude))
-    wanted = (shape for shape in loaded.shapes if shape.key not in unwanted)
+    wanted = [shape for shape in loaded.shapes if shape.key not in unwanted]
+    check_complete(wanted)
     if owners := [shape.subject for shape in wanted if len(shape.surface.faces)]:
         check_size(len(set(owners)), len(owners), args.points)  # before the long check of the shapes
-    landmarks, landmark_files = load_landmarks(args.landmarks, dict.fromkeys(subjects), read_options(args))
+    marks = read_landmarks(args.landmarks, dict.fromkeys(subjects), read_options(args))
     requests = Requests(
         _flat(args.mirror), dict(args.rescale), _flat(args.exclude), args.split, args.include, _flat(args.as_is)
     )
     shapes, check = prepare(loaded, requests, progress.part(0.2, 0.3))
     _refuse_if_strict(args, [*check.unusable, *check.doubtful(shapes)])
-    inputs = [*{shape.source for shape in loaded.shapes}, *landmark_files]
+    inputs = [*{shape.source for shape in loaded.shapes}, *marks.paths]
     folder = CohortFolder(args.output, args.format, bool(structures), inputs)
     folder.check(shapes)
 
-    result = correspond_shapes(shapes, args.points, landmarks, check, progress.part(0.3, 0.97))
+    result = correspond_shapes(shapes, args.points, marks.landmarks, check, progress.part(0.3, 0.97))
     _refuse_if_strict(args, result.left_out)
     checkpoints.outlive_refusal = True  # a full disk must not cost the registration
     strangers = folder.write(result, progress.part(0.97, 1.0))
@@ -93,7 +95,7 @@ def _correspond(args: argparse.Namespace, checkpoints: "Checkpoints", progress: 
         say(f"resumed an interrupted run, with {counted(len(checkpoints.reused), 'step')} already done")
     findings = result.full_check.findings
     corrections = [each for each in findings if each.issue.kind in ("rescaled", "mirrored", "largest piece")]
-    for line in (*loaded.notes, *result.check.notes, *corrections, *result.left_out):
+    for line in (*loaded.notes, *marks.notes, *result.check.notes, *corrections, *result.left_out):
         say(str(line))
     if logged := [each for each in findings if not (each.issue.bars or each.issue.is_doubt or each in corrections)]:
         say(f"{QUALITY_TABLE} logs {counted(len(logged), 'routine note')}")

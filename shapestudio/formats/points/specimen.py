@@ -5,25 +5,44 @@ from dataclasses import dataclass
 import numpy as np
 
 from shapestudio.core.arrays import Array
-
-MILLIMETRES = {"mm": 1.0, "cm": 10.0, "m": 1000.0, "um": 0.001, "µm": 0.001}
+from shapestudio.formats.frames import ras_to_lps
 
 
 @dataclass(frozen=True, eq=False)
 class Specimen:
-    """``points`` (M, 3) in LPS, NaN where one is missing. Only files of several specimens give each a ``name``."""
+    """One set of points in a file.
 
-    points: Array
+    Attributes
+    ----------
+    coordinates : array (M, 2) or (M, 3)
+        The numbers as they are written, in the file's order; NaN where a point is missing.
+    labels : tuple of str
+        The M points' names, or nothing.
+    name : str
+        The specimen's name, in a file that can hold several.
+    scale : float or array
+        Millimetres for each unit of ``coordinates``, with which it broadcasts.
+    frame : {"", "LPS", "RAS"}
+        Empty if the file does not say, and then LPS.
+    notes : tuple of str
+        Sentences on how the file was read.
+    """
+
+    coordinates: Array
     labels: tuple[str, ...] = ()
     name: str = ""
-
-    def __post_init__(self) -> None:
-        """Points in a plane get a z of zero."""
-        points = np.pad(np.asarray(self.points, float), [(0, 0), (0, 3 - np.shape(self.points)[1])])
-        points[~np.isfinite(points).all(axis=1)] = np.nan
-        object.__setattr__(self, "points", points)
+    scale: float | Array = 1.0
+    frame: str = ""
+    notes: tuple[str, ...] = ()
 
     @property
-    def keys(self) -> tuple[str, ...]:
-        """The labels if they tell the points apart, and else nothing."""
-        return self.labels if all(self.labels) and len(set(self.labels)) == len(self.points) else ()
+    def points(self) -> Array:
+        """(M, 3) in LPS millimetres. Points in a plane get a z of zero, and a missing point is NaN throughout."""
+        points = np.zeros((len(self.coordinates), 3))
+        points[:, : self.coordinates.shape[1]] = self.coordinates * self.scale
+        points[~np.isfinite(points).all(axis=1)] = np.nan
+        return ras_to_lps(points) if self.frame == "RAS" else points
+
+    def label(self, row: int) -> str:
+        """A point's name, or else its number from 1."""
+        return (self.labels[row] if self.labels else "") or str(row + 1)

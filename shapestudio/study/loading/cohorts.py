@@ -16,6 +16,7 @@ from shapestudio.formats.shapeworks import SHAPEWORKS_SUFFIX
 from shapestudio.geometry.numbering import cohort_from
 from shapestudio.geometry.topology import volume
 from shapestudio.study.loading.inputs import load_shapes
+from shapestudio.study.loading.point_shapes import check_complete, in_order_of
 from shapestudio.study.loading.shapeworks import load_shapeworks_project
 from shapestudio.study.quality.screening import leaving_out, reason, screened
 from shapestudio.study.shapes import Loaded, Shape, by_structure, identities_of, let_in
@@ -55,6 +56,9 @@ def sources_of(shapes: Iterable[Shape]) -> list[Path]:
 
 def cohort_of(shapes: Sequence[Shape], left_out: Iterable[LeftOut] = ()) -> Cohort:
     """The shapes of one structure, which must already correspond, less the doubtful ones."""
+    labels = next((shape.point_labels for shape in shapes if shape.point_labels), ())
+    shapes = [in_order_of(shape, labels) for shape in shapes]
+    check_complete(shapes)
     for shape in shapes:
         if not np.isfinite(shape.surface.points).all():
             raise FileError(shape.source, "has points that are not finite numbers")
@@ -69,7 +73,7 @@ def cohort_of(shapes: Sequence[Shape], left_out: Iterable[LeftOut] = ()) -> Coho
         cohort,
         identities=tuple(identities_of(shapes).values()),
         left_out=tuple(each for each in left_out if each.structure == cohort.structure),
-        point_labels=shapes[0].point_labels,
+        point_labels=labels,
     )
     accepted = {shape.subject for shape in shapes if shape.decision == "included"}
     doubts = {shape.subject: reason(shape.doubts) for shape in shapes if shape.doubts and shape.subject not in accepted}

@@ -110,11 +110,12 @@ def load_shapes(
     readings = _read(wanted, found, progress)
     if not choices:
         _name_labels(readings)
-    shapes = _one_shape_each(readings) + point_shapes({r.file: r.specimens for r in readings if r.specimens})
+    points = point_shapes({r.file: r.specimens for r in readings if r.specimens}, options.missing_points)
+    shapes = [*_one_shape_each(readings), *points.shapes]
     shapes = [replace(shape, read_options=options) for shape in _in_order(shapes, list(choices))]
-    left_out = _left_out(readings, shapes) + _without_files(files, wanted, choices)
+    left_out = [*_left_out(readings, shapes), *_without_files(files, wanted, choices), *points.left_out]
     colours = {name: colour for reading in readings for name, colour in reading.colours.items() if len(colour) == 3}
-    notes = (*_layout_note(readings, shapes, found), *found.notes)
+    notes = (*_layout_note(readings, shapes, found), *found.notes, *points.notes)
     return with_recorded_quality(Loaded(tuple(shapes), tuple(found.refused), tuple(left_out), colours, notes))
 
 

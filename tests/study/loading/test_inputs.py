@@ -14,7 +14,7 @@ from shapestudio.geometry import topology
 from shapestudio.geometry.pieces import joined
 from shapestudio.study.loading import readings
 from shapestudio.study.loading.inputs import labels_on_offer, load_shapes
-from shapestudio.study.loading.point_shapes import load_landmarks
+from shapestudio.study.loading.landmarks import read_landmarks
 from tests.raw_inputs import ball, grid, in_ellipsoid, save_labels
 
 GRID = grid((30, 14, 14), (2, 2, 2), np.diag([-1, 1, 1]))
@@ -175,10 +175,10 @@ def test_named_points_are_matched_by_name(tmp_path):
     (tmp_path / "s1_marks.json").write_text(json.dumps(marks))
     (tmp_path / "s10.json").write_text(json.dumps(marks[::-1]))
     assert [s.surface.points[:, 0].tolist() for s in load_shapes([tmp_path]).shapes] == [[1, 2], [1, 2]]
-    landmarks, _ = load_landmarks([tmp_path], ["s1", "s10", "s2"])
+    landmarks = read_landmarks([tmp_path], ["s1", "s10", "s2"]).landmarks
     assert {subject: own["base"][0] for subject, own in landmarks.items()} == {"s1": 2, "s10": 2}
     with pytest.raises(ShapeStudioError, match="no landmark file"):
-        load_landmarks([tmp_path], ["other"])
+        read_landmarks([tmp_path], ["other"])
 
 
 def test_real_kidneys(shared_data):
