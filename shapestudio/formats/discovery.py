@@ -98,11 +98,6 @@ def stem_of(path: Path) -> str:
     return as_text(without_suffix(path.name))
 
 
-def find_shape_files(paths: Sequence[Path], suffixes: Collection[str]) -> tuple[bool]:
-    """Superseded by ``holds_files``."""
-    return (holds_files(paths[0], suffixes),)
-
-
 def holds_files(folder: Path, suffixes: Collection[str]) -> bool:
     """Whether a search of ``folder`` would meet a shape with one of these endings."""
     return not all(map(holds_no_shape, _files_below(folder, suffixes, [])))

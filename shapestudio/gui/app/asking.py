@@ -62,14 +62,6 @@ class InterpretationDialog(QDialog):
         return self._interpretations[number] if number >= 0 else None
 
 
-def or_ambiguity(read: Callable[[], T]) -> T | AmbiguityError:
-    """The result of ``read``, or its question: a job passes on other errors only as text."""
-    try:
-        return read()
-    except AmbiguityError as ambiguity:
-        return ambiguity
-
-
 def answered(context: "Context", ambiguity: AmbiguityError, options: ReadOptions) -> ReadOptions | None:
     """Ask the user, and add the answer to ``options``. If they back out, say that nothing was read."""
     if chosen := context.dialogs.interpretation(ambiguity):
@@ -101,10 +93,8 @@ def read_asking(
         Earlier answers, such as a shape's ``read_options`` when its file is read again.
     """
 
-    def arrived(found: T | AmbiguityError) -> None:
-        if not isinstance(found, AmbiguityError):
-            done(found)
-        elif more := answered(context, found, options):
+    def ask(ambiguity: AmbiguityError) -> None:
+        if more := answered(context, ambiguity, options):
             read_asking(context, name, title, read, done, more)
 
-    context.session.work(name, title, lambda progress: or_ambiguity(lambda: read(options, progress)), arrived)
+    context.session.work(name, title, lambda progress: read(options, progress), done, ask)

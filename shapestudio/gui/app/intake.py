@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 from shapestudio.core.ambiguity import BY_EVIDENCE, AmbiguityError, ReadOptions
 from shapestudio.core.progress import Progress
-from shapestudio.gui.app.asking import answered, or_ambiguity
+from shapestudio.core.words import listed
+from shapestudio.gui.app.asking import answered
 from shapestudio.gui.app.document import Document
 from shapestudio.gui.app.jobs import CANCELLED
 from shapestudio.gui.panels.base import Context
@@ -18,6 +19,8 @@ from shapestudio.study.storage.project import is_project
 if TYPE_CHECKING:
     from shapestudio.study.loading.opening import Opened
 
+_SAMPLE = "sample"
+
 
 class Intake:
     """Reads each drop on a worker, asks about whatever has two readings, and adds it to the study."""
@@ -27,6 +30,7 @@ class Intake:
         self._waiting: list[list[Path]] = []
         self._reading: list[Path] | None = None
         document.ending.connect(self._abandon)
+        document.ending.connect(lambda: context.jobs.drop(_SAMPLE))
 
     def open(self, paths: list[Path]) -> None:
         """Open a project, or add the files and folders to the open study."""
@@ -45,10 +49,10 @@ class Intake:
             self._document.begin(study)
             self._context.go_to(panel)
 
-        jobs = self._context.jobs
-        jobs.start(
-            "sample", "Making the sample", lambda _: make(), lambda study: self._document.settle(lambda: begin(study))
-        )
+        def made(study: Study) -> None:
+            self._document.settle(lambda: begin(study))
+
+        self._context.jobs.start(_SAMPLE, "Making the sample", lambda _: make(), made)
 
     def _read_next(self) -> None:
         """Drops are read in turn, so a later one always has the last word."""
@@ -65,21 +69,28 @@ class Intake:
             opened = opening.open_paths(paths, subjects, progress, options)
             return opened, not cohort_status_of(opened.added_to(Study())).obstacles
 
-        def arrived(found: tuple["Opened", bool] | AmbiguityError) -> None:
-            if not isinstance(found, AmbiguityError):
-                self._add(*found)
-            elif (more := answered(self._context, found, options)) and self._reading is paths:
+        def add(found: tuple["Opened", bool]) -> None:
+            self._add(*found)
+            finish()
+
+        def ask(ambiguity: AmbiguityError) -> None:
+            if (more := answered(self._context, ambiguity, options)) and self._reading is paths:
                 self._read(paths, more)
-                return
-            if self._reading is paths:
+            else:
+                finish()
+
+        def finish() -> None:
+            if self._reading is paths:  # unless another study began while a dialog was open
                 self._reading = None
                 self._read_next()
 
-        jobs = self._context.jobs
-        jobs.start(self, "Reading", lambda progress: or_ambiguity(lambda: read(progress)), arrived, self._give_up)
+        self._context.jobs.start(self, "Reading", read, add, self._give_up, ask)
 
     def _add(self, opened: "Opened", corresponded: bool) -> None:
         context, session = self._context, self._context.session
+        lost = opened.replaces(session.study)
+        if lost and not context.dialogs.decide(f"This replaces {listed(lost)}.", "Replace"):
+            return
         context.notify(opened.notices)
         if not opened.empty:
             before = session.structures

@@ -12,7 +12,7 @@ from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.shapes import Cohort
 from shapestudio.core.subject import LeftOut
 from shapestudio.core.words import listed
-from shapestudio.formats.shapeworks import SHAPEWORKS_SUFFIX
+from shapestudio.formats.shapeworks import is_shapeworks_project
 from shapestudio.geometry.numbering import cohort_from
 from shapestudio.geometry.topology import volume
 from shapestudio.study.loading.inputs import load_shapes
@@ -51,6 +51,7 @@ def read_shapes(
 
 
 def sources_of(shapes: Iterable[Shape]) -> list[Path]:
+    """The files that the shapes came from, each once."""
     return list(dict.fromkeys(shape.source for shape in shapes))
 
 
@@ -151,6 +152,7 @@ def load_cohort(
 
 
 def one_cohort(cohorts: Mapping[str, Cohort], structure: str | None) -> Cohort:
+    """The cohort of the named structure, or the only one. The refusal lists the choices."""
     if structure is None and len(cohorts) == 1:
         return next(iter(cohorts.values()))
     if structure is None or structure not in cohorts:
@@ -161,8 +163,8 @@ def one_cohort(cohorts: Mapping[str, Cohort], structure: str | None) -> Cohort:
 
 def _read(paths: Paths, structures: Mapping[str, str] | None, progress: Progress, options: ReadOptions) -> Loaded:
     given = [Path(path) for path in ([paths] if isinstance(paths, str | Path) else paths)]
-    if len(given) == 1 and given[0].suffix.lower() == SHAPEWORKS_SUFFIX:
-        loaded, _ = load_shapeworks_project(given[0], progress)
+    if len(given) == 1 and is_shapeworks_project(given[0]):
+        loaded, _ = load_shapeworks_project(given[0], progress, options)
     else:
         loaded = load_shapes(given, structures, progress, options)
     loaded.require_shapes()

@@ -107,7 +107,7 @@ def load_shapes(
     check_cohort_size(len({file.subject for file in files}))
     choices = {name: LabelChoice.parse(labels) for name, labels in (structures or {}).items()}
     wanted = _wanted(files, choices) if choices else dict.fromkeys(files)
-    readings = _read(wanted, found, progress)
+    readings = _read(wanted, found, progress, options)
     if not choices:
         _name_labels(readings)
     points = point_shapes({r.file: r.specimens for r in readings if r.specimens}, options.missing_points)
@@ -137,7 +137,7 @@ def labels_on_offer(
         In natural order.
     """
     files, found = _find(paths, options, progress)
-    readings = _read({file: {} for file in files if known_suffix(file.path, VOLUME_SUFFIXES)}, found, progress)
+    readings = _read({file: {} for file in files if known_suffix(file.path, VOLUME_SUFFIXES)}, found, progress, options)
     names = _label_names(readings)
     offers: dict[str, Offer] = {}
     for reading in readings:
@@ -159,7 +159,7 @@ def _find(
         """Every subject's ``ct.nii.gz`` is a scan if the first one is."""
         key = str(path) if any(map(str.isdigit, path.name)) else path.name
         if key not in verdicts and known_suffix(path, VOLUME_SUFFIXES):
-            verdicts[key] = _is_scan(read_file(ShapeFile(path, "", ""), {}, progress.quiet()))
+            verdicts[key] = _is_scan(read_file(ShapeFile(path, "", ""), {}, progress.quiet(), options))
         return verdicts.get(key, False)
 
     search = Search((*MESH_SUFFIXES, *VOLUME_SUFFIXES), POINT_SUFFIXES, holds_other_data, is_scan, originals)
@@ -211,9 +211,9 @@ def _wanted(files: Sequence[ShapeFile], choices: Mapping[str, LabelChoice]) -> d
     return wanted
 
 
-def _read(wanted: _Wanted, found: Found, progress: Progress) -> list[Reading]:
+def _read(wanted: _Wanted, found: Found, progress: Progress, options: ReadOptions) -> list[Reading]:
     """The files that could be read. The others are added to the refusals of ``found``, or to its notes."""
-    by_file = {reading.file: reading for reading in _within_memory(_readings(wanted, progress), len(wanted))}
+    by_file = {reading.file: reading for reading in _within_memory(_readings(wanted, progress, options), len(wanted))}
     readings = [by_file[file] for file in wanted]
     scans = {} if all(map(_is_scan, readings)) else _scans_beside_labels(readings)
     found.refused += [r.refusal for r in readings if r.refusal and r.file not in scans]
@@ -239,8 +239,8 @@ def _scans_beside_labels(readings: Sequence[Reading]) -> dict[ShapeFile, str]:
     return scans
 
 
-def _readings(wanted: _Wanted, progress: Progress) -> Generator[Reading, None, None]:
-    """Label maps are tasks. Meshes are quicker read here than sent or kept."""
+def _readings(wanted: _Wanted, progress: Progress, options: ReadOptions) -> Generator[Reading, None, None]:
+    """Label maps are read as tasks, which a cluster may run and a checkpoint keep. Other files are quicker read here."""
     volumes: dict[ShapeFile, str | None] = {file: None for file in wanted if known_suffix(file.path, VOLUME_SUFFIXES)}
     share = len(volumes) / max(len(wanted), 1)
     of_volumes, of_others = progress.part(0, share), progress.part(share, 1)
@@ -248,9 +248,9 @@ def _readings(wanted: _Wanted, progress: Progress) -> Generator[Reading, None, N
         digests = parallel_map(lambda file: content_digest(file.path), volumes, progress.quiet())
         volumes = dict(zip(volumes, digests, strict=True))
     if jobs := [(file, wanted[file], digest) for file, digest in volumes.items()]:
-        yield from spread(read_unchanged, None, jobs, of_volumes, "Reading label maps", _MAX_FILES_AT_ONCE, _is_sound)
+        yield from spread(read_unchanged, options, jobs, of_volumes, "Reading label maps", _MAX_FILES_AT_ONCE, _is_sound)
     for file in of_others.track([file for file in wanted if file not in volumes], "Reading shapes"):
-        yield read_file(file, wanted[file], progress.quiet())
+        yield read_file(file, wanted[file], progress.quiet(), options)
 
 
 def _is_sound(reading: Reading) -> bool:

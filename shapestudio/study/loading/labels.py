@@ -12,13 +12,22 @@ PIECES = ("left", "right", "largest")
 
 @dataclass(frozen=True)
 class LabelChoice:
-    """``labels`` is empty for all that a file holds, and ``piece`` is empty for all of its pieces."""
+    """The part of a label map that makes one structure.
+
+    Attributes
+    ----------
+    labels : str
+        Values or segments' names, joined by ``+``. Empty for all that a file holds.
+    piece : {"", "left", "right", "largest"}
+        Empty for all of the labels' pieces.
+    """
 
     labels: str = ""
     piece: str = ""
 
     @classmethod
     def parse(cls, text: str) -> "LabelChoice":
+        """Read a choice such as ``2+3`` or ``1:left``. Raises ``ShapeStudioError`` if it names nothing."""
         labels, colon, piece = (part.strip() for part in text.rpartition(":"))
         if colon and labels.replace("+", "").isdigit() and piece.lower() not in PIECES:
             raise ShapeStudioError(f"'{text}' names no piece; after the colon comes {listed(PIECES, 'or')}")
@@ -49,13 +58,14 @@ def named_labels(text: str) -> tuple[str, str]:
 
 
 def chosen_structures(pairs: Sequence[tuple[str, str]]) -> dict[str, str]:
-    """A repeated name is refused, or its first labels would be dropped unseen."""
+    """The labels by name. A repeated name is refused, or its first labels would be dropped unseen."""
     if len(dict(pairs)) < len(pairs):
         raise ShapeStudioError("two structures have the same name")
     return dict(pairs)
 
 
 def same_name(first: str, second: str) -> bool:
+    """Whether two names differ at most in letter case and outer spaces."""
     return first.strip().casefold() == second.strip().casefold()
 
 

@@ -4,18 +4,20 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from shapestudio.core.ambiguity import BY_EVIDENCE, ReadOptions
+from shapestudio.core.ambiguity import BY_EVIDENCE, AmbiguityError, ReadOptions
 from shapestudio.core.covariates import Covariates
 from shapestudio.core.errors import FileError, ShapeStudioError
+from shapestudio.core.file_formats import SHAPE_CONTENTS, format_of
 from shapestudio.core.progress import SILENT, Progress
-from shapestudio.formats.discovery import known_suffix
+from shapestudio.formats.name_roles import are_different_anatomy
 from shapestudio.formats.points.files import POINT_SUFFIXES, holds_other_data
-from shapestudio.formats.shapeworks import SHAPEWORKS_SUFFIX
+from shapestudio.formats.shapeworks import is_shapeworks_project
 from shapestudio.formats.tables.covariates import COVARIATE_SUFFIXES, read_covariates
 from shapestudio.models.coupled.model import CoupledModel
 from shapestudio.models.phases.model import PhaseModel
 from shapestudio.models.shape_model import ShapeModel
 from shapestudio.study.loading.inputs import SHAPE_SUFFIXES, load_shapes
+from shapestudio.study.loading.point_shapes import check_complete
 from shapestudio.study.loading.shapeworks import load_shapeworks_project
 from shapestudio.study.shapes import Loaded, Shape
 from shapestudio.study.state import Study
@@ -31,7 +33,19 @@ from shapestudio.study.storage.models import (
 
 @dataclass(frozen=True)
 class Opened:
-    """``loose`` says that the shapes came as single files, whose folder need not name their structure."""
+    """What a drop held.
+
+    Attributes
+    ----------
+    loaded : Loaded
+        The shapes.
+    loose : bool
+        Whether they came as single files, whose folder need not name their structure.
+    models, covariates, coupled, phase_models : mapping
+        By the file that each came from.
+    refused : tuple of FileError
+        Every file that could not be read.
+    """
 
     loaded: Loaded = field(default_factory=Loaded)
     loose: bool = False
@@ -43,27 +57,46 @@ class Opened:
 
     @property
     def empty(self) -> bool:
+        """Whether nothing could be read."""
         return not (self.loaded.shapes or self.models or self.covariates or self.coupled or self.phase_models)
 
     @property
     def notices(self) -> list[str]:
+        """What to tell the user: the refusals, who was left out, and how the files were read."""
         return [*map(str, self.refused), *map(str, self.loaded.left_out), *self.loaded.notes]
 
+    def replaces(self, study: Study) -> list[str]:
+        """A phrase for each thing in ``study`` whose place this drop would take."""
+        arriving = {shape.key for shape in self._joining(study).shapes}
+        lost = [f"{shape.subject} ({shape.structure})" for shape in study.shapes if shape.key in arriving]
+        lost += [path.name for path in self.models if path.name in study.models]
+        lost += [path.name for path in self.phase_models if path.name in study.phase_models]
+        if study.covariates and self.covariates:
+            lost.append("the table of covariates")
+        if study.coupled_file and self.coupled:
+            lost.append("the coupled model")
+        return lost
+
     def added_to(self, study: Study) -> Study:
-        loaded = self.loaded
-        one_each = len(study.structures) == len({shape.structure for shape in loaded.shapes}) == 1
-        if self.loose and one_each and set(study.subjects).isdisjoint(shape.subject for shape in loaded.shapes):
-            loaded = replace(
-                loaded, shapes=tuple(replace(shape, structure=study.structures[0]) for shape in loaded.shapes)
-            )
+        """The study with all of this in it."""
         return replace(
-            study.with_loaded(loaded),
+            study.with_loaded(self._joining(study)),
             models={**study.models, **{path.name: model for path, model in self.models.items()}},
             covariates=[study.covariates, *self.covariates.values()][-1],
             coupled_file=[study.coupled_file, *self.coupled.values()][-1],
             phase_models={**study.phase_models, **{path.name: model for path, model in self.phase_models.items()}},
             other_sources=(*study.other_sources, *self.models, *self.covariates, *self.coupled, *self.phase_models),
         )
+
+    def _joining(self, study: Study) -> Loaded:
+        """Loose files of new subjects join a study's only structure, unless their folder names another organ."""
+        shapes, structures = self.loaded.shapes, {shape.structure for shape in self.loaded.shapes}
+        if not (self.loose and len(study.structures) == len(structures) == 1):
+            return self.loaded
+        are_new = set(study.subjects).isdisjoint(shape.subject for shape in shapes)
+        if not are_new or are_different_anatomy({*study.structures, *structures}):
+            return self.loaded
+        return replace(self.loaded, shapes=tuple(replace(shape, structure=study.structures[0]) for shape in shapes))
 
 
 def open_paths(
@@ -72,58 +105,92 @@ def open_paths(
     progress: Progress = SILENT,
     options: ReadOptions = BY_EVIDENCE,
 ) -> Opened:
-    """Reads all that can be read; each file that cannot is in ``refused``. A table must name some of the subjects."""
+    """Read all that can be read of a drop.
+
+    Parameters
+    ----------
+    paths : sequence of Path
+        Shapes, folders of them, ShapeWorks projects, models and tables of covariates, in any mixture.
+    subjects : collection of str
+        Those of the open study. A table must name some of them, or of the drop's own.
+    progress : Progress
+    options : ReadOptions
+
+    Returns
+    -------
+    Opened
+
+    Raises
+    ------
+    AmbiguityError
+        If something can be read in several ways, or a specimen lacks a landmark.
+    """
     models, covariates, coupled, phased, refused = {}, {}, {}, {}, []
-    projects = [path for path in paths if path.suffix.lower() == SHAPEWORKS_SUFFIX]
-    others = [path for path in paths if _is_any_model(path) or _is_table(path)]
+    projects = list(filter(is_shapeworks_project, paths))
+    others = [path for path in paths if path not in projects and (_is_any_model(path) or _is_table(path))]
     shape_paths = [path for path in paths if path not in (*projects, *others)]
     loaded = load_shapes(shape_paths, progress=progress, options=options) if shape_paths else Loaded()
+    check_complete(loaded.shapes)
     for path in (*projects, *others):
         try:
             if path in projects:
-                more, table = load_shapeworks_project(path, progress)
-                loaded = replace(loaded, shapes=loaded.shapes + more.shapes, refused=loaded.refused + more.refused)
-                covariates.update({path: table} if table else {})
-            elif path.suffix.lower() == COUPLED_SUFFIX:
+                more, table = load_shapeworks_project(path, progress, options)
+                loaded = _together(loaded, more)
+                if table:
+                    covariates[path] = table
+            elif format_of(path, "coupled model"):
                 coupled[path] = load_coupled_model(path)
-            elif path.suffix.lower() == PHASE_MODEL_SUFFIX:
+            elif format_of(path, "phase model"):
                 phased[path] = load_phase_model(path)
             elif is_model_file(path):
                 models[path] = open_model(path)
             else:
-                covariates[path] = _table_about(path, [*subjects, *(shape.subject for shape in loaded.shapes)])
+                everyone = dict.fromkeys([*subjects, *(shape.subject for shape in loaded.shapes)])
+                covariates[path] = _table_about(path, everyone, options)
         except FileError as error:
             refused.append(error)
     loose = not (projects or any(path.is_dir() for path in shape_paths))
     return Opened(loaded, loose, models, covariates, coupled, phased, (*refused, *loaded.refused))
 
 
-def _is_any_model(path: Path) -> bool:
-    return is_model_file(path) or path.suffix.lower() in (COUPLED_SUFFIX, PHASE_MODEL_SUFFIX)
-
-
-def _is_table(path: Path) -> bool:
-    """A CSV may also hold a point set."""
-    return bool(known_suffix(path, COVARIATE_SUFFIXES)) and (
-        not known_suffix(path, POINT_SUFFIXES) or holds_other_data(path)
-    )
-
-
-def _table_about(path: Path, subjects: Collection[str]) -> Covariates:
-    table = read_covariates(path, subjects)
-    if not subjects:
-        raise FileError(path, "is a table of covariates; open the shapes first, or drop both together")
-    try:
-        table.join(dict.fromkeys(subjects))
-    except ShapeStudioError as error:
-        raise FileError(path, str(error).removeprefix(table.source).strip()) from None
-    return table
-
-
 def holds_only_shapes(paths: Sequence[Path]) -> bool:
-    return all(known_suffix(path, SHAPE_SUFFIXES) and not path.is_dir() and not _is_table(path) for path in paths)
+    """Whether each path is a file of a mesh, a label map or a point set."""
+    return all(format_of(path, *SHAPE_CONTENTS) and not path.is_dir() and not _is_table(path) for path in paths)
 
 
 def with_test_shapes(study: Study, shapes: Sequence[Shape]) -> Study:
-    test_shapes = {(shape.subject, shape.structure): shape for shape in (*study.test_shapes, *shapes)}
+    """The study with these among the shapes that no model is trained on, in place of any namesakes."""
+    test_shapes = {shape.key: shape for shape in (*study.test_shapes, *shapes)}
     return replace(study, test_shapes=tuple(test_shapes.values()))
+
+
+def _together(first: Loaded, second: Loaded) -> Loaded:
+    return Loaded(
+        first.shapes + second.shapes,
+        first.refused + second.refused,
+        first.left_out + second.left_out,
+        {**first.colours, **second.colours},
+        first.notes + second.notes,
+    )
+
+
+def _is_any_model(path: Path) -> bool:
+    return is_model_file(path) or format_of(path, "coupled model", "phase model") is not None
+
+
+def _is_table(path: Path) -> bool:
+    """A CSV file or a workbook may hold points instead."""
+    return format_of(path, "table") is not None and (not format_of(path, "points") or holds_other_data(path))
+
+
+def _table_about(path: Path, subjects: Collection[str], options: ReadOptions) -> Covariates:
+    table = read_covariates(path, subjects, options)
+    if not subjects:
+        raise FileError(path, "is a table of covariates; open the shapes first, or drop both together")
+    try:
+        table.join(subjects)
+    except AmbiguityError:
+        raise
+    except ShapeStudioError as error:
+        raise FileError(path, str(error).removeprefix(table.source).strip()) from None
+    return table
