@@ -46,7 +46,10 @@ def test_an_unclear_layout_is_asked_about_with_a_preview_and_the_answer_is_kept(
     assert "Not opened" in user.notices
     previews = answer(user, 0)
     user.drop(tmp_path / "in")
-    assert [rows[0] for rows in previews[:2]] == [("anna/Leber.ply", "anna", "Leber"), ("anna/Leber.ply", "Leber", "anna")]
+    assert [rows[0] for rows in previews[:2]] == [
+        ("anna/Leber.ply", "anna", "Leber"),
+        ("anna/Leber.ply", "Leber", "anna"),
+    ]
     assert user.session.study.subjects == ["anna", "bert"]
     assert {shape.read_options.layout for shape in user.session.study.shapes} == {"subject/structure"}
 

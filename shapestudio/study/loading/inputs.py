@@ -240,7 +240,7 @@ def _scans_beside_labels(readings: Sequence[Reading]) -> dict[ShapeFile, str]:
 
 
 def _readings(wanted: _Wanted, progress: Progress, options: ReadOptions) -> Generator[Reading, None, None]:
-    """Label maps are read as tasks, which a cluster may run and a checkpoint keep. Other files are quicker read here."""
+    """Label maps are tasks, which a cluster may run and a checkpoint keep. Other files are quicker read here."""
     volumes: dict[ShapeFile, str | None] = {file: None for file in wanted if known_suffix(file.path, VOLUME_SUFFIXES)}
     share = len(volumes) / max(len(wanted), 1)
     of_volumes, of_others = progress.part(0, share), progress.part(share, 1)
@@ -248,7 +248,9 @@ def _readings(wanted: _Wanted, progress: Progress, options: ReadOptions) -> Gene
         digests = parallel_map(lambda file: content_digest(file.path), volumes, progress.quiet())
         volumes = dict(zip(volumes, digests, strict=True))
     if jobs := [(file, wanted[file], digest) for file, digest in volumes.items()]:
-        yield from spread(read_unchanged, options, jobs, of_volumes, "Reading label maps", _MAX_FILES_AT_ONCE, _is_sound)
+        yield from spread(
+            read_unchanged, options, jobs, of_volumes, "Reading label maps", _MAX_FILES_AT_ONCE, _is_sound
+        )
     for file in of_others.track([file for file in wanted if file not in volumes], "Reading shapes"):
         yield read_file(file, wanted[file], progress.quiet(), options)
 

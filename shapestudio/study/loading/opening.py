@@ -10,20 +10,18 @@ from shapestudio.core.errors import FileError, ShapeStudioError
 from shapestudio.core.file_formats import SHAPE_CONTENTS, format_of
 from shapestudio.core.progress import SILENT, Progress
 from shapestudio.formats.name_roles import are_different_anatomy
-from shapestudio.formats.points.files import POINT_SUFFIXES, holds_other_data
+from shapestudio.formats.points.files import holds_other_data
 from shapestudio.formats.shapeworks import is_shapeworks_project
-from shapestudio.formats.tables.covariates import COVARIATE_SUFFIXES, read_covariates
+from shapestudio.formats.tables.covariates import read_covariates
 from shapestudio.models.coupled.model import CoupledModel
 from shapestudio.models.phases.model import PhaseModel
 from shapestudio.models.shape_model import ShapeModel
-from shapestudio.study.loading.inputs import SHAPE_SUFFIXES, load_shapes
+from shapestudio.study.loading.inputs import load_shapes
 from shapestudio.study.loading.point_shapes import check_complete
 from shapestudio.study.loading.shapeworks import load_shapeworks_project
 from shapestudio.study.shapes import Loaded, Shape
 from shapestudio.study.state import Study
 from shapestudio.study.storage.models import (
-    COUPLED_SUFFIX,
-    PHASE_MODEL_SUFFIX,
     is_model_file,
     load_coupled_model,
     load_phase_model,

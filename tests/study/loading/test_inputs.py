@@ -105,7 +105,7 @@ def test_left_and_right_are_the_patients_and_the_file_is_read_once(tmp_path, mon
     save_labels(tmp_path / "three.nii.gz", GRID, LEFT | RIGHT | in_ellipsoid(GRID, 5))
     write_mesh(tmp_path / "mesh.stl", joined([ball(5, (-16, 0, 0)), ball(4, (16, 0, 0))]))
     read = []
-    monkeypatch.setattr(readings, "read_label_map", lambda path, _: read.append(path) or volumes.read_label_map(path))
+    monkeypatch.setattr(readings, "read_label_map", lambda path, *_: read.append(path) or volumes.read_label_map(path))
     loaded = load_shapes([tmp_path], {"l": "1:left", "r": "1:RIGHT"})
     assert names(loaded) == [("mesh", "l"), ("two", "l"), ("mesh", "r"), ("two", "r")]
     assert sides(loaded) == [16, 16, -16, -16]
