@@ -11,6 +11,7 @@ import numpy as np
 
 from shapestudio.core.arrays import Array, lengths
 from shapestudio.core.errors import ShapeStudioError
+from shapestudio.formats.readable import CUT_SHORT
 from shapestudio.formats.volumes.voxels import Segment, StoredVoxels, checked_shape, in_slabs
 
 # A slice may lie this share of the slice spacing off its place in the grid, since positions are stored rounded.
@@ -19,6 +20,7 @@ MAX_SLICE_DRIFT = 0.1
 SAME_PLANE = 1e-3
 _MAX_FRAMES = 100_000
 _PREAMBLE_BYTES = 128
+_UNDEFINED_LENGTH = 0xFFFF_FFFF
 # Files without the preamble start with a tag of group 2 or 8.
 _FIRST_TAGS = (b"\x02\x00\x00\x00", b"\x08\x00\x00\x00", b"\x08\x00\x05\x00", b"\x08\x00\x08\x00", b"\x08\x00\x16\x00")
 _AXIAL = (1, 0, 0, 0, 1, 0)
@@ -96,6 +98,10 @@ def read_dataset(path: Path, **arguments: Any) -> Any:
         raise ShapeStudioError("is not a DICOM file")
     with path.open("rb") as file:
         dataset = pydicom.dcmread(file, force=True, **arguments)
+    # pydicom hands back what there is of an element that is cut short.
+    stored = (each for each in dataset.elements() if each.is_raw and each.length != _UNDEFINED_LENGTH)
+    if any(len(each.value or b"") < each.length for each in stored):
+        raise ShapeStudioError(f"{CUT_SHORT}: {path.name} ends within its data")
     dataset.filename = str(path)
     if "TransferSyntaxUID" not in dataset.file_meta:
         dataset.file_meta.TransferSyntaxUID = pydicom.uid.ImplicitVRLittleEndian

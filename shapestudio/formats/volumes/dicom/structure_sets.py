@@ -54,10 +54,6 @@ def stored_structure_set(dataset: Any) -> StoredVoxels:
 
 def _regions(dataset: Any) -> Iterator[tuple[Segment, list[Array]]]:
     """Each region with its closed contours (n, 3)."""
-    if "RTROIObservationsSequence" not in dataset and len(dataset.ROIContourSequence) < len(
-        dataset.StructureSetROISequence
-    ):
-        raise ShapeStudioError("is cut short: it has fewer regions than it names")
     names = {each.ROINumber: str(each.get("ROIName") or "").strip() for each in dataset.StructureSetROISequence}
     for value, region in enumerate(dataset.ROIContourSequence, 1):
         contours = {}
@@ -72,8 +68,8 @@ def _regions(dataset: Any) -> Iterator[tuple[Segment, list[Array]]]:
 def _points(item: Any) -> Array:
     """Parsed from the stored text: pydicom makes an object of each number, which is ten times as slow."""
     points = np.array(item.get_item("ContourData").value.rstrip(b"\0 ").split(b"\\"), float).reshape(-1, 3)
-    if len(points) < int(item.get("NumberOfContourPoints") or 0) or not np.isfinite(points).all():
-        raise ShapeStudioError("is cut short or damaged: a contour lacks some of its points")
+    if not np.isfinite(points).all():
+        raise ShapeStudioError("has a contour with points that are not finite numbers")
     return points
 
 
