@@ -11,7 +11,7 @@ import numpy as np
 
 from shapestudio.core.arrays import Array
 from shapestudio.core.errors import FileError, ShapeStudioError
-from shapestudio.formats.atomic import atomic_file
+from shapestudio.formats.atomic import atomic_file, recover
 from shapestudio.formats.readable import check_readable
 
 T = TypeVar("T")
@@ -71,6 +71,8 @@ def read_archive(path: str | Path, kind: str, newest_version: int, build: Callab
         If the file is damaged, of another kind or too new.
     """
     path = Path(path)
+    if not path.exists():
+        recover(path.parent)
     check_readable(path, MAX_ARCHIVE_BYTES)
     try:
         with zipfile.ZipFile(path) as archive:

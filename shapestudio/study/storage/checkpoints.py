@@ -71,6 +71,8 @@ class Checkpoints:
 
     def load(self, key: str) -> Any:
         """None if the task is not finished, or its file is damaged."""
+        if not (self.folder / key).is_file():
+            return None
         with suppress(FileError):
             value = read_archive(self.folder / key, _KIND, _VERSION, lambda record, _: self._records.value(record[key]))
             self.reused.append(key)

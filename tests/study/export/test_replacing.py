@@ -6,13 +6,14 @@ from dataclasses import replace
 import pytest
 
 from shapestudio.analysis.evaluation.reconstruction import evaluate
+from shapestudio.formats.atomic import all_or_nothing
 from shapestudio.formats.points.files import write_particles
 from shapestudio.study.export.cohort_folder import CohortFolder
 from shapestudio.study.export.results import write_evaluations, write_subject_meshes
 from shapestudio.study.loading.cohorts import read_shapes
 from shapestudio.study.sample_studies import study_of
 from shapestudio.study.steps.correspondence import correspond_shapes
-from shapestudio.study.storage.project import save_project
+from shapestudio.study.storage.project import load_project, save_project
 from tests.file_faults import FULL_DISK, fail_each_operation, recovered, states_after_a_kill, tree, without_drafts
 from tests.raw_inputs import chiral
 
@@ -73,3 +74,17 @@ def test_a_subjects_new_result_replaces_only_its_own(livers, tmp_path):
     write_subject_meshes(tmp_path, dict.fromkeys("ab", livers.surface(livers.subjects[0])))
     write_subject_meshes(tmp_path, dict.fromkeys("bc", livers.surface(livers.subjects[1])), "obj")
     assert sorted(path.name for path in tmp_path.glob("[!.]*")) == ["a.ply", "b.obj", "c.obj"]
+
+
+def test_a_project_that_was_moved_aside_by_a_killed_run_still_opens(livers, tmp_path):
+    out, study = tmp_path / "out", study_of({"liver": livers})
+
+    @all_or_nothing()
+    def save(points):
+        for name in ("a.ssp", "b.ssp"):
+            save_project(out / name, replace(study, points=points))
+
+    save(100)
+    states = states_after_a_kill(out, lambda: save(200), tmp_path / "kills")
+    halfway = next(state for state in states if not (state / "a.ssp").exists())
+    assert load_project(halfway / "a.ssp").points == 100
