@@ -21,8 +21,6 @@ UNWANTED_MODULES = (
     "pyvista.ext",
     "pyvista.trame",
     "setuptools",
-    "sqlite3",
-    "tensorly.tenalg.tests",
     "tkinter",
     "vtk",
     "vtkmodules.all",
@@ -31,7 +29,7 @@ UNWANTED_MODULES = (
 # Linux: the system libraries that Python needs or a desktop may lack. The rest, the C++ runtime above all, must be the
 # user's own, because the graphics driver is loaded into the same process.
 CARRIED_LIBRARIES = [
-    *(f"lib{name}.so*" for name in ("bz2", "crypto", "ffi", "lzma", "mpdec", "ssl", "uuid")),
+    *(f"lib{name}.so*" for name in ("bz2", "crypto", "ffi", "lzma", "mpdec", "sqlite3", "ssl", "uuid")),
     *(f"libxcb-{name}.so*" for name in ("cursor", "icccm", "image", "keysyms", "render-util", "util")),
 ]
 
@@ -51,6 +49,8 @@ def vtk_modules() -> list[str]:
 
 
 def wanted_module(name: str) -> bool:
+    if "tests" in name.split("."):
+        return False
     return not any(f"{name}.".startswith(f"{unwanted}.") for unwanted in UNWANTED_MODULES)
 
 

@@ -19,6 +19,8 @@ from shapestudio.samples.organs import synthetic_organs
 from shapestudio.study.export.results import write_meshes
 
 _PATIENCE_SECONDS = 300
+# Imported only inside functions, so that importing every module of the package does not try them.
+_LATE_LIBRARIES = ("formulaic", "highdicom", "psutil", "pydicom", "tifffile", "trimesh")
 
 
 def self_test(folder: Path) -> int:
@@ -34,6 +36,8 @@ def self_test(folder: Path) -> int:
         raise SystemExit("the manual is missing")
     for module in pkgutil.walk_packages(shapestudio.__path__, "shapestudio."):
         importlib.import_module(module.name)
+    for library in _LATE_LIBRARIES:
+        importlib.import_module(library)
     for name in dir(shapestudio):
         getattr(shapestudio, name)
     print("The self-test passed.", flush=True)

@@ -19,7 +19,8 @@ by_name = [
     *collect_submodules("shapestudio"),
     "shapestudio_manual",
     "shapestudio_resources",
-    # tensorly loads its backend and its tensor algebra from strings.
+    # filelock and tensorly load their parts from strings too.
+    *collect_submodules("filelock"),
     "tensorly.backend.numpy_backend",
     *collect_submodules("tensorly.tenalg", contents.wanted_module),
     *collect_submodules("pyvista", contents.wanted_module, on_error="ignore"),
@@ -34,6 +35,7 @@ analysis = Analysis(
         *collect_data_files("shapestudio"),
         *collect_data_files("shapestudio_manual"),
         *collect_data_files("shapestudio_resources"),
+        *collect_data_files("highdicom"),
         *copy_metadata("shapestudio", recursive=True),
     ],
     excludes=list(contents.UNWANTED_MODULES),

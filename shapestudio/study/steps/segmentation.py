@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from shapestudio.core.errors import FileError, ShapeStudioError
+from shapestudio.core.file_formats import DICOM
 from shapestudio.core.file_names import file_names
 from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.shapes import Surface
@@ -14,7 +15,8 @@ from shapestudio.fitting.inversion import Prediction
 from shapestudio.formats.atomic import refuse_to_replace, write_bytes
 from shapestudio.formats.discovery import known_suffix
 from shapestudio.formats.exports import exporting
-from shapestudio.formats.volumes.files import write_mask
+from shapestudio.formats.volumes.dicom.segmentations import write_dicom_segmentation
+from shapestudio.formats.volumes.files import volume_format, write_mask
 from shapestudio.formats.volumes.label_maps import LabelMap
 from shapestudio.formats.volumes.nifti import nifti_bytes
 from shapestudio.geometry.topology import is_closed, volume
@@ -22,7 +24,7 @@ from shapestudio.geometry.voxelise import dice, voxelise
 from shapestudio.study.loading.labels import LabelChoice
 from shapestudio.study.steps.prediction import write_prediction
 
-_SUFFIX = ".nii.gz"
+_SUFFIX, _SEG_SUFFIX = ".nii.gz", ".dcm"
 
 
 def label_volume(surfaces: Mapping[str, Surface], image: Volume) -> Volume:
@@ -96,16 +98,41 @@ def write_segmentation(
 
 
 def write_label_map(
-    path: str | Path, surfaces: Mapping[str, Surface], image: Volume, inputs: Iterable[Path] = ()
+    path: str | Path,
+    surfaces: Mapping[str, Surface],
+    image: Volume,
+    inputs: Iterable[Path] = (),
+    source: Path | None = None,
 ) -> None:
-    """``label_volume`` as one ``.nii.gz`` that overlays the scan."""
-    check_label_map_path(path, inputs)
+    """Write all closed structures as one file that overlays the scan.
+
+    Parameters
+    ----------
+    path : str or Path
+        Ends in ``.nii.gz`` for a `label_volume`, or in ``.dcm`` for a DICOM SEG, whose segments may overlap.
+    surfaces : mapping of str to Surface
+        By structure, in LPS millimetres.
+    image : Volume
+        The scan.
+    inputs : iterable of Path, optional
+        Files that must not be replaced.
+    source : Path, optional
+        The DICOM folder or file that ``image`` was read from. A DICOM SEG needs it.
+    """
+    check_label_map_path(path, inputs, source)
     with exporting(Path(path).parent):
-        write_bytes(path, nifti_bytes(label_volume(surfaces, image)))
+        if source and known_suffix(Path(path), [_SEG_SUFFIX]):
+            masks = {name: voxelise(surface, image) for name, surface in surfaces.items() if is_closed(surface.faces)}
+            write_dicom_segmentation(path, masks, image, source)
+        else:
+            write_bytes(path, nifti_bytes(label_volume(surfaces, image)))
 
 
-def check_label_map_path(path: str | Path, inputs: Iterable[Path]) -> None:
+def check_label_map_path(path: str | Path, inputs: Iterable[Path], source: Path | None = None) -> None:
     """Refuse, before the segmentation, a path that `write_label_map` would refuse after it."""
-    if not known_suffix(Path(path), [_SUFFIX]):
-        raise FileError(path, f"must end in {_SUFFIX}")
+    suffix = known_suffix(Path(path), [_SUFFIX, _SEG_SUFFIX])
+    if not suffix:
+        raise FileError(path, f"must end in {_SUFFIX}, or in {_SEG_SUFFIX} for a DICOM SEG")
+    if suffix == _SEG_SUFFIX and not (source and volume_format(source) is DICOM):
+        raise FileError(path, f"a DICOM SEG needs a scan that was read from DICOM; end the name in {_SUFFIX}")
     refuse_to_replace(inputs, [path])
