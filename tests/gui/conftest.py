@@ -4,7 +4,7 @@ import threading
 from types import SimpleNamespace
 
 import pytest
-from PySide6.QtCore import QMimeData, QPoint, QPointF, QSettings, Qt, QTimer, QUrl
+from PySide6.QtCore import QEvent, QMimeData, QPoint, QPointF, QSettings, Qt, QTimer, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDragMoveEvent, QDropEvent
 from PySide6.QtWidgets import QApplication
 
@@ -12,6 +12,7 @@ from shapestudio.gui.app import jobs
 from shapestudio.study.sample_studies import study_of
 
 WAIT_MILLISECONDS = 120_000
+MAX_LAYOUT_DEPTH = 10
 
 
 class Answers:
@@ -53,6 +54,8 @@ class User:
         for _ in range(2):
             self.qtbot.wait(20)
             self.wait_until(lambda: self.window.jobs.idle and not self._settling())
+        for _ in range(MAX_LAYOUT_DEPTH):  # each layout that changes asks the one around it to follow
+            QApplication.sendPostedEvents(None, QEvent.Type.LayoutRequest)
 
     def wait_until(self, condition):
         self.qtbot.waitUntil(condition, timeout=WAIT_MILLISECONDS)

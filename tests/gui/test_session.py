@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from shapestudio.core.ambiguity import AmbiguityError, Interpretation
+from shapestudio.core.errors import ShapeStudioError
 from shapestudio.study.results.kind import ResultKind
 
 
@@ -81,6 +82,21 @@ def test_a_result_that_arrives_late_is_out_of_date_until_the_edit_is_undone(user
     session.undo()
     user.wait()
     assert session.result(kind, "liver").current == 10
+
+
+def test_a_failure_comes_as_a_notice_only_if_its_step_was_left(user, gate):
+    def refuse(*_):
+        gate.wait()
+        raise ShapeStudioError("too few subjects")
+
+    kind = ResultKind("refused", "Testing", lambda _: (), refuse)
+    user.session.compute(kind, "left")
+    user.window.go_to("Data")
+    user.session.compute(replace(kind, activity="Watching"), "watched")
+    gate.set()
+    user.wait()
+    assert user.notices == "Testing failed: too few subjects."
+    assert user.session.result(kind, "watched").warning == "too few subjects."
 
 
 def test_nothing_that_was_under_way_reaches_a_new_study(user, gate):

@@ -19,6 +19,8 @@ _OVERLAY_COLOUR, _OVERLAY_OPACITY = "#dfe6f2", 0.3
 _ROOM_FOR_MOVES, _SCALE_TOP = 0.35, 0.8
 # The scale of errors ends at this quantile, so that a few points do not leave all others dark.
 _ERROR_QUANTILE = 0.98
+# Nor does it end below this share of the shape's size, or an exact reconstruction would show its rounding errors.
+_ROUNDING = 1e-6
 
 
 def round_up(value: float) -> float:
@@ -79,8 +81,10 @@ class ModelScenes:
 
 def error_scale(reconstructions: Iterable[Reconstruction]) -> ColourScale:
     """One scale, in millimetres, for the errors of all these reconstructions."""
-    errors = np.concatenate([reconstruction.errors for reconstruction in reconstructions])
-    return ColourScale("Error (mm)", 0.0, round_up(float(np.quantile(errors, _ERROR_QUANTILE))))
+    found = list(reconstructions)
+    errors = np.concatenate([each.errors for each in found])
+    rounding = _ROUNDING * np.ptp(found[0].original.points, axis=0).max()
+    return ColourScale("Error (mm)", 0.0, round_up(float(max(np.quantile(errors, _ERROR_QUANTILE), rounding))))
 
 
 def reconstruction_scene(

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from PySide6.QtCore import QObject, QSize
+from PySide6.QtCore import QObject
 from PySide6.QtGui import QAction, QKeySequence
 from PySide6.QtWidgets import QLabel, QMenu, QSizePolicy, QToolBar, QWidget
 
@@ -37,7 +37,6 @@ class Navigation(QObject):
         self.next_step.triggered.connect(self._open_next)
 
         self.step_bar = QToolBar("Steps", movable=False, objectName="steps")
-        self.step_bar.setIconSize(QSize(1, 1))  # the tabs have no icons, and room for them would make the bar taller
         self.step_bar.toggleViewAction().setVisible(False)
         self._tabs: dict[str, QAction] = {}
         for title, action in self.steps.items():

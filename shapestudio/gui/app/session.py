@@ -13,7 +13,7 @@ from shapestudio.core.covariates import Joined
 from shapestudio.core.progress import Progress
 from shapestudio.core.shapes import Cohort
 from shapestudio.figures.colours import structure_colour
-from shapestudio.gui.app.jobs import Ask, Jobs
+from shapestudio.gui.app.jobs import CANCELLED, Ask, Jobs
 from shapestudio.gui.widgets.controls import sentence
 from shapestudio.models.shape_model import ShapeModel
 from shapestudio.study.history import History
@@ -91,6 +91,7 @@ class Session(QObject):
         # The slots of this study's jobs: those that compute a value, with its inputs, and those that end in an edit.
         self._computing: dict[Hashable, object] = {}
         self._editing: dict[Hashable, _Derivation | None] = {}
+        self._unwatched: set[Hashable] = set()
         self._slow_edits: list[tuple[str, Callable[[Study, Progress], Study]]] = []
 
     @property
@@ -319,6 +320,10 @@ class Session(QObject):
         """For a name given to ``need``, or a result's key; empty if it has not failed."""
         return self.failures.get(slot, "")
 
+    def look_away(self) -> None:
+        """The user leaves a step, so the failure of a job that is now running must come as a notice."""
+        self._unwatched = {slot for slot in self._computing if self._jobs.title(slot)}
+
     def retry(self) -> None:
         """Let what failed or was cancelled be computed again."""
         self._failures.clear()
@@ -344,6 +349,8 @@ class Session(QObject):
 
         def failed(message: str) -> None:
             self._failures[slot] = _Outcome(inputs, message)
+            if slot in self._unwatched and message != CANCELLED:
+                self._jobs.report(f"{title} failed: {message}")
             self.changed.emit()
 
         def ask(error: AmbiguityError) -> None:
@@ -352,6 +359,7 @@ class Session(QObject):
                 ambiguous(error)
 
         self._failures.pop(slot, None)
+        self._unwatched.discard(slot)
         self._computing[slot] = inputs
         self._jobs.start(slot, title, work, done, failed, ask)
 

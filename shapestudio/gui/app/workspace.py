@@ -85,6 +85,7 @@ class Workspace(QSplitter):
         """Close the open step, and clear what it put outside its panel."""
         if self.panel:
             self.panel.leave()
+            self._context.session.look_away()
             self._context.jobs.drop("film")
             self._context.viewport.grip = None
             self._context.viewport.probed.emit("")

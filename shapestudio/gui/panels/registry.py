@@ -36,7 +36,6 @@ STEPS = {
     "Complete": Step("Apply", "Estimate the whole shape from a fragment"),
     "Segment": Step("Apply", "Fit a coupled model to a scan"),
 }
-MODULES = STEPS
 
 
 def steps_of(group: str) -> list[str]:
