@@ -49,7 +49,7 @@ def tour(user: Driver, subjects: int, subdivisions: int) -> None:
     panel, viewport = user.window.workspace.panel, user.window.viewport
     slider = user.frames_per_second(lambda frame: panel.modes.sliders[0].bar.setValue(frame + 1), 100)
     panel.drag.click()
-    viewport.grip.seized(point := viewport.scene_renderer.scene.cells[0].layers[0].surface.points[0])
+    viewport.grip.grabbed(point := viewport.scene_renderer.scene.cells[0].layers[0].surface.points[0])
     drag = user.frames_per_second(lambda frame: viewport.grip.moved(point + np.array([0, 0, 0.1 * frame])), 60)
     for title in ("Data", "Reconstruct"):
         user.longest_stall = 0.0

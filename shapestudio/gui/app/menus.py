@@ -140,7 +140,8 @@ class Menus:
         )
 
     def _add_toolbars(self) -> None:
-        bar = QToolBar("Groups", movable=False, iconSize=QSize(_ICON_PIXELS, _ICON_PIXELS), objectName="groups")
+        bar = QToolBar("Groups", movable=False, iconSize=QSize(_ICON_PIXELS, _ICON_PIXELS))
+        bar.setObjectName("groups")
         bar.toggleViewAction().setVisible(False)
         bar.addActions([self.open_folder, self.save, self.undo, self.redo])
         bar.addSeparator()

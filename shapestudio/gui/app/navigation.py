@@ -5,10 +5,10 @@ from functools import partial
 
 from PySide6.QtCore import QObject
 from PySide6.QtGui import QAction, QKeySequence
-from PySide6.QtWidgets import QLabel, QMenu, QSizePolicy, QToolBar, QWidget
+from PySide6.QtWidgets import QMenu, QSizePolicy, QToolBar, QWidget
 
 from shapestudio.gui.panels.registry import GROUPS, STEPS, steps_of
-from shapestudio.gui.widgets.controls import text_button
+from shapestudio.gui.widgets.controls import styled_label, text_button
 from shapestudio.gui.widgets.theme import icon
 
 
@@ -36,13 +36,14 @@ class Navigation(QObject):
         self.next_step = QAction("&Next step of the group", self, shortcut=QKeySequence("Ctrl+PgDown"))
         self.next_step.triggered.connect(self._open_next)
 
-        self.step_bar = QToolBar("Steps", movable=False, objectName="steps")
+        self.step_bar = QToolBar("Steps", movable=False)
+        self.step_bar.setObjectName("steps")
         self.step_bar.toggleViewAction().setVisible(False)
         self._tabs: dict[str, QAction] = {}
         for title, action in self.steps.items():
             action.setToolTip(STEPS[title].purpose)
             self._tabs[title] = self.step_bar.addWidget(_tab(action))
-        self._purpose = QLabel(objectName="note")
+        self._purpose = styled_label("", "note")
         self._purpose.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
         self.step_bar.addWidget(self._purpose)
 
@@ -50,7 +51,7 @@ class Navigation(QObject):
         """Add the groups, as a path from left to right."""
         for number, action in enumerate(self.groups.values()):
             if number:
-                bar.addWidget(QLabel("›", objectName="note"))  # noqa: RUF001
+                bar.addWidget(styled_label("›", "note"))  # noqa: RUF001
             bar.addWidget(_tab(action))
 
     def fill_menu(self, menu: QMenu) -> None:

@@ -6,7 +6,7 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel, QPushButton, QScrollArea, QVBoxLayout, QWidget
 
-from shapestudio.gui.widgets.controls import Action, Text, button, column, row
+from shapestudio.gui.widgets.controls import Action, Text, button, column, row, styled_label
 from shapestudio.gui.widgets.theme import icon
 
 _INVITATION = "Drop a folder of meshes or segmentations here"
@@ -45,21 +45,22 @@ class StartScreen(QScrollArea):
     """A place to drop files, above the samples and the recent projects."""
 
     def __init__(self, logo: QIcon, open_folder: Action, open_files: Action, open_phases: Action) -> None:
-        super().__init__(widgetResizable=True, frameShape=QFrame.Shape.NoFrame)
+        super().__init__(widgetResizable=True)
+        self.setFrameShape(QFrame.Shape.NoFrame)
         self.samples, self.recent = CardList("Or try a synthetic sample"), CardList("Recent")
         mark = QLabel(pixmap=logo.pixmap(60, 60))
         mark.setFixedWidth(72)
-        heading = row(mark, column(_label("ShapeStudio", "title"), Text("Statistical shape models of organs")))
+        heading = row(mark, column(styled_label("ShapeStudio", "title"), Text("Statistical shape models of organs")))
 
         zone = QFrame()
         zone.setObjectName("dropzone")
         inside = QVBoxLayout(zone)
         inside.setContentsMargins(30, 26, 30, 26)
         inside.addWidget(QLabel(pixmap=icon("tray-arrow-down").pixmap(44, 44)), alignment=_CENTRE)
-        self._invitation = _label(_INVITATION, "invitation")
+        self._invitation = styled_label(_INVITATION, "invitation")
         inside.addWidget(self._invitation, alignment=_CENTRE)
         inside.addWidget(
-            _label("PLY, STL, OBJ, VTK, VTP, VTU, NIfTI, NRRD, MetaImage, point sets", "note"), alignment=_CENTRE
+            styled_label("PLY, STL, OBJ, VTK, VTP, VTU, NIfTI, NRRD, MetaImage, point sets", "note"), alignment=_CENTRE
         )
         inside.addSpacing(8)
         buttons = row(
@@ -76,16 +77,11 @@ class StartScreen(QScrollArea):
         lists = row(self.samples, self.recent)
         for widget in (heading, zone, lists):
             rows.addWidget(widget)
-        backdrop = QWidget(objectName="start")
+        backdrop = QWidget()
+        backdrop.setObjectName("start")
         QHBoxLayout(backdrop).addWidget(page, alignment=_CENTRE)
         self.setWidget(backdrop)
 
     def show_busy(self, busy: bool) -> None:
         """Say whether something is being opened."""
         self._invitation.setText("Opening…" if busy else _INVITATION)
-
-
-def _label(text: str, style: str) -> QLabel:
-    label = QLabel(text)
-    label.setObjectName(style)
-    return label

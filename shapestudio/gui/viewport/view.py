@@ -25,7 +25,7 @@ _OBLIQUE_AZIMUTH, _OBLIQUE_ELEVATION = 48, 22
 class Grip:
     """Makes a left drag on a shape move a point instead of the camera. Both get a position in the shape's frame."""
 
-    seized: Callable[[Array], object]
+    grabbed: Callable[[Array], object]
     moved: Callable[[Array], object]
 
 
@@ -51,7 +51,7 @@ class Viewport(QtInteractor):
         self._appearance = appearance
         self._annotations = Annotations(self, self.scene_renderer, appearance)
         self._pressed_at = self._pointer = QPointF()
-        self._seized: Array | None = None
+        self._grabbed: Array | None = None
         self._probe_timer = QTimer(self, singleShot=True, interval=_PROBE_MILLISECONDS)
         self._probe_timer.timeout.connect(self._probe)
         self.frameSwapped.connect(self._fill, Qt.ConnectionType.QueuedConnection)
@@ -127,15 +127,15 @@ class Viewport(QtInteractor):
         self._pressed_at = event.position()
         plain_left = event.button() == Qt.MouseButton.LeftButton and not event.modifiers()
         if self.grip and plain_left and (hit := self._pick(event.position())):
-            self._seized = hit[1]
-            self.grip.seized(hit[1])
+            self._grabbed = hit[1]
+            self.grip.grabbed(hit[1])
         else:
             super().mousePressEvent(event)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        if self.grip and self._seized is not None:
+        if self.grip and self._grabbed is not None:
             step = (event.position() - self._pressed_at) / (self.height() * self.scene_renderer.view_per_mm())
-            self.grip.moved(self._seized + np.array([step.x(), -step.y()]) @ self.scene_renderer.axes()[:2])
+            self.grip.moved(self._grabbed + np.array([step.x(), -step.y()]) @ self.scene_renderer.axes()[:2])
         elif event.buttons():
             super().mouseMoveEvent(event)
         else:
@@ -143,8 +143,8 @@ class Viewport(QtInteractor):
             self._probe_timer.start()
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
-        if self._seized is not None:
-            self._seized = None
+        if self._grabbed is not None:
+            self._grabbed = None
             return
         super().mouseReleaseEvent(event)
         still = (event.position() - self._pressed_at).manhattanLength() <= _CLICK_PIXELS

@@ -266,6 +266,13 @@ def button(text: str, pressed: Action, primary: bool = False) -> QPushButton:
     return made
 
 
+def styled_label(text: str, style: str) -> QLabel:
+    """One line of the program's own text, in a style of the style sheet."""
+    label = QLabel(text)
+    label.setObjectName(style)
+    return label
+
+
 def text_button(text: str) -> QToolButton:
     """Flat, with its text beside any icon."""
     made = QToolButton(autoRaise=True, toolButtonStyle=Qt.ToolButtonStyle.ToolButtonTextBesideIcon)

@@ -36,7 +36,7 @@ def with_new_scan(study: Study, scan: Scan) -> Study:
 
 
 def segment_scan(
-    task: Task[bool], progress: Progress, show_step: Callable[[Mapping[str, Surface]], object] | None = None
+    task: Task[bool], progress: Progress, show_step: Callable[[Mapping[str, Surface]], None] | None = None
 ) -> Prediction:
     """Fit the model to the scan. ``show_step`` is given the surfaces as they improve."""
     model, scan = _model(task), task.study.scan

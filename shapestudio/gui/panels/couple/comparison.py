@@ -46,7 +46,8 @@ class CoupledComparison(CollapsibleSection):
             tabs.addTab(page, title)
         # Beside the charts, because in the panel its length would move the sliders.
         self.verdict.setAlignment(Qt.AlignmentFlag.AlignTop)
-        side = QScrollArea(widgetResizable=True, frameShape=QScrollArea.Shape.NoFrame)
+        side = QScrollArea(widgetResizable=True)
+        side.setFrameShape(QScrollArea.Shape.NoFrame)
         side.setWidget(self.verdict)
         side.setFixedWidth(_VERDICT_WIDTH)
         self.pages = row(tabs, side)

@@ -1,21 +1,23 @@
 """The mean shape and its modes."""
 
+from collections.abc import Callable
 from functools import partial
 from itertools import count
 
 import numpy as np
 
-from shapestudio.core.arrays import Array
+from shapestudio.core.arrays import Array, lengths
 from shapestudio.core.words import counted
 from shapestudio.figures.canvas import Chart
 from shapestudio.figures.charts.model import score_chart, scree_chart
 from shapestudio.figures.charts.statistics import coloured_score_chart
 from shapestudio.figures.scenes.model import ModelScenes, marker_layers, overlay
 from shapestudio.figures.scenes.scene import Scene
+from shapestudio.fitting.completion.dragging import drag
 from shapestudio.gui.panels.base import Context, Panel
 from shapestudio.gui.panels.mode_sliders import ModeSliders, swing
-from shapestudio.gui.panels.model.dragging import Dragging
 from shapestudio.gui.panels.settings_form import SettingsForm
+from shapestudio.gui.viewport.view import Grip
 from shapestudio.gui.widgets.controls import Action, CollapsibleSection, Dropdown, Text, Tick, button, row
 from shapestudio.models.shape_model import ShapeModel
 from shapestudio.study.export.results import mode_shapes, write_scores
@@ -23,6 +25,27 @@ from shapestudio.study.storage.models import MODEL_KINDS, write_model
 
 _DISPLAYS = {"plain": "Plain surface", "colour": "Displacement as colour", "arrows": "Displacement as arrows"}
 _ANIMATION_FRAMES = 48
+
+
+class Dragging:
+    """The most likely shape follows dragged points, which stay where they were let go so that several add up."""
+
+    def __init__(self, model: ShapeModel, start: Array, moved: Callable[[Array], object]) -> None:
+        self.held: dict[int, Array] = {}
+        self.grip = Grip(self._grab, self._move)
+        self._model, self._start, self._moved = model, np.array(start), moved
+        self._points = model.shape_at(start).points
+        self._index, self._offset = 0, np.zeros(3)
+
+    def _grab(self, position: Array) -> None:
+        self._index = int(lengths(self._points - position).argmin())
+        self._offset = self._points[self._index] - position
+
+    def _move(self, position: Array) -> None:
+        self.held[self._index] = position + self._offset
+        found = drag(self._model, self.held, self._start)
+        self._points = found.surface.points
+        self._moved(found.deviations)
 
 
 class ModelPanel(Panel):
