@@ -35,7 +35,9 @@ from .fitting.completion.complete import complete as complete
 from .fitting.completion.complete import complete_from_landmarks as complete_from_landmarks
 from .fitting.completion.dragging import drag as drag
 from .fitting.image.segment import segment as segment
+from .fitting.shape_check import check_shape as check_shape
 from .fitting.surface.predict import predict as predict
+from .formats.atomic import all_or_nothing as all_or_nothing
 from .formats.meshes.files import read_mesh as read_mesh
 from .formats.meshes.files import write_mesh as write_mesh
 from .formats.shapeworks import read_shapeworks_project as read_shapeworks_project
