@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from shapestudio.core.shapes import Surface
 from shapestudio.core.volume import Volume
@@ -24,6 +25,7 @@ class Scan:
     """``seed`` lies in the observed structure and ``toward`` in the first hidden one; each is empty until placed.
 
     ``labels`` says which of the ``reference``'s labels make each structure, where the user has said so.
+    ``source`` is the file or folder that it was read from, which a DICOM SEG export refers to.
     """
 
     name: str
@@ -33,3 +35,4 @@ class Scan:
     reference: LabelMap | None = None
     labels: Mapping[str, str] = field(default_factory=dict)
     truth: Mapping[str, Surface] = field(default_factory=dict)
+    source: Path | None = None

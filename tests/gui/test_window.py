@@ -38,6 +38,20 @@ def begin(user, study):
     user.wait()
 
 
+def write_series(folder, series, depth):
+    folder.mkdir(exist_ok=True)
+    writer = sitk.ImageFileWriter()
+    writer.KeepOriginalImageUIDOn()
+    for index, grey in enumerate(np.random.default_rng(series).integers(0, 999, (depth, 1, 8, 8), np.int16)):
+        image = sitk.GetImageFromArray(grey)
+        image.SetMetaData("0008|0060", "CT")
+        image.SetMetaData("0020|000e", f"1.2.3.{series}")
+        image.SetMetaData("0020|0011", str(series))
+        image.SetMetaData("0020|0032", f"0\\0\\{index}")
+        writer.SetFileName(str(folder / f"{series}_{index}.dcm"))
+        writer.Execute(image)
+
+
 def heights(user):
     """Of the open panel's buttons and drop-downs, in the window."""
     controls = [each for each in user.panel.findChildren(QWidget) if isinstance(each, QAbstractButton | QComboBox)]
@@ -172,6 +186,17 @@ def test_the_segment_step_holds_still_asks_before_replacing_and_leaves_nothing_b
     assert user.window.status.probe.text()
     user.go("Model")
     assert not user.window.status.probe.text()
+
+
+def test_a_folder_with_two_series_is_asked_about_and_the_scan_remembers_its_source(user, hearts, tmp_path):
+    for series, depth in ((1, 4), (2, 6)):
+        write_series(tmp_path / "dicom", series, depth)
+    begin(user, hearts)
+    user.go("Segment")
+    user.window.dialogs.interpretation = lambda ambiguity: ambiguity.interpretations[-1]
+    user.drop(tmp_path / "dicom")
+    scan = user.session.study.scan
+    assert (scan.source, scan.image.values.shape[2] in (4, 6)) == (tmp_path / "dicom", True)
 
 
 def test_help_opens_every_page_of_the_manual_and_its_headings(user):

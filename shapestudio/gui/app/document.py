@@ -9,13 +9,14 @@ from typing import cast
 
 from PySide6.QtCore import QObject, QSettings, Signal
 
+from shapestudio.core.file_formats import dialog_kinds
 from shapestudio.core.file_names import file_name
 from shapestudio.gui.app.autosave import Autosave
 from shapestudio.gui.app.dialogs import Dialogs
 from shapestudio.gui.app.jobs import Jobs
 from shapestudio.gui.app.session import Session
 from shapestudio.study.state import Study
-from shapestudio.study.storage.project import PROJECT_SUFFIX, load_project, save_project
+from shapestudio.study.storage.project import load_project, save_project
 
 _MAX_RECENT = 6
 # An unsaved study is named after this many of its structures.
@@ -130,7 +131,7 @@ class Document(QObject):
 
     def save_as(self, then: Then = lambda: None) -> None:
         """Like ``save``, under a name that the user is asked for."""
-        if path := self._dialogs.new_file("Save project", file_name(self.name), {PROJECT_SUFFIX[1:]: "Project"}):
+        if path := self._dialogs.new_file("Save project", file_name(self.name), dialog_kinds("project")):
             self._write(path, then)
 
     def _write(self, path: Path, then: Then) -> None:

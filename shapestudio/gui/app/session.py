@@ -167,8 +167,10 @@ class Session(QObject):
 
     def joined(self) -> Joined | None:
         """The subjects' covariates, once a table that names some of them has been matched."""
-        table, subjects = self.study.covariates, self.study.subjects
-        return self.need(COVARIATES, (table, subjects), "", lambda _: table.join(subjects)) if table else None
+        study, table = self.study, self.study.covariates
+        return (
+            self.need(COVARIATES, (table, study.shapes), "", lambda _: table.join(study.identities)) if table else None
+        )
 
     @property
     def cohort(self) -> Cohort | None:

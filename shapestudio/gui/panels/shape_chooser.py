@@ -31,6 +31,7 @@ class ShapeChooser(QWidget):
 
     @property
     def value(self) -> str | Shape | None:
+        """The choice; None if nothing is on offer."""
         return self.choice.value
 
     @property

@@ -48,9 +48,13 @@ class Task(Generic[Options]):
 
     @property
     def table_fingerprint(self) -> str:
-        """Stands for the study's covariates among a result's inputs."""
-        columns = self.study.covariates.columns if self.study.covariates else ()
-        return fingerprint(*(np.array([column.name, *column.texts]) for column in columns))
+        """Stands for the study's covariates, and how the user said to read them, among a result's inputs."""
+        if (table := self.study.covariates) is None:
+            return fingerprint()
+        answers = {"subject_column": table.subject_column, "missing": table.missing, "date_order": table.date_order}
+        # Only those that were given count, so that results from before there were any stay current.
+        given = [np.array([name, repr(answer)]) for name, answer in answers.items() if answer]
+        return fingerprint(*(np.array([column.name, *column.texts]) for column in table.columns), *given)
 
     @property
     def single_structures(self) -> CohortStatus:

@@ -4,6 +4,7 @@ from shapestudio.core.errors import ShapeStudioError
 from shapestudio.study.editing import included_correspondence
 from shapestudio.study.quality.table import quality_table
 from shapestudio.study.results.evaluation import EVALUATION, MODEL_QUALITY
+from shapestudio.study.results.registry import result_kinds
 from shapestudio.study.results.statistics import ANSWER
 from shapestudio.study.state import Study
 from shapestudio.study.status import cohort_status_of
@@ -40,4 +41,5 @@ def report_of(study: Study, title: str = "Shape study") -> Report:
         model_qualities={each.task.scope: each.value for each in MODEL_QUALITY.current(study, cohort_status)},
         associations={each.association.question: each.association for each in answers},
         classifications={each.association.question: each.classification for each in answers if each.classification},
+        results=[result for kind in result_kinds() for result in kind.current(study, cohort_status)],
     )

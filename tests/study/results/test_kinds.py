@@ -6,7 +6,7 @@ from pkgutil import resolve_name
 import numpy as np
 import pytest
 
-from shapestudio import load_project, save_project
+from shapestudio import load_project, report_of, save_project
 from shapestudio.core.progress import SILENT
 from shapestudio.figures.report.blocks import Chapter, Section
 from shapestudio.figures.report.results import with_result_chapters
@@ -56,6 +56,8 @@ def test_results_of_version_1_are_current_until_what_they_read_changes(tmp_path)
     save_project(tmp_path / "again.ssp", study)
     assert current_tags(load_project(tmp_path / "again.ssp")) == everything
     assert current_tags(replace(study, covariates=None)) == everything - {"answer"}
+    reread = replace(study.covariates, missing=("age=61",))
+    assert current_tags(replace(study, covariates=reread)) == everything - {"answer"}
     assert current_tags(study.including(study.subjects[:1], False)) == set()
 
 
@@ -93,6 +95,7 @@ def test_two_classes_cannot_share_a_tag(monkeypatch):
 
 def test_a_kind_adds_its_chapter_before_the_methods():
     study = load_project(VERSION_1)
+    assert COUPLED_EVALUATION in {result.kind for result in report_of(study).results}
     own = [Chapter(title, [Section(title, [])]) for title in ("Cohort", "Methods")]
     chapters = with_result_chapters(own, COUPLED_EVALUATION.current(study, cohort_status_of(study)), SILENT)
     assert [chapter.title for chapter in chapters] == ["Cohort", "Coupled models", "Methods"]

@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from shapestudio.core.file_formats import dialog_kinds
 from shapestudio.core.shapes import Cohort
 from shapestudio.figures.scenes.coupled import structure_layers
 from shapestudio.figures.scenes.scene import Cell, Scene
@@ -17,7 +18,7 @@ from shapestudio.gui.widgets.controls import Action, CollapsibleSection, Dropdow
 from shapestudio.models.coupled.model import CoupledModel
 from shapestudio.study.loading.opening import holds_only_shapes
 from shapestudio.study.steps.prediction import PICTURE_SUFFIXES
-from shapestudio.study.storage.models import COUPLED_SUFFIX, save_coupled_model
+from shapestudio.study.storage.models import save_coupled_model
 
 _VIEWS = {"modes": "The modes", "prediction": "The new subject", "case": "A case of the comparison"}
 # The view is this much wider than the mean, so that a mode does not push the shapes out of it.
@@ -80,7 +81,7 @@ class CouplePanel(Panel):
         model, export = self._model, self.exporter
         if model is None:
             return {}
-        shapes, kinds = model.shapes_at(self.modes.deviations), {COUPLED_SUFFIX[1:]: "Coupled model"}
+        shapes, kinds = model.shapes_at(self.modes.deviations), dialog_kinds("coupled model")
         return {
             "Coupled model…": partial(
                 export.file, "Save the model", model.method_name, kinds, lambda path, _: save_coupled_model(path, model)

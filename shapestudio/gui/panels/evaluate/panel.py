@@ -97,7 +97,7 @@ class EvaluatePanel(Panel):
         self._max_components.set(comparison.most_components)
         joined = session.joined()
         columns = [comparison.pair_by, *(column.name for column in (joined.columns if joined else ()))]
-        unasked = BY_NAME if repeated_people(self.session.study.subjects) else "Each subject is one"
+        unasked = BY_NAME if repeated_people(session.study.identities) else "Each subject is one"
         self.pair_by.offer({"": unasked} | {name: name for name in columns if name})
         self.pair_by.select(comparison.pair_by)
         self._form.form.setRowVisible(self.pair_by, self.pair_by.count() > 1)
@@ -206,8 +206,11 @@ class EvaluatePanel(Panel):
         """Without a comparison that covers the chosen subject, it is reconstructed with the study's own settings."""
         cohort, subject = self.session.cohort, self._subject
         if cohort and subject and subject in cohort.subjects:
-            person = cohort.people[cohort.subjects.index(subject)]
-            held_out = [each.id for each in cohort.identities if each.person == person]
+            joined, pair_by = self.session.joined(), self.session.study.comparison.pair_by
+            people = dict(zip(cohort.subjects, cohort.people, strict=True))
+            if joined and pair_by in (column.name for column in joined.columns):
+                people |= {name: person for name, person in joined.people(pair_by).items() if person}
+            held_out = [name for name in cohort.subjects if people[name] == people[subject]]
             self._show_case(subject, held_out, self.session.study.settings)
         else:
             self.show_mean()

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QTabWidget
 from shapestudio.analysis.evaluation.model_quality import ModelQuality
 from shapestudio.analysis.evaluation.outliers import Outliers, find_outliers
 from shapestudio.analysis.evaluation.reconstruction import Evaluation
+from shapestudio.core.progress import Progress
 from shapestudio.figures.charts.errors import ErrorPoint
 from shapestudio.figures.charts.quality import outlier_chart, quality_chart
 from shapestudio.gui.panels.base import Panel
@@ -46,10 +47,13 @@ class QualityPages(QTabWidget):
         if self.currentWidget() is self.quality and evaluation:
             self._quality = session.ensure(MODEL_QUALITY, session.structure)
         if self.currentWidget() is self.outliers and cohort:
-            alignment = study.settings.alignment
-            self._outliers = session.need(
-                "outliers", (cohort, alignment), "Outliers", partial(find_outliers, cohort, alignment)
-            )
+            alignment, table, pair_by = study.settings.alignment, study.covariates, study.comparison.pair_by
+
+            def work(progress: Progress) -> Outliers:
+                people = table.join(cohort.identities).people(pair_by) if table and pair_by else None
+                return find_outliers(cohort, alignment, progress, people)
+
+            self._outliers = session.need("outliers", (cohort, alignment, pair_by, pair_by and table), "Outliers", work)
         if self._quality:
             self.quality.show_chart(self._quality, partial(quality_chart, self._quality))
         else:

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from shapestudio.analysis.evaluation.verdict import verdict
+from shapestudio.core.file_formats import dialog_kinds
 from shapestudio.core.shapes import Cohort
 from shapestudio.core.words import counted
 from shapestudio.figures.charts.errors import error_chart
@@ -33,7 +34,7 @@ from shapestudio.models.phases.model import PhaseModel, fit_phases
 from shapestudio.models.registry import METHODS
 from shapestudio.study.export.results import mean_frames, write_evaluations
 from shapestudio.study.results.evaluation import PHASE_EVALUATION
-from shapestudio.study.storage.models import PHASE_MODEL_SUFFIX, save_phase_model
+from shapestudio.study.storage.models import save_phase_model
 
 _MODEL = "phase model"
 _NO_SUBJECTS = "A model file does not hold its subjects"
@@ -124,7 +125,7 @@ class PhasesPanel(Panel):
         model, export = self._model, self.exporter
         if not model:
             return {}
-        kinds, inputs = {PHASE_MODEL_SUFFIX[1:]: "Model over time"}, self.session.study.sources
+        kinds, inputs = dialog_kinds("phase model"), self.session.study.sources
         actions: dict[str, Action] = {
             "Model…": partial(
                 export.file, "Save model", model.joined.structure, kinds, lambda path, _: save_phase_model(path, model)

@@ -8,11 +8,15 @@ from typing import Any
 
 import numpy as np
 
+from shapestudio.core.ambiguity import ReadOptions
 from shapestudio.core.arrays import Array
+from shapestudio.core.file_formats import DICOM
 from shapestudio.core.progress import Progress
 from shapestudio.core.shapes import Cohort, Surface
 from shapestudio.figures.scenes.coupled import side_by_side
 from shapestudio.fitting.inversion import Prediction
+from shapestudio.formats.volumes.files import volume_format
+from shapestudio.gui.app.asking import read_asking
 from shapestudio.gui.panels.base import Context, Panel
 from shapestudio.gui.panels.coupling_form import CouplingForm
 from shapestudio.gui.viewport.slice_view import Slices, SliceView
@@ -125,13 +129,16 @@ class SegmentPanel(Panel):
         found, scan, export, inputs = self._found, self.session.study.scan, self.exporter, self.session.study.sources
         if not (found and scan):
             return {}
+        kinds = {"nii.gz": "NIfTI"}
+        if scan.source and (scan.source.is_dir() or volume_format(scan.source) is DICOM):
+            kinds["dcm"] = "DICOM SEG"
         return {
             "Label map…": partial(
                 export.file,
                 "Export the label map",
                 "labels",
-                {"nii.gz": "NIfTI"},
-                lambda path, _: write_label_map(path, found.surfaces, scan.image),
+                kinds,
+                lambda path, _: write_label_map(path, found.surfaces, scan.image, inputs, scan.source),
             ),
             "Meshes and masks…": partial(
                 export.mesh_folder,
@@ -210,9 +217,9 @@ class SegmentPanel(Panel):
         """A label map becomes the open scan's reference, and any other image a new scan."""
         session, scan = self.session, self.session.study.scan
 
-        def read(progress: Progress) -> Scan:
-            labelled = with_reference(scan, path, must_be_labels, progress) if scan else None
-            return labelled or open_scan(path, progress)
+        def read(options: ReadOptions, progress: Progress) -> Scan:
+            labelled = with_reference(scan, path, must_be_labels, progress, options) if scan else None
+            return labelled or replace(open_scan(path, progress, options), source=path)
 
         def done(opened: Scan) -> None:
             present = session.study.scan
@@ -228,7 +235,7 @@ class SegmentPanel(Panel):
                 return
             session.edit(f"opening {path.name}", replace(study, other_sources=(*study.other_sources, path)))
 
-        session.work(("scan", path), f"Reading {path.name}", read, done)
+        read_asking(self.context, f"scan {path}", f"Reading {path.name}", read, done)
 
     def _may_replace(self, scan: Scan | None) -> bool:
         """Ask before a scan's segmentation is given up."""
