@@ -33,8 +33,9 @@ from shapestudio.formats.name_roles import Role, are_different_anatomy, is_gener
 _SEPARATOR = r"[-_. ]+"
 _DICOM_UID = re.compile(r"[._-]?\d+(\.\d+){4,}")
 _UNNAMED = "shape"
-# Roles this far apart settle a layout. Closer ones need the counts to agree, as subjects outnumber structures.
+# Roles this far apart settle a layout. Closer ones need the likelier subjects to be several times as many.
 _CLEAR_MARGIN = 2
+_CLEAR_RATIO = 3
 _PREVIEW_FILES = 20
 
 
@@ -167,9 +168,9 @@ def _by_evidence(names: _Names) -> list[ShapeFile] | None:
         is_one_subject = are_different_anatomy(folders) or folder_role < 0 < file_role
         return names.read_as(STRUCTURE_FOLDERS if is_one_subject else SUBJECT_FOLDERS)
     margin = folder_role - file_role
-    if margin >= _CLEAR_MARGIN or (margin > 0 and len(folders) >= len(short)):
+    if margin >= _CLEAR_MARGIN or (margin > 0 and len(folders) >= _CLEAR_RATIO * len(short)):
         return names.read_as(SUBJECT_FOLDERS)
-    if margin <= -_CLEAR_MARGIN or (margin < 0 and len(folders) <= len(short)):
+    if margin <= -_CLEAR_MARGIN or (margin < 0 and len(short) >= _CLEAR_RATIO * len(folders)):
         return names.read_as(STRUCTURE_FOLDERS)
     return None
 

@@ -23,7 +23,10 @@ _SUBJECT_WORDS = """
     case patient pat pt p subject subj sub s id specimen participant volunteer individual animal mouse rat donor
 """
 # With a number, these count the parts of one subject.
-_PART_WORDS = "label segment seg structure part region roi class frame phase visit session ses time timepoint tooth"
+_PART_WORDS = """
+    label segment seg structure part region roi class frame phase visit session ses time timepoint level tooth rib
+    vertebra vertebrae disc lobe lesion metacarpal metatarsal phalanx digit
+"""
 _ANATOMY, _VARIANTS, _SUBJECTS, _PARTS = (
     frozenset(words.split()) for words in (_ANATOMY_WORDS, _VARIANT_WORDS, _SUBJECT_WORDS, _PART_WORDS)
 )
@@ -111,4 +114,5 @@ def _role(words: list[str], shared: Collection[str]) -> Role:
         return Role.SUBJECT
     if max(map(len, numbers)) >= _SERIAL_DIGITS:
         return Role.SERIAL
-    return Role.NUMBERED if _PARTS.isdisjoint(words) else Role.NUMBERED_PART
+    is_level = len(words) > 2 and words[-2] in ("c", "t", "l")  # a vertebra in another language, as in Wirbel_L1
+    return Role.NUMBERED_PART if is_level or not _PARTS.isdisjoint(words) else Role.NUMBERED

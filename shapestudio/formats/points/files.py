@@ -1,16 +1,15 @@
 """Read point sets and landmarks in any supported format."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 from shapestudio.core.ambiguity import BY_EVIDENCE, POINT_FRAMES, AmbiguityError, ReadOptions
 from shapestudio.core.arrays import Array
 from shapestudio.core.errors import FileError, ShapeStudioError
-from shapestudio.core.file_formats import suffixes_of
+from shapestudio.core.file_formats import format_of, suffixes_of
 from shapestudio.formats.atomic import write_bytes
 from shapestudio.formats.discovery import known_suffix
-from shapestudio.formats.points import lists, slicer, tables, tps
+from shapestudio.formats.points import lists, slicer, tables
 from shapestudio.formats.points.specimen import Specimen
 from shapestudio.formats.points.stand_ins import without_stand_ins
 
@@ -69,19 +68,6 @@ def write_particles(path: str | Path, points: Array) -> None:
 
 
 def _read(path: Path, options: ReadOptions) -> list[Specimen]:
-    if not (suffix := known_suffix(path, _READERS)):
+    if not (file_format := format_of(path, "points")):
         raise FileError(path, "is not a format of points that ShapeStudio knows")
-    return _READERS[suffix](path, options)
-
-
-_READERS: dict[str, Callable[[Path, ReadOptions], list[Specimen]]] = {
-    ".particles": lists.read_particles,
-    ".pts": lists.read_pts,
-    ".txt": lists.read_morphologika,
-    ".json": slicer.read_json,
-    ".fcsv": slicer.read_fcsv,
-    ".tps": tps.read_tps,
-    ".csv": tables.read_point_table,
-    ".tsv": tables.read_point_table,
-    ".xlsx": tables.read_point_workbook,
-}
+    return file_format.function("reader")(path, options)

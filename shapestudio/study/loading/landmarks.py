@@ -27,6 +27,7 @@ _NEAR_SURFACE = 0.15  # as far as the centre of a joint lies from its bone
 _REMOTE = 1.0
 # The other frame must bring the points this many times nearer, which chance does not.
 _CLEARLY_NEARER = 4
+_MIN_TOUCHING = 2
 _FOLDERS_TRIED = 2  # as in case1/landmarks/F.fcsv
 
 
@@ -125,23 +126,24 @@ def landmarks_on_surfaces(landmarks: Landmarks, shapes: Sequence[Shape]) -> tupl
             checked[subject] = own
             continue
         points = np.array(list(placed.values()), float)
-        gaps = _gaps(points, surfaces[subject])
-        if np.median(gaps) > _ON_SURFACE:
-            other_gaps = _gaps(ras_to_lps(points), surfaces[subject])
-            if _CLEARLY_NEARER * np.median(other_gaps) < np.median(gaps) and np.median(other_gaps) < _NEAR_SURFACE:
-                points, gaps = ras_to_lps(points), other_gaps
-                turned.append(subject)
-        if np.median(gaps) > _NEAR_SURFACE:
+        is_turned, usable = _frame_and_usable(points, surfaces[subject])
+        if not usable.any():
             astray.append(subject)
             continue
-        checked[subject] = {name: point for name, point, gap in zip(placed, points, gaps, strict=True) if gap < _REMOTE}
-        strays += [f"{name} of {subject}" for name in placed if name not in checked[subject]]
+        if is_turned:
+            points = ras_to_lps(points)
+            turned.append(subject)
+        checked[subject] = {name: point for name, point, use in zip(placed, points, usable, strict=True) if use}
+        if remote := [str(name) for name in placed if name not in checked[subject]]:
+            strays.append(f"{subject} ({listed(remote, most=2)})")
     sentences = {
         "The landmarks of {} lie on the surface only when turned between RAS and LPS, and were turned.": turned,
         "The landmarks of {} miss the surface in both LPS and RAS, and are not used.": astray,
-        "Landmarks far from the surface are not used: {}.": strays,
     }
-    return checked, [text.format(listed(names, most=len(names))) for text, names in sentences.items() if names]
+    notes = [text.format(listed(names, most=len(names))) for text, names in sentences.items() if names]
+    if strays:
+        notes.append(f"Landmarks far from the surface are not used in {listed(strays, most=3)}.")
+    return checked, notes
 
 
 def _owners(sets: Sequence[Shape], subjects: Collection[str]) -> dict[Shape, str]:
@@ -174,12 +176,29 @@ def _point_names(shape: Shape) -> list[str]:
     return [str(row + 1) for row in range(len(shape.surface.points))]
 
 
+def _frame_and_usable(points: Array, shapes: Sequence[Shape]) -> tuple[bool, Array]:
+    """Whether a subject's points are in the other frame, and which of them (K,) can guide its registration."""
+    gaps = _gaps(points, shapes)
+    if np.median(gaps) <= _ON_SURFACE:
+        return False, gaps < _REMOTE
+    turned = _gaps(ras_to_lps(points), shapes)
+    if _CLEARLY_NEARER * np.median(turned) < np.median(gaps) and np.median(turned) < _NEAR_SURFACE:
+        return True, turned < _REMOTE
+    if np.median(gaps) <= _NEAR_SURFACE:
+        return False, gaps < _REMOTE
+    # Most may lie on bones that were not loaded. Those that touch the surface in just one frame then show which it is.
+    for is_turned, own, other in ((False, gaps, turned), (True, turned, gaps)):
+        if (own <= _ON_SURFACE).sum() >= _MIN_TOUCHING and not (other <= _ON_SURFACE).any():
+            return is_turned, own <= _NEAR_SURFACE
+    return False, np.zeros(len(points), bool)
+
+
 def _gaps(points: Array, shapes: Sequence[Shape]) -> Array:
     """Each point's distance (K,) from the nearest of a subject's surfaces, as a share of their extent."""
     vertices = np.concatenate([shape.surface.points for shape in shapes])
     extent = float(lengths(np.nanmax(vertices, axis=0) - np.nanmin(vertices, axis=0)))
     gaps = np.array([min(shape.distance_to(point) for shape in shapes) for point in points]) / extent
-    if _ON_SURFACE < np.median(gaps) < _REMOTE:  # the vertices of a coarse mesh are far apart
+    if np.median(gaps) > _ON_SURFACE and gaps.min() < _REMOTE:  # the vertices of a coarse mesh are far apart
         from shapestudio.geometry.closest import distances_to
         from shapestudio.geometry.mesh import finite_part
 

@@ -113,3 +113,13 @@ def test_landmarks_in_the_other_frame_are_turned_and_those_in_neither_are_not_us
     assert list(checked) == ["right", "turned"]
     assert all(np.array_equal(list(own.values()), true) for own in checked.values())
     assert ["turned" in notes[0], "astray" in notes[1], len(notes)] == [True, True, 2]
+
+
+@pytest.mark.parametrize("frame", [np.asarray, ras_to_lps])
+def test_of_landmarks_that_mostly_lie_on_other_bones_the_near_ones_are_used(tmp_path, frame):
+    surface = ball(20, (80, -60, 20))
+    true = np.vstack([surface.points[:2], surface.points[2:7] + 90])
+    shapes = [Shape("s1", "sacrum", surface, tmp_path)]
+    checked, notes = landmarks_on_surfaces({"s1": dict(zip("abcdefg", frame(true), strict=True))}, shapes)
+    assert np.array_equal(list(checked["s1"].values()), true[:2])
+    assert "s1 (c, d and 3 more)" in notes[-1]
