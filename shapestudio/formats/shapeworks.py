@@ -19,7 +19,6 @@ from shapestudio.formats.tables.covariates import covariates_from
 from shapestudio.formats.tables.delimited import TextTable, read_text
 from shapestudio.formats.tables.workbook import read_sheets
 
-SHAPEWORKS_SUFFIX = ".swproj"
 _SHAPES = ("shape_", "segmentation_", "mesh_")
 # Local particles lie on the subject; world particles are already aligned to the cohort.
 _LOCAL, _WORLD = "local_particles_", "world_particles_"

@@ -83,7 +83,7 @@ def read_file(
         if volume_format(file.path):
             _read_labels(reading, choices, progress, options)
         elif format_of(file.path, "points"):
-            reading.specimens = read_point_sets(file.path)
+            reading.specimens = read_point_sets(file.path, options)
         elif format_of(file.path, "mesh"):
             _read_mesh(reading, choices, progress, options)
         else:
