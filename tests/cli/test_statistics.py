@@ -56,7 +56,7 @@ def test_structures_can_be_taken_together(run, tmp_path):
 def test_a_second_run_leaves_no_classification_of_the_first(run, tmp_path):
     for variable in ("sex", "age"):
         run(f"statistics cohort/liver -o out --covariates table.csv --compare {variable}")
-        assert bool(rows(tmp_path / "out" / "classification.csv")) == (variable == "sex")
+        assert (tmp_path / "out" / "classification.csv").exists() == (variable == "sex")
 
 
 def test_the_report_uses_the_quality_table_and_the_filter(run, tmp_path):

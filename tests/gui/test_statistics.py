@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from shapestudio.core.subject import BY_NAME
 from shapestudio.samples.covariates import synthetic_study
 from shapestudio.samples.phases import synthetic_beats
 from shapestudio.study.export.results import write_meshes
@@ -58,7 +59,7 @@ def test_pooled_sides_are_compared_without_a_table(user):
     user.click(panel.run)
     assert "by side" in panel.finding.text()
     assert "within people" in panel.finding.text()
-    assert panel.pair_by.currentText() == user.go("Evaluate").pair_by.currentText() == "Left and right, by name"
+    assert panel.pair_by.currentText() == user.go("Evaluate").pair_by.currentText() == BY_NAME
 
 
 def test_phases_from_folders_to_a_model_file_that_opens_again(user, new_user, tmp_path):

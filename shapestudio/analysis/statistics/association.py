@@ -1,195 +1,269 @@
-"""Whether, where and by how much shape differs between groups or changes with a number."""
+"""Whether, where and by how much a response differs between groups or changes with numbers."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
-from shapestudio.analysis.evaluation.significance import SIGNIFICANCE, holm
-from shapestudio.analysis.statistics.design import CouplingSettings, Design, Layout, design_of, layout_of
-from shapestudio.analysis.statistics.effects import Estimate, coefficient_intervals, shape_distance, variance_explained
-from shapestudio.analysis.statistics.permutation import PointTests, global_test, has_uneven_spread, point_tests
-from shapestudio.analysis.statistics.question import Question
-from shapestudio.analysis.statistics.resampling import Draws, null_draws
+from shapestudio.analysis.evaluation.significance import holm
+from shapestudio.analysis.statistics.anchoring import Anchoring
+from shapestudio.analysis.statistics.comparisons import Comparison, comparisons_of
+from shapestudio.analysis.statistics.design import Design, Pairing
+from shapestudio.analysis.statistics.effects import Estimate, contrast_distance, contrast_interval, variance_explained
+from shapestudio.analysis.statistics.formula import Term, term_name
+from shapestudio.analysis.statistics.linear_model import LinearModel, others_than
+from shapestudio.analysis.statistics.question import CENTROID_SIZE, Question
+from shapestudio.analysis.statistics.response import Response
+from shapestudio.analysis.statistics.results import SHAPE, Association, Contrast, TermTest, regression_scores
 from shapestudio.analysis.statistics.sample import Cohorts, Sample, sample_for
+from shapestudio.analysis.statistics.spread import spread_of
+from shapestudio.analysis.statistics.wild_bootstrap import PointTests
 from shapestudio.core.arrays import Array
 from shapestudio.core.covariates import Covariates
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.executor import serial_blas
 from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.shapes import Surface
+from shapestudio.core.words import counted, listed
 from shapestudio.geometry.mesh import vertex_normals
 from shapestudio.geometry.procrustes import align_shapes
 from shapestudio.geometry.topology import is_closed, volume
 from shapestudio.geometry.vectors import unit
-from shapestudio.models.combined import CombinedPart
-from shapestudio.models.training import principal_axes
 
 # Mesh files hold 32-bit coordinates; with no variation but their rounding, a test would be a test of that.
 _ROUNDING = 2e-7
-
-
-@dataclass(frozen=True, eq=False)
-class Contrast:
-    """The adjusted change from the reference to one group, or for one ``step`` of a numeric variable.
-
-    ``displacement`` (M, 3) and its ``outward`` part (M,), with that part's pointwise interval, are in mm, as is the
-    root mean square ``distance``. ``volumes`` is in mL for each closed structure, unless size is adjusted for.
-    ``p_value`` is of the whole shape, with Holm's correction over the contrasts.
-    """
-
-    label: str
-    displacement: Array
-    outward: Array
-    outward_low: Array
-    outward_high: Array
-    distance: Estimate
-    volumes: dict[str, Estimate]
-    p_value: float
-
-
-@dataclass(frozen=True, eq=False)
-class Association:
-    """The answer to a question. ``values`` (N,) is each subject's number, or its index into ``groups``.
-
-    ``origin`` (M, 3) is the adjusted shape of the reference group, or the shape at the variable's lowest value.
-    """
-
-    question: Question
-    structure: str
-    parts: tuple[CombinedPart, ...]
-    subjects: tuple[str, ...]
-    left_out: dict[str, str]
-    pairing: CouplingSettings
-    people: int
-    groups: tuple[str, ...]
-    values: Array
-    step: float
-    mean: Surface
-    origin: Array
-    f_statistic: float
-    freedom: tuple[int, int]
-    p_value: float
-    uneven_spread: bool
-    r_squared: float
-    omega_squared: Estimate
-    points: PointTests
-    contrasts: tuple[Contrast, ...]
-
-    @property
-    def significant(self) -> Array:
-        """(M,) the points that differ, with a 5% chance of any false one."""
-        return self.points.p_corrected <= SIGNIFICANCE
-
-    @property
-    def group_sizes(self) -> dict[str, int]:
-        return {group: int(np.sum(self.values == index)) for index, group in enumerate(self.groups)}
-
-    def morph(self, position: float, contrast: int = 0) -> Surface:
-        """From 0 to 1: the reference to a group, or the lowest value to the highest. Beyond that exaggerates."""
-        steps = position if self.groups else position * np.ptp(self.values) / self.step
-        return self.mean.with_points(self.origin + steps * self.contrasts[contrast].displacement)
-
-    def morph_label(self, position: float, contrast: int = 0) -> str:
-        if not self.groups:
-            return f"{self.question.variable} = {self.values.min() + position * np.ptp(self.values):.4g}"
-        start, end = self.groups[0], self.groups[contrast + 1]
-        return {0.0: start, 1.0: end}.get(position, f"{position:.0%} from {start} to {end}")
+# A point has three coordinates, and their covariance needs as many degrees of freedom.
+_MIN_ERROR_DF = 3
+_MIN_PAIRS = 3
+_MM3_PER_ML = 1000
 
 
 @serial_blas
-def associate(cohorts: Cohorts, covariates: Covariates, question: Question, progress: Progress = SILENT) -> Association:
-    """Fit shape ~ variable + adjustments, and test the variable over the whole shape and at each point."""
-    progress.update(0.0, f"Comparing {question}")
-    sample = sample_for(cohorts, covariates, question)
-    layout = layout_of(sample)
-    used = layout.rows >= 0
-    step, tested = _tested_columns(sample, used)
-    design = design_of(sample, layout, tested)
-    aligned = np.zeros(sample.cohort.points.shape)
-    aligned[used] = align_shapes(sample.shapes(used)[used], question.alignment)
-    rows = layout.gather(aligned.reshape(len(aligned), -1))
-    shapes = rows.reshape(len(rows), -1, 3)
-    mean = shapes.mean(axis=0)
+def associate(
+    cohorts: Cohorts | Response, covariates: Covariates | None, question: Question, progress: Progress = SILENT
+) -> Association:
+    """Fit a linear model, and test each term over the whole response and at each point.
 
-    adjusted = design.adjusted(rows)
-    noise = _ROUNDING * float(np.sqrt(np.mean(sample.cohort.points**2)))
-    if np.mean(adjusted**2) <= noise**2:
-        raise ShapeStudioError(f"the {sample.cohort.structure} shapes are all alike once aligned and adjusted")
-    scores = principal_axes(adjusted, min(adjusted.shape))[0]
-    draws = null_draws(design, question.permutations, question.seed)
-    f_statistic, p_value = global_test(design, scores, draws, progress.part(0.05, 0.1))
-    contrasts = _contrasts(sample, layout, design, shapes, scores, draws, step, progress.part(0.1, 0.2))
-    freedom = (tested.shape[1], design.freedom)
-    shift = design.tested.mean(axis=0) @ np.array([contrast.displacement.ravel() for contrast in contrasts])
-    names = np.array(sample.cohort.subjects)
+    Parameters
+    ----------
+    cohorts : Cohort, mapping of str to Cohort, or Response
+        Shapes, which are aligned first; or other values, which are taken as they are.
+    covariates : Covariates or None
+        Without a table, a question can use only ``size``, and the subjects' ``side`` and ``phase``.
+    question : Question
+    progress : Progress
+
+    Returns
+    -------
+    Association
+
+    Raises
+    ------
+    AmbiguityError
+        If a column that is used can be read in two ways, such as the sites 1, 2 and 3.
+    """
+    progress.update(0.0, f"Comparing {question}")
+    sample, model, mean = fitted(cohorts, covariates, question)
+    tests = _Tests(sample, model, mean)
+    designs = {term: tests.checked_design(term) for term in sample.tested}
+    terms = tuple(tests.term(term, designs[term], part) for term, part in progress.part(0.05, 1.0).split(designs))
+    response = sample.response
     return Association(
         question=question,
         structure=sample.cohort.structure,
         parts=sample.parts,
-        subjects=tuple(names[used].tolist()),
-        left_out=sample.left_out | dict.fromkeys(names[~used].tolist(), "no other shape of the same person"),
-        pairing=layout.pairing,
-        people=len(set(sample.persons[used])),
-        groups=sample.groups,
-        values=sample.values[used],
-        step=step,
-        mean=Surface(mean, sample.cohort.faces),
-        origin=mean - shift.reshape(-1, 3),
-        f_statistic=f_statistic,
-        freedom=freedom,
-        p_value=p_value,
-        uneven_spread=has_uneven_spread(design, scores, draws[0].rows),
-        r_squared=f_statistic * freedom[0] / (f_statistic * freedom[0] + freedom[1]),
-        omega_squared=variance_explained(design, scores),
-        points=point_tests(design, shapes, draws, noise, progress.part(0.2, 1.0)),
-        contrasts=contrasts,
+        subjects=sample.cohort.subjects,
+        left_out=sample.left_out,
+        pairing=model.layout.pairing,
+        people=len(set(sample.people)),
+        mean=mean,
+        alignment=sample.alignment,
+        terms=terms,
+        predictor=model.predictor,
+        response=response.name if response else SHAPE,
+        unit=response.unit if response else "mm",
+        growth=model.growth(sample.time, tuple(sorted(set(sample.people)))) if sample.time else None,
+        joined_on=sample.joined_on,
+        remarks=sample.remarks,
     )
 
 
-def _tested_columns(sample: Sample, used: Array) -> tuple[float, Array]:
-    """The step, and (N, q) columns that are zero at the reference. A step is the power of ten nearest to one SD."""
-    if sample.groups:
-        return 1.0, (sample.values[:, None] == np.arange(1, len(sample.groups))).astype(float)
-    step = float(10 ** np.round(np.log10(sample.values[used].std())))
-    return step, (sample.values[:, None] - sample.values[used].min()) / step
+def fitted(
+    cohorts: Cohorts | Response, covariates: Covariates | None, question: Question
+) -> tuple[Sample, LinearModel, Surface]:
+    """The subjects that are used, their model, and their mean shape. The parameters are those of ``associate``."""
+    sample, pairing = _paired(sample_for(cohorts, covariates, question))
+    shapes = sample.shapes()
+    shapes = align_shapes(shapes, sample.alignment) if shapes.size else shapes
+    values = sample.response.values if sample.response else shapes
+    values = np.expand_dims(values, tuple(range(values.ndim, 3)))
+    times = sample.matrix.variables[sample.time].values if sample.time else None
+    model = LinearModel(sample.matrix, values, sample.persons, pairing, times)
+    return sample, model, Surface(shapes.mean(axis=0), sample.cohort.faces)
 
 
-def _contrasts(
-    sample: Sample,
-    layout: Layout,
-    design: Design,
-    shapes: Array,
-    scores: Array,
-    draws: tuple[Draws, ...],
-    step: float,
-    progress: Progress,
-) -> tuple[Contrast, ...]:
-    labels = [f"{group} − {sample.groups[0]}" for group in sample.groups[1:]]
-    labels = labels or [f"per {step:g} of {sample.question.variable}"]
-    singles = [design.only(index) for index in range(len(labels))]
-    p_values = holm(np.array([global_test(one, scores, draws, part)[1] for one, part in progress.split(singles)]))
-    displacements = np.tensordot(design.estimator, shapes, 1)
-    mean = shapes.mean(axis=0)
-    normals = np.concatenate([_outward_directions(part.of(mean)) for part in sample.parts])
-    outward = coefficient_intervals(design, np.einsum("rmi,mi->rm", shapes, normals))
-    volumes = {
-        part.structure: coefficient_intervals(design, layout.gather(_millilitres(sample, part)))[..., 0]
-        for part in sample.parts
-        if is_closed(part.faces) and not sample.question.size
-    }
-    return tuple(
-        Contrast(
-            label=label,
-            displacement=displacements[index],
-            outward=outward[0, index],
-            outward_low=outward[1, index],
-            outward_high=outward[2, index],
-            distance=shape_distance(singles[index], scores, len(mean)),
-            volumes={name: Estimate(*interval[:, index].tolist()) for name, interval in volumes.items()},
-            p_value=float(p_values[index]),
+def _paired(sample: Sample) -> tuple[Sample, Pairing]:
+    """One variable is tested within people if it changes there, and otherwise between their averages."""
+    persons, question = sample.persons, sample.question
+    repeated = np.bincount(persons)[persons] > 1
+    if question.pair_by and not repeated.any():
+        raise ShapeStudioError(f"no two subjects share a value of {question.pair_by}, so there are no pairs")
+    if sample.time and len(_changing(persons, sample.matrix.variables[sample.time].values)) < _MIN_PAIRS:
+        raise ShapeStudioError(
+            f"growth needs at least {_MIN_PAIRS} people with visits at different values of {sample.time}; "
+            "if the names do not show whose each shape is, give the column that does with --pair-by"
         )
-        for index, label in enumerate(labels)
-    )
+    if not repeated.any():
+        return sample, "independent"
+    if not question.has_one_variable:
+        return sample, "mixed"
+    changing = _changing(persons, sample.variable.values)
+    if not len(changing):
+        return sample, "between"
+    if len(changing) < _MIN_PAIRS:
+        names = listed(np.array(sample.cohort.subjects)[np.isin(persons, changing)])
+        raise ShapeStudioError(
+            f"{question.variable} differs within a person only for {names}; "
+            f"it must be constant in every person, or differ in at least {_MIN_PAIRS}"
+        )
+    return sample.only(repeated, "no other shape of the same person"), "within"
+
+
+def _changing(persons: Array, values: Array) -> Array:
+    """The persons whose values are not all the same."""
+    first = np.unique(persons, return_index=True)[1]
+    return np.unique(persons[values != values[first][persons]])
+
+
+class _Tests:
+    """Tests the terms and contrasts of one model. A hypothesis that comes up twice is tested once."""
+
+    def __init__(self, sample: Sample, model: LinearModel, mean: Surface) -> None:
+        self._sample, self._model, self._question = sample, model, sample.question
+        self._done: list[tuple[Design, Term, float, PointTests]] = []
+        self._is_single = model.mean.size == 1
+        response = sample.response
+        self._noise = _ROUNDING * float(np.sqrt(np.mean((response.values if response else sample.cohort.points) ** 2)))
+        self._outward = model.rows[0]
+        if len(model.rows) > 1:
+            normals = np.concatenate([_outward_directions(part.of(mean.points)) for part in sample.parts])
+            self._outward = np.einsum("crm,mc->rm", model.rows, normals)
+        has_size = any(name.startswith(CENTROID_SIZE) for name in sample.matrix.variables)
+        self._volumes = {
+            part.structure: model.layout.rows(
+                np.array([[abs(volume(part.of(points))) / _MM3_PER_ML] for points in sample.cohort.points])
+            )
+            for part in sample.parts
+            if not (response or has_size) and is_closed(part.faces)
+        }
+        bodies = [part.span for part in sample.parts]
+        if self._question.relative_pose or len(bodies) == 1:
+            bodies = [] if sample.alignment == "none" else [slice(None)]
+        scaled = sample.alignment == "similarity"
+        self._anchoring = Anchoring(mean.points, bodies, scaled) if bodies and not response else None
+
+    def checked_design(self, term: Term) -> Design:
+        """The term's hypothesis, or a refusal if the subjects cannot test it."""
+        model, question, given = self._model, self._question, self._given(term)
+        design = model.term_design(term, given)
+        is_one, variable = question.has_one_variable, self._sample.variable
+        error_df = round(design.error_df) if design.df else len(model.basis) - model.basis.shape[1]
+        if error_df < _MIN_ERROR_DF:
+            more = "pair" if model.layout.pairing == "within" else "subject"
+            raise ShapeStudioError(
+                f"there are too few subjects to compare {question}: it needs at least "
+                f"{counted(_MIN_ERROR_DF - error_df, f'more {more}')}, or fewer groups or terms"
+            )
+        if design.df < (max(len(variable.groups) - 1, 1) if is_one else 1):
+            others = listed([*map(term_name, given), *filter(None, [question.pair_by])]) or "the person"
+            raise ShapeStudioError(f"the effect of {term_name(term)} cannot be told apart from that of {others}")
+        adjusted = model.scores - design.nuisance @ (design.nuisance.T @ model.scores)
+        if np.vdot(adjusted, adjusted) <= self._noise**2 * model.rows.size:
+            response = self._sample.response
+            what = f"values of {response.name}" if response else f"{self._sample.cohort.structure} shapes"
+            raise ShapeStudioError(f"the {what} are all alike once {'' if response else 'aligned and '}adjusted")
+        return design
+
+    def term(self, term: Term, design: Design, progress: Progress) -> TermTest:
+        """The term's row of the table, with its map and its contrasts."""
+        model, question, given = self._model, self._question, self._given(term)
+        comparisons = comparisons_of(model.matrix, term, all_pairs=not question.has_one_variable)
+        comparisons = [
+            each for each in comparisons if each.difference.any() and model.predictor.can_estimate(each.difference)
+        ]
+        own_share = design.df / (design.df + len(comparisons))
+        p_value, points = self._test(design, term, progress.part(0.0, own_share))
+        contrasts = [self._contrast(term, *each) for each in progress.part(own_share, 1.0).split(comparisons)]
+        corrected = holm(np.array([contrast.p_value for contrast in contrasts])).tolist()
+        marginal = model.term_design(term, others_than(term, model.matrix.terms))
+        p_marginal = p_value if _is_same(marginal, design) else np.nan
+        if marginal.df and np.isnan(p_marginal):
+            bootstrap = model.bootstrap(marginal, term, question.permutations, question.seed)
+            p_marginal = bootstrap.p_value(model.scores, progress.quiet())
+        squares, total = model.sum_of_squares(term, given)
+        scores = model.values.ravel() if self._is_single and len(term) == 1 else None
+        if not self._is_single and len(term) == 1 and contrasts and not model.matrix.variables[term[0].variable].groups:
+            scores = regression_scores(model.values - model.predictor.centre, contrasts[0].displacement)
+        return TermTest(
+            name=term_name(term),
+            variables=tuple(factor.variable for factor in term),
+            given=tuple(map(term_name, given)),
+            df=design.df,
+            error_df=round(design.error_df),
+            sum_of_squares=squares,
+            r_squared=squares / total,
+            f_statistic=model.f_statistic(design),
+            p_value=p_value,
+            p_marginal=p_marginal,
+            omega_squared=variance_explained(design, model.scores),
+            points=points,
+            contrasts=tuple(replace(each, p_value=p) for each, p in zip(contrasts, corrected, strict=True)),
+            spread=spread_of(model, term, question.permutations, question.seed, progress),
+            scores=scores,
+        )
+
+    def _given(self, term: Term) -> tuple[Term, ...]:
+        terms = self._model.matrix.terms
+        return terms[: terms.index(term)] if self._question.sums == "sequential" else others_than(term, terms)
+
+    def _test(self, design: Design, term: Term, progress: Progress) -> tuple[float, PointTests]:
+        """The p-value of the whole response, and the tests of its points."""
+        for earlier, its_term, p_value, points in self._done:
+            if its_term == term and _is_same(design, earlier):
+                return p_value, points
+        model = self._model
+        bootstrap = model.bootstrap(design, term, self._question.permutations, self._question.seed)
+        p_value = bootstrap.p_value(model.scores, progress.part(0.0, 0.1))
+        points = bootstrap.point_tests(model.rows, self._noise, progress.part(0.1, 1.0), self._anchoring)
+        self._done.append((design, term, p_value, points))
+        return p_value, points
+
+    def _contrast(self, term: Term, comparison: Comparison, progress: Progress) -> Contrast:
+        model = self._model
+        design, estimator = model.contrast_design(comparison.difference)
+        p_value, points = self._test(design, term, progress)
+        outward, low, high = contrast_interval(design, estimator, self._outward)
+        return Contrast(
+            label=comparison.label,
+            displacement=model.predictor.change(comparison.difference),
+            outward=outward,
+            outward_low=low,
+            outward_high=high,
+            distance=contrast_distance(design, estimator, model.scores, len(model.mean)),
+            volumes={
+                name: Estimate(*contrast_interval(design, estimator, rows).ravel().tolist())
+                for name, rows in self._volumes.items()
+            },
+            p_value=p_value,
+            points=points,
+            variable=comparison.variable,
+            start=comparison.start,
+            end=comparison.end,
+            at=comparison.at,
+        )
+
+
+def _is_same(first: Design, second: Design) -> bool:
+    return first.df == second.df and bool(np.sum((first.tested.T @ second.tested) ** 2) > first.df - 1e-10)
 
 
 def _outward_directions(surface: Surface) -> Array:
@@ -197,7 +271,3 @@ def _outward_directions(surface: Surface) -> Array:
     if len(surface.faces):
         return vertex_normals(surface.points, surface.faces) * (-1 if volume(surface) < 0 else 1)
     return unit(surface.points - surface.points.mean(axis=0))
-
-
-def _millilitres(sample: Sample, part: CombinedPart) -> Array:
-    return np.array([[abs(volume(part.of(points))) / 1000] for points in sample.cohort.points])

@@ -1,148 +1,189 @@
-"""The linear model behind a question, and which of its rows may be exchanged."""
+"""The rows of a linear model, and one hypothesis about it."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
+from scipy import sparse
 
-from shapestudio.analysis.statistics.sample import Sample
 from shapestudio.core.arrays import Array
-from shapestudio.core.errors import ShapeStudioError
-from shapestudio.core.words import counted, listed
 
-CouplingSettings = Literal["independent", "within", "between"]
+Pairing = Literal["independent", "within", "between", "mixed"]
 
-# A point has three coordinates, and their covariance needs as many degrees of freedom.
-_MIN_FREEDOM = 3
-_MIN_PAIRS = 3
-_COLLINEAR = 1e-7
-
-
-@dataclass(frozen=True, eq=False)
-class Design:
-    """``tested`` (R, q) and orthonormal ``nuisance`` (R, z) columns, centred in each of the rows' ``blocks`` (R,).
-
-    Centring stands for an intercept in each block, and rows are exchanged only inside a block.
-    """
-
-    tested: Array
-    nuisance: Array
-    blocks: Array
-
-    @property
-    def independent_rows(self) -> int:
-        """The subjects, or in a paired design the differences within people."""
-        blocks = int(self.blocks.max()) + 1
-        return len(self.blocks) - (blocks if blocks > 1 else 0)
-
-    @property
-    def freedom(self) -> int:
-        return len(self.blocks) - int(self.blocks.max()) - 1 - self.tested.shape[1] - self.nuisance.shape[1]
-
-    @cached_property
-    def tested_basis(self) -> Array:
-        """Orthonormal, and orthogonal to the nuisance."""
-        return np.linalg.qr(self.adjusted(self.tested))[0]
-
-    @cached_property
-    def estimator(self) -> Array:
-        """(q, R), which takes responses to the coefficients of the tested columns."""
-        return np.linalg.pinv(self.adjusted(self.tested))
-
-    @cached_property
-    def unfitted(self) -> Array:
-        """(R,) one less each row's leverage: the share of its error's variance that is left in its residual."""
-        fitted = (self.tested_basis**2).sum(axis=1) + (self.nuisance**2).sum(axis=1)
-        return 1 - 1 / np.bincount(self.blocks)[self.blocks] - fitted
-
-    def error_shares(self, weights: Array) -> tuple[Array, float]:
-        """Factors (R,) on the squared residuals that estimate Σ weightᵢ varianceᵢ (HC2), and its degrees of freedom.
-
-        A row that is fitted exactly shows nothing of its variance, and is taken to have the pooled one.
-        """
-        telling = self.unfitted > _COLLINEAR
-        shares = np.divide(weights, self.unfitted, out=np.zeros(len(weights)), where=telling)
-        shares += weights[~telling].sum() / self.freedom
-        return shares, max(float(weights.sum() ** 2 / (shares**2 @ self.unfitted)), 2.0)
-
-    def adjusted(self, responses: Array) -> Array:
-        """What the blocks and the nuisance leave of ``responses`` (R, D)."""
-        centred = responses - block_means(responses, self.blocks)[self.blocks]
-        return centred - self.nuisance @ (self.nuisance.T @ centred)
-
-    def residuals(self, responses: Array) -> Array:
-        adjusted = self.adjusted(responses)
-        return adjusted - self.tested_basis @ (self.tested_basis.T @ adjusted)
-
-    def only(self, column: int) -> "Design":
-        """The same model, with the other tested columns as nuisance."""
-        others = np.delete(self.tested, column, axis=1)
-        return replace(self, tested=self.tested[:, [column]], nuisance=spanning([self.nuisance, others], self.blocks))
-
-
-def block_means(values: Array, blocks: Array) -> Array:
-    members = blocks == np.arange(blocks.max() + 1)[:, None]
-    return (members / members.sum(axis=1, keepdims=True)) @ values
-
-
-def spanning(columns: Iterable[Array], blocks: Array) -> Array:
-    """An orthonormal basis of the ``columns``, each (R, k), once they are centred in their blocks."""
-    matrix = np.hstack([np.empty((len(blocks), 0)), *columns])
-    # Judged against each column's own spread, so that its unit does not matter.
-    floors = np.maximum(1e-6 * np.linalg.norm(matrix, axis=0), 1e-300)
-    spreads = np.maximum(np.linalg.norm(matrix - matrix.mean(axis=0), axis=0), floors)
-    basis, sizes, _ = np.linalg.svd((matrix - block_means(matrix, blocks)[blocks]) / spreads, full_matrices=False)
-    return basis[:, sizes > _COLLINEAR]
+# A column adds nothing if less than this share of its length lies outside the span of those before it.
+_COLLINEAR = 1e-9
+# A row with less than this of its variance left in its residual is fitted exactly.
+FITTED_EXACTLY = 1e-7
 
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """How the sample's subjects become the design's rows: ``rows`` (N,) is each one's row, or -1."""
+    """How N observations become R rows whose errors are uncorrelated.
 
-    pairing: CouplingSettings
-    rows: Array
+    Attributes
+    ----------
+    pairing : {"independent", "within", "between", "mixed"}
+        The rows are the observations; the differences within each person; each person's average; or all of these.
+    transform : sparse array (R, N)
+    persons : array (R,)
+        Each row's person, counted from 0.
+    strata : array (R,)
+        The error stratum, as in a split-plot analysis. Rows of one stratum share an error mean square.
+    """
 
-    def gather(self, values: Array) -> Array:
-        """(N, D) to (R, D)."""
-        return block_means(values, self.rows) if self.pairing == "between" else values[self.rows >= 0]
+    pairing: Pairing
+    transform: sparse.csr_array
+    persons: Array
+    strata: Array
+
+    def rows(self, values: Array) -> Array:
+        """(N, ...) to (R, ...)."""
+        if self.pairing == "independent":
+            return values
+        return (self.transform @ values.reshape(len(values), -1)).reshape(-1, *values.shape[1:])
+
+    def by_person(self, rows: Array) -> Array:
+        """``rows`` (R, ...) summed within each person."""
+        return rows if self.persons.max() + 1 == len(rows) else sum_by(self.persons, rows)
 
 
-def layout_of(sample: Sample) -> Layout:
-    """A variable that changes within people is tested within them; one that does not, between their averages."""
-    persons = sample.persons
-    repeated = np.bincount(persons)[persons] > 1
-    if not repeated.any():
-        if sample.question.pair_by:
-            raise ShapeStudioError(f"no two subjects share a value of {sample.question.pair_by}, so there are no pairs")
-        return Layout("independent", persons)
-    changing = [person for person in np.unique(persons) if np.ptp(sample.values[persons == person])]
-    if not changing:
-        return Layout("between", persons)
-    if len(changing) < _MIN_PAIRS:
-        names = listed(np.array(sample.cohort.subjects)[np.isin(persons, changing)])
-        raise ShapeStudioError(
-            f"{sample.question.variable} differs within a person only for {names}; "
-            f"it must be constant in every person, or differ in at least {_MIN_PAIRS}"
-        )
-    return Layout("within", np.where(repeated, np.cumsum(repeated) - 1, -1))
+def layout_of(pairing: Pairing, persons: Array, effects: Array | None = None, factor: Array | None = None) -> Layout:
+    """Rotate each person's observations into their average, perhaps their slope, and the differences that remain.
+
+    Parameters
+    ----------
+    pairing : {"independent", "within", "between", "mixed"}
+    persons : array (N,)
+        Counted from 0.
+    effects : array (N, k), optional
+        For "mixed", the columns that have a random coefficient in each person. By default, the intercept.
+    factor : array (k, k), optional
+        For "mixed", a square root of those coefficients' covariance, in units of the residual variance.
+
+    Returns
+    -------
+    Layout
+    """
+    count = len(persons)
+    if pairing == "independent":
+        return Layout(pairing, sparse.eye_array(count, format="csr"), np.arange(count), np.zeros(count, int))
+    effects = np.ones((count, 1)) if effects is None else effects
+    order = np.argsort(persons, kind="stable")
+    blocks, strata = [], []
+    for own in np.split(order, np.cumsum(np.bincount(persons))[:-1]):
+        rank = len(independent_columns(effects[own])[0])
+        rotation = np.linalg.qr(effects[own, :rank], mode="complete")[0].T
+        if pairing == "between":
+            block, stratum = np.full((1, len(own)), 1 / len(own)), np.zeros(1, int)
+        elif pairing == "within":
+            block, stratum = rotation[1:], np.zeros(len(own) - 1, int)
+        else:
+            loadings = rotation[:rank] @ effects[own] @ factor
+            root = np.linalg.cholesky(np.eye(rank) + loadings @ loadings.T)
+            block = np.vstack([np.linalg.solve(root, rotation[:rank]), rotation[rank:]])
+            stratum = np.append(np.arange(rank), np.full(len(own) - rank, effects.shape[1]))
+        blocks.append(block)
+        strata.append(stratum)
+    transform = sparse.csr_array(sparse.block_diag(blocks))[:, np.argsort(order)]
+    return Layout(pairing, transform, np.repeat(np.arange(len(blocks)), list(map(len, blocks))), np.concatenate(strata))
 
 
-def design_of(sample: Sample, layout: Layout, tested: Array) -> Design:
-    """``tested`` is (N, q)."""
-    tested = layout.gather(tested)
-    blocks = np.zeros(len(tested), int)
-    if layout.pairing == "within":
-        blocks = np.unique(sample.persons[layout.rows >= 0], return_inverse=True)[1]
-    design = Design(tested, spanning(map(layout.gather, sample.nuisance.values()), blocks), blocks)
-    if design.freedom < _MIN_FREEDOM:
-        unit = {"independent": "subject", "within": "pair", "between": "person"}[layout.pairing]
-        raise ShapeStudioError(
-            f"there are too few subjects to compare {sample.question}: "
-            f"it needs {counted(_MIN_FREEDOM - design.freedom, f'more {unit}')}, or fewer groups or adjustments"
-        )
-    if spanning([design.nuisance, tested], blocks).shape[1] < design.nuisance.shape[1] + tested.shape[1]:
-        others = listed([*sample.nuisance, *filter(None, [sample.question.pair_by])])
-        raise ShapeStudioError(f"the effect of {sample.question.variable} cannot be told apart from that of {others}")
-    return design
+@dataclass(frozen=True, eq=False)
+class Design:
+    """The hypothesis that the mean response has no part along ``tested``.
+
+    Attributes
+    ----------
+    tested : array (R, q)
+        Orthonormal, and within the span of ``basis``.
+    basis : array (R, p)
+        An orthonormal basis of the whole model.
+    layout : Layout
+    """
+
+    tested: Array
+    basis: Array
+    layout: Layout
+
+    @property
+    def df(self) -> int:
+        """The degrees of freedom of the hypothesis."""
+        return self.tested.shape[1]
+
+    @cached_property
+    def nuisance(self) -> Array:
+        """(R, p − q) an orthonormal basis of the rest of the model."""
+        return self.basis @ np.linalg.qr(self.basis.T @ self.tested, mode="complete")[0][:, self.df :]
+
+    @cached_property
+    def leverage(self) -> Array:
+        """(R,) in the whole model."""
+        return np.minimum((self.basis**2).sum(axis=1), 1.0)
+
+    @cached_property
+    def stratum_shares(self) -> Array:
+        """(R,) the share of the hypothesis that lies in each row's stratum."""
+        strata = self.layout.strata
+        return np.bincount(strata, (self.tested**2).mean(axis=1))[strata]
+
+    @cached_property
+    def error_weights(self) -> Array:
+        """(R,) factors on the squared residuals that give the error mean square: that of each stratum by its share."""
+        strata = self.layout.strata
+        return self.stratum_shares / np.maximum(np.bincount(strata, 1 - self.leverage), FITTED_EXACTLY)[strata]
+
+    @property
+    def error_df(self) -> float:
+        """The degrees of freedom of that mean square; over several strata, by Satterthwaite's rule."""
+        return float(1 / max(self.error_weights**2 @ np.maximum(1 - self.leverage, FITTED_EXACTLY**2), 1e-12))
+
+    def hc2_factors(self, weights: Array) -> tuple[Array, float]:
+        """Factors (R,) on the squared residuals that estimate Σ weightᵢ varianceᵢ, and its degrees of freedom.
+
+        A row that is fitted exactly shows nothing of its variance, and is taken to have the pooled one.
+        """
+        left = 1 - self.leverage
+        informative = left > FITTED_EXACTLY
+        factors = np.divide(weights, left, out=np.zeros(len(weights)), where=informative)
+        factors += weights[~informative].sum() * self.error_weights
+        by_person = self.layout.by_person(factors * np.sqrt(left))
+        return factors, max(float(weights.sum() ** 2 / (by_person @ by_person)), 2.0)
+
+    def residuals(self, rows: Array) -> Array:
+        """What the whole model leaves of ``rows`` (R, D)."""
+        return rows - self.basis @ (self.basis.T @ rows)
+
+
+def independent_columns(columns: Array, lengths: Array | None = None) -> tuple[Array, Array]:
+    """Find the columns that add to the span of those before them, by Gram–Schmidt.
+
+    Parameters
+    ----------
+    columns : array (R, k)
+    lengths : array (k,), optional
+        What each column's remainder is judged against. By default, its own length.
+
+    Returns
+    -------
+    kept : array (p,)
+        Their indices.
+    basis : array (R, p)
+        Orthonormal; its first j columns span the first j that are kept.
+    """
+    lengths = np.linalg.norm(columns, axis=0) if lengths is None else lengths
+    basis, kept = np.empty((min(columns.shape), len(columns))), list[int]()
+    for index, column in enumerate(columns.T):
+        known = basis[: len(kept)]
+        for _ in range(2):  # the second pass removes the rounding of the first
+            column = column - (known @ column) @ known
+        if (length := np.linalg.norm(column)) > _COLLINEAR * lengths[index] and len(kept) < len(basis):
+            basis[len(kept)] = column / length
+            kept.append(index)
+    return np.array(kept, int), basis[: len(kept)].T
+
+
+def sum_by(labels: Array, values: Array) -> Array:
+    """``values`` (N, ...) summed over equal ``labels`` (N,), which count from 0."""
+    members = sparse.csr_array((np.ones(len(labels)), (labels, np.arange(len(labels)))))
+    return (members @ values.reshape(len(labels), -1)).reshape(-1, *values.shape[1:])

@@ -1,43 +1,97 @@
 """What is asked of the shapes."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Literal, get_args
 
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.words import listed
 from shapestudio.geometry.procrustes import ALIGNMENTS, Alignment
 
+Sums = Literal["sequential", "marginal"]
+SUMS: tuple[Sums, ...] = get_args(Sums)
+
 DEFAULT_PERMUTATIONS = 5000
 # With fewer, no p-value could fall below 0.05 with room to spare.
 MIN_PERMUTATIONS, MAX_PERMUTATIONS = 99, 100_000
+# Unless the table has such a column, the first in a question stands for the variable that has the second name.
+SIZE, CENTROID_SIZE = "size", "centroid size"
 
 
 @dataclass(frozen=True)
 class Question:
-    """Does shape depend on the column ``variable``, beyond what the columns ``adjust`` explain?"""
+    """What shape, or another response, may depend on: one ``variable``, or the terms of a ``formula``.
 
-    variable: str
+    Attributes
+    ----------
+    variable : str
+        A column of groups or numbers.
+    adjust : tuple of str
+        Columns that are allowed for first, and not tested.
+    size : bool
+        Scale the shapes to one size, and adjust for the logarithm of centroid size.
+    pair_by : str
+        The column that names the person, where one person gives several shapes. By default, ``Cohort.people``.
+    groups : tuple of str
+        The groups of ``variable`` to compare, the reference first. By default, all.
+    categorical, numeric : tuple of str
+        Columns whose numbers are codes for groups, and those whose numbers are quantities.
+    where : tuple of str
+        Conditions that a subject must meet, such as ``"age >= 40"``.
+    structures : tuple of str
+        The structures to take together. By default, all.
+    relative_pose : bool
+        Whether several structures keep their places relative to each other.
+    align : {"rigid", "similarity", "none"}
+    permutations, seed : int
+        The number of random draws behind each p-value, and their seed.
+    formula : str
+        In place of ``variable``, such as ``"species * site + spline(age)"``. Every term is tested.
+    sums : {"sequential", "marginal"}
+        Whether a term is tested given those before it, or given all others that do not contain it.
+    levels : mapping of str to sequence of str
+        For any column, the groups to compare, the reference first.
+    reference : mapping of str to str
+        For any column, the group that the others are compared with.
+    time : str
+        The column of the visits' times. Each person then has an own intercept and slope, and ``variable`` stands for
+        the formula ``variable * time``.
+    response : str
+        A numeric column to explain in place of the shape.
+    """
+
+    variable: str = ""
     adjust: tuple[str, ...] = ()
-    # Scale the shapes to one size, and adjust for the change of shape that comes with size.
     size: bool = False
-    # The column that names the person, where one person gives several shapes.
     pair_by: str = ""
-    # The groups to compare, the reference first. By default, all.
     groups: tuple[str, ...] = ()
-    # Numeric columns whose numbers are codes for groups.
     categorical: tuple[str, ...] = ()
-    # Conditions that a subject must meet, such as "age >= 40".
     where: tuple[str, ...] = ()
-    # The structures to take together. By default, all.
     structures: tuple[str, ...] = ()
     relative_pose: bool = True
     align: Alignment = "rigid"
     permutations: int = DEFAULT_PERMUTATIONS
     seed: int = 0
+    numeric: tuple[str, ...] = ()
+    formula: str = ""
+    sums: Sums = "sequential"
+    levels: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    reference: tuple[tuple[str, str], ...] = ()
+    time: str = ""
+    response: str = ""
 
     def __post_init__(self) -> None:
-        for name in ("adjust", "groups", "categorical", "where", "structures"):
-            value = getattr(self, name)
-            object.__setattr__(self, name, (value,) if isinstance(value, str) else tuple(dict.fromkeys(value)))
+        for name in ("adjust", "groups", "categorical", "numeric", "where", "structures"):
+            object.__setattr__(self, name, _distinct(getattr(self, name)))
+        levels: Mapping[str, tuple[str, ...]] = dict(self.levels)
+        object.__setattr__(self, "levels", tuple((name, _distinct(groups)) for name, groups in levels.items()))
+        object.__setattr__(self, "reference", tuple((name, str(group)) for name, group in dict(self.reference).items()))
+        if self.variable and self.formula:
+            raise ShapeStudioError("give a variable to compare or a formula, not both")
+        if not (self.variable or self.formula or self.time):
+            raise ShapeStudioError("a question needs a variable to compare, a formula or a time")
+        if self.groups and not self.variable:
+            raise ShapeStudioError("with a formula, choose each column's groups with --levels COLUMN=A,B")
         if not MIN_PERMUTATIONS <= self.permutations <= MAX_PERMUTATIONS:
             raise ShapeStudioError(
                 f"choose {MIN_PERMUTATIONS} to {MAX_PERMUTATIONS:,} permutations, not {self.permutations:,}"
@@ -46,20 +100,34 @@ class Question:
             raise ShapeStudioError(f"the seed must be 0 or more, not {self.seed}")
         if self.align not in ALIGNMENTS:
             raise ShapeStudioError(f"unknown alignment {self.align}; choose from {', '.join(ALIGNMENTS)}")
+        if self.sums not in SUMS:
+            raise ShapeStudioError(f"unknown sums of squares {self.sums}; choose from {', '.join(SUMS)}")
+
+    @property
+    def has_one_variable(self) -> bool:
+        """Whether ``variable`` is all that is tested."""
+        return bool(self.variable) and not self.time
 
     @property
     def alignment(self) -> Alignment:
-        """The alignment in effect."""
+        """``align``, but with scaling where size is adjusted for."""
         return "similarity" if self.size and self.align == "rigid" else self.align
 
     @property
     def adjustments(self) -> tuple[str, ...]:
-        return self.adjust + ("size",) * self.size
+        """The names of all that is adjusted for."""
+        return (*self.adjust, SIZE) if self.size else self.adjust
 
     def __str__(self) -> str:
+        subject = self.variable or self.formula
         clauses = [
+            " ".join(filter(None, [subject and f"by {subject}", self.time and f"over {self.time}"])),
             f"adjusted for {listed(self.adjustments, most=20)}" if self.adjustments else "",
             f"paired by {self.pair_by}" if self.pair_by else "",
             f"where {listed(self.where, most=20)}" if self.where else "",
         ]
-        return ", ".join(filter(None, [f"by {self.variable}", *clauses]))
+        return ", ".join(filter(None, clauses))
+
+
+def _distinct(names: str | tuple[str, ...]) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(dict.fromkeys(map(str, names)))

@@ -1,80 +1,182 @@
 """The subjects that can answer a question, with their shapes and their covariates as numbers."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from shapestudio.analysis.statistics.question import Question
+from shapestudio.analysis.statistics.comparisons import MAX_GROUPS
+from shapestudio.analysis.statistics.formula import Factor, Term, parse_formula
+from shapestudio.analysis.statistics.model_matrix import ModelMatrix, Variable
+from shapestudio.analysis.statistics.question import CENTROID_SIZE, SIZE, Question
+from shapestudio.analysis.statistics.response import Response
 from shapestudio.core.arrays import Array
 from shapestudio.core.covariates import Column, Covariates, Joined
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.shapes import Cohort
-from shapestudio.core.subject import repeated_people
-from shapestudio.core.words import counted, listed
+from shapestudio.core.words import counted, folded, listed
+from shapestudio.geometry.procrustes import Alignment
 from shapestudio.models.combined import CombinedPart, combine, parts_of, without_relative_pose
 
 Cohorts = Cohort | Mapping[str, Cohort]
 
-MAX_GROUPS = 20
 _MIN_SUBJECTS = 5
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """``values`` (N,) is the variable, or the index into ``groups`` if there are any. ``persons`` (N,) count from 0.
+    """The N subjects of one question, in the order of their names.
 
-    ``nuisance`` holds the columns (N, k) of each adjustment. ``left_out`` gives the reason for each subject.
+    Attributes
+    ----------
+    question : Question
+    cohort : Cohort
+    parts : tuple of CombinedPart
+    response : Response or None
+        None if the shapes are the response.
+    alignment : {"rigid", "similarity", "none"}
+        The one in effect: where size is in the model, the shapes are scaled.
+    matrix : ModelMatrix
+    adjustments : tuple of Term
+        The matrix's first terms, which are not tested.
+    time : str
+        The variable in which each person has a slope, if any.
+    people : tuple of str
+        Each subject's person.
+    left_out : dict of str to str
+        The reason for each subject that is not here.
+    joined_on : str
+        The table's column that names the subjects; empty without a table.
+    remarks : tuple of str
+        Sentences on how the files and the table were read.
     """
 
     question: Question
     cohort: Cohort
     parts: tuple[CombinedPart, ...]
-    groups: tuple[str, ...]
-    values: Array
-    persons: Array
-    nuisance: dict[str, Array]
+    response: Response | None
+    alignment: Alignment
+    matrix: ModelMatrix
+    adjustments: tuple[Term, ...]
+    time: str
+    people: tuple[str, ...]
     left_out: dict[str, str]
+    joined_on: str
+    remarks: tuple[str, ...]
+
+    @property
+    def persons(self) -> Array:
+        """(N,) the people, counted from 0 in the order of their names."""
+        return np.unique(self.people, return_inverse=True)[1]
+
+    @property
+    def tested(self) -> tuple[Term, ...]:
+        """The terms after the adjustments."""
+        return self.matrix.terms[len(self.adjustments) :]
+
+    @property
+    def variable(self) -> Variable:
+        """That of a question about one variable."""
+        return self.matrix.variables[self.tested[0][0].variable]
 
     def shapes(self, training: Array | slice = slice(None)) -> Array:
         """(N, M, 3). If the relative pose is to go, the rows ``training`` settle where each structure is put."""
         points = self.cohort.points
         if self.question.relative_pose or len(self.parts) == 1:
             return points
-        return without_relative_pose(points, points[training], self.parts, self.question.alignment)
+        return without_relative_pose(points, points[training], self.parts, self.alignment)
+
+    def only(self, kept: Array, reason: str) -> "Sample":
+        """The subjects ``kept`` (N,); the others are left out for this ``reason``."""
+        names = np.array(self.cohort.subjects)
+        cohort = self.cohort.select(names[kept].tolist())
+        return replace(
+            self,
+            cohort=cohort,
+            response=self.response and replace(self.response, cohort=cohort, values=self.response.values[kept]),
+            matrix=self.matrix.select(kept),
+            people=tuple(np.array(self.people)[kept].tolist()),
+            left_out=self.left_out | dict.fromkeys(names[~kept].tolist(), reason),
+        )
 
 
-def sample_for(cohorts: Cohorts, covariates: Covariates, question: Question) -> Sample:
-    chosen = _structures(cohorts, question)
-    whole = combine(chosen)
-    # Sorted, so that the permutations and the folds do not depend on the order of the files.
-    table = covariates.join(sorted({subject for cohort in chosen for subject in cohort.subjects}))
-    variable = table.column(question.variable)
-    adjustments = [table.column(name) for name in question.adjust]
-    person = [table.column(question.pair_by)] if question.pair_by else []
-    if variable in (*adjustments, *person):
-        raise ShapeStudioError(f"{variable.name} is the variable, so it cannot also be adjusted for or paired by")
-    coded = [table.column(name) for name in question.categorical]
-    wanted = tuple(dict.fromkeys(map(variable.level, question.groups)))
-    rows, left_out = _usable_rows(table, whole, question, [variable, *adjustments, *person], wanted)
-    for column in (variable, *adjustments):
-        if column.problem and column not in coded and not (wanted and column is variable):
-            raise ShapeStudioError(column.problem)
+def sample_for(data: Cohorts | Response, covariates: Covariates | None, question: Question) -> Sample:
+    """Join the table to the subjects, and keep those that have all that the question needs.
 
-    kept = variable.take(rows)
-    if len(kept.levels) < 2:
-        raise ShapeStudioError(f"{variable.name} is {kept.levels[0]} for every subject, so there is nothing to compare")
-    groups = (wanted or kept.levels) if wanted or variable in coded or variable.is_grouping else ()
-    people = person[0].take(rows).texts if person else repeated_people([table.subjects[row] for row in rows])
-    persons = np.unique(people, return_inverse=True)[1] if people else np.arange(len(rows))
-    values = _group_indices(kept, groups, persons) if groups else np.asarray(kept.numbers)
-    cohort = whole.select(table.subjects[row] for row in rows)
-    parts = parts_of(chosen)
-    nuisance = {column.name: _as_numbers(column.take(rows), column in coded) for column in adjustments}
-    if question.size:
-        spans = [slice(None)] if question.relative_pose else [part.span for part in parts]
-        nuisance["centroid size"] = np.stack([_log_size(cohort.points[:, span]) for span in spans], axis=1)
-    return Sample(question, cohort, parts, groups, values, persons, nuisance, left_out)
+    Parameters
+    ----------
+    data : Cohort, mapping of str to Cohort, or Response
+    covariates : Covariates or None
+        Without a table, a question can use only ``size``, and the subjects' ``side`` and ``phase``.
+    question : Question
+
+    Returns
+    -------
+    Sample
+
+    Raises
+    ------
+    AmbiguityError
+        If a column that is used can be read in two ways.
+    """
+    response = data if isinstance(data, Response) else None
+    chosen = [data.cohort] if isinstance(data, Response) else _structures(data, question)
+    whole, parts = combine(chosen), parts_of(chosen)
+    identities = {each.id: each for cohort in reversed(chosen) for each in cohort.identities}
+    # Sorted, so that the folds do not depend on the order of the files.
+    names = sorted(identities)
+    given = covariates or replace(Covariates.of(subject=names), subject_column="subject")
+    table = given.join(identities[name] for name in names)
+    adjustments, tested = _terms(table, question)
+    factors = [factor for term in (*adjustments, *tested) for factor in term if factor.variable != CENTROID_SIZE]
+    used = list(dict.fromkeys(factor.variable for factor in factors))
+    outcome = table.column(question.response).name if question.response else ""
+    if outcome and (response or outcome in used):
+        cause = "another is given" if response else "it is in the model"
+        raise ShapeStudioError(f"{outcome} cannot be the response, since {cause}")
+    levels = _chosen_levels(table, question)
+    needed = [*used, *filter(None, [outcome, question.pair_by])]
+    subjects, left_out = _usable_subjects(table, whole, response, question, needed, levels)
+
+    time = table.column(question.time).name if question.time else ""
+    coded = [*question.categorical, *levels, *(each.variable for each in factors if each.transform == "groups")]
+    coded += [name for name, _ in question.reference]
+    numeric = [*question.numeric, *(each.variable for each in factors if each.transform not in ("", "groups"))]
+    numeric += filter(None, [time, outcome])
+    columns = {
+        name: table.resolve(name, subjects, categorical=coded, numeric=numeric)
+        for name in filter(None, [*used, outcome])
+    }
+    references = {table.column(name).name: group for name, group in question.reference}
+    variables = {name: _variable(columns[name], levels.get(name, ()), references.get(name)) for name in used}
+
+    cohort = whole.select(subjects)
+    if outcome:
+        response = Response(cohort, np.asarray(columns[outcome].numbers), outcome)
+    elif response:
+        rows = {subject: row for row, subject in enumerate(whole.subjects)}
+        response = replace(response, cohort=cohort, values=response.values[[rows[subject] for subject in subjects]])
+    sizes = _sizes(cohort, parts, question, (*adjustments, *tested))
+    in_model = {factor.variable for term in (*adjustments, *tested) for factor in term}
+    adjustments += tuple((Factor(name, "log"),) for name in sizes if name not in in_model)
+    person_of = table.people(question.pair_by) if question.pair_by else dict(zip(subjects, cohort.people, strict=True))
+    notes = [note for column in columns.values() for note in column.notes]
+    sample = Sample(
+        question=question,
+        cohort=cohort,
+        parts=parts,
+        response=response,
+        alignment="similarity" if sizes and question.align == "rigid" else question.align,
+        matrix=ModelMatrix((*adjustments, *tested), variables | sizes),
+        adjustments=adjustments,
+        time=time,
+        people=tuple(person_of[subject] for subject in subjects),
+        left_out=left_out,
+        joined_on=table.key if covariates else "",
+        remarks=(*whole.notes, *([table.statement] if covariates else []), *notes),
+    )
+    _check_groups(sample, {table.column(name).name for name in coded})
+    return sample
 
 
 def _structures(cohorts: Cohorts, question: Question) -> list[Cohort]:
@@ -85,54 +187,124 @@ def _structures(cohorts: Cohorts, question: Question) -> list[Cohort]:
     return [named[name] for name in question.structures or named]
 
 
-def _usable_rows(
-    table: Joined, whole: Cohort, question: Question, needed: list[Column], groups: tuple[str, ...]
-) -> tuple[list[int], dict[str, str]]:
-    selected, complete, absent = set(table.where(*question.where)), set(whole.subjects), set(table.absent)
-    rows, left_out = [], {}
+def _terms(table: Joined, question: Question) -> tuple[tuple[Term, ...], tuple[Term, ...]]:
+    """The adjustments and the tested terms, with the table's own names for their variables."""
+
+    def named(factor: Factor) -> Factor:
+        name = folded(factor.variable)
+        if name in (SIZE, CENTROID_SIZE) and not any(
+            folded(each.name).partition(" (")[0] == name for each in table.columns
+        ):
+            return replace(factor, variable=CENTROID_SIZE, transform=factor.transform or "log")
+        return replace(factor, variable=table.column(factor.variable).name)
+
+    tested = parse_formula(question.formula) if question.formula else ()
+    if question.variable:
+        tested = ((Factor(question.variable),),)
+    tested = tuple(dict.fromkeys(tuple(dict.fromkeys(map(named, term))) for term in tested))
+    names = {factor.variable for term in tested for factor in term}
+    time = Factor(table.column(question.time).name) if question.time else None
+    if time and time.variable not in names:
+        tested = (*tested, (time,), (*tested[0], time)) if question.variable else ((time,), *tested)
+        names.add(time.variable)
+    adjustments = tuple(dict.fromkeys((named(Factor(name)),) for name in question.adjust))
+    person = [table.column(question.pair_by).name] if question.pair_by else []
+    if twice := names & {*person, *(term[0].variable for term in adjustments)}:
+        role = "the variable" if question.has_one_variable else "in the formula"
+        raise ShapeStudioError(f"{min(twice)} is {role}, so it cannot also be adjusted for or paired by")
+    return adjustments, tested
+
+
+def _chosen_levels(table: Joined, question: Question) -> dict[str, tuple[str, ...]]:
+    asked = [*question.levels, (question.variable, question.groups)]
+    columns = [(table.column(name), groups) for name, groups in asked if groups]
+    return {column.name: tuple(dict.fromkeys(map(column.level, groups))) for column, groups in columns}
+
+
+def _usable_subjects(
+    table: Joined,
+    whole: Cohort,
+    response: Response | None,
+    question: Question,
+    needed: Sequence[str],
+    levels: Mapping[str, tuple[str, ...]],
+) -> tuple[list[str], dict[str, str]]:
+    selected, absent = set(table.where(*question.where)), set(table.absent)
+    columns = [table.column(name) for name in dict.fromkeys([*needed, *levels])]
+    left_out = {each.subject: each.reason for each in reversed(whole.left_out) if each.subject not in whole.subjects}
+    if response:
+        unknown = ~np.isfinite(response.values.reshape(len(whole), -1)).all(axis=1)
+        left_out |= dict.fromkeys(np.array(whole.subjects)[unknown].tolist(), f"no value for {response.name}")
+    subjects = []
     for row, subject in enumerate(table.subjects):
-        missing = [column.name for column in needed if not column.texts[row]]
-        if subject in absent:
+        missing = [column.name for column in columns if not column.texts[row]]
+        if subject in left_out:
+            continue
+        if subject in absent and (missing or subject not in selected):
             left_out[subject] = "no row in the table"
         elif subject not in selected:
             left_out[subject] = f"outside the filter {listed(question.where)}"
         elif missing:
             left_out[subject] = f"no value for {listed(missing, 'or')}"
-        elif groups and needed[0].texts[row] not in groups:
+        elif any(column.texts[row] not in levels[column.name] for column in columns if column.name in levels):
             left_out[subject] = "in another group"
-        elif subject not in complete:
-            left_out[subject] = "a structure is missing"
         else:
-            rows.append(row)
-    if len(rows) < _MIN_SUBJECTS:
+            subjects.append(subject)
+    if len(subjects) < _MIN_SUBJECTS:
         reasons = f" (left out: {'; '.join(dict.fromkeys(left_out.values()))})" if left_out else ""
-        raise ShapeStudioError(f"statistics need at least {_MIN_SUBJECTS} subjects, not {len(rows)}{reasons}")
-    return rows, left_out
+        raise ShapeStudioError(f"statistics need at least {_MIN_SUBJECTS} subjects, not {len(subjects)}{reasons}")
+    return subjects, dict(sorted(left_out.items()))
 
 
-def _group_indices(column: Column, groups: tuple[str, ...], persons: Array) -> Array:
-    if len(groups) > MAX_GROUPS:
-        raise ShapeStudioError(f"{column.name} has {len(groups)} groups, and at most {MAX_GROUPS} can be compared")
-    indices = np.array([groups.index(text) for text in column.texts])
-    for index, group in enumerate(groups):
-        if (count := len(set(persons[indices == index]))) < 2:
+def _variable(column: Column, levels: tuple[str, ...], reference: str | None) -> Variable:
+    if column.numbers is not None:
+        return Variable(column.name, np.asarray(column.numbers), dates=column.dates)
+    groups = levels or column.levels
+    if reference is not None:
+        groups = tuple(dict.fromkeys([column.level(reference), *groups]))
+    indices = {group: index for index, group in enumerate(groups)}
+    return Variable(column.name, np.array([indices[text] for text in column.texts]), groups)
+
+
+def _sizes(
+    cohort: Cohort, parts: Sequence[CombinedPart], question: Question, terms: Sequence[Term]
+) -> dict[str, Variable]:
+    """The centroid sizes, in mm, that the model needs. Structures that are each scaled on their own have one each."""
+    spans = {CENTROID_SIZE: slice(None)} if any(f.variable == CENTROID_SIZE for term in terms for f in term) else {}
+    if question.size and spans:
+        raise ShapeStudioError("size is in the model already, so it cannot also be adjusted for")
+    if question.size and not question.relative_pose and len(parts) > 1:
+        spans = {f"{CENTROID_SIZE} of {part.structure}": part.span for part in parts}
+    elif question.size:
+        spans = {CENTROID_SIZE: slice(None)}
+    if spans and not cohort.points.size:
+        raise ShapeStudioError("there are no shapes, so their size is not known")
+    return {
+        name: Variable(name, np.sqrt([points.var(axis=0).sum() * len(points) for points in cohort.points[:, span]]))
+        for name, span in spans.items()
+    }
+
+
+def _check_groups(sample: Sample, coded: set[str]) -> None:
+    """Refuse a variable that does not vary, or whose groups look like a slip in the table."""
+    tested, persons = {factor.variable for term in sample.tested for factor in term}, sample.persons
+    for name, variable in sample.matrix.variables.items():
+        count = len(variable.groups)
+        if name in tested and not np.ptp(variable.values):
+            value = variable.text(variable.values[0]).removeprefix(f"{name} = ")
+            raise ShapeStudioError(f"{name} is {value} for every subject, so there is nothing to compare")
+        if count > MAX_GROUPS and name in tested and sample.question.has_one_variable:
+            raise ShapeStudioError(f"{name} has {count} groups, and at most {MAX_GROUPS} can be compared")
+        if count > MAX_GROUPS and name not in coded:
             raise ShapeStudioError(
-                f"the group '{group}' of {column.name} has {counted(count, 'subject')}, and needs at least 2; "
-                "correct the table, or choose the groups to compare"
+                f"{name} is text with {count} different values, such as '{variable.groups[0]}'; "
+                "write it as numbers, or mark it as categorical to allow for each value"
             )
-    return indices
-
-
-def _as_numbers(column: Column, coded: bool) -> Array:
-    if column.numbers is not None and not coded:
-        return column.numbers[:, None]
-    if len(column.levels) > MAX_GROUPS and not coded:
-        raise ShapeStudioError(
-            f"{column.name} is text with {len(column.levels)} different values, such as '{column.levels[0]}'; "
-            "write it as numbers, or mark it as categorical to adjust for each value"
-        )
-    return (np.array(column.texts)[:, None] == np.array(column.levels[1:], str)).astype(float)
-
-
-def _log_size(shapes: Array) -> Array:
-    return np.log(np.maximum(shapes.var(axis=1).sum(axis=1), 1e-300)) / 2
+        for index, group in enumerate(variable.groups if name in tested else ()):
+            if (people := len(set(persons[variable.values == index]))) < 2:
+                advice = "correct the table, or choose the groups to compare"
+                if count == persons.max() + 1 < len(persons):
+                    advice = "each person's shapes are already kept together, so leave it out"
+                raise ShapeStudioError(
+                    f"the group '{group}' of {name} has {counted(people, 'subject')}, and needs at least 2; {advice}"
+                )

@@ -1,62 +1,154 @@
 """Statistical results in plain words."""
 
+from collections.abc import Iterator
+
+import numpy as np
+
 from shapestudio.analysis.evaluation.significance import SIGNIFICANCE, p_text
-from shapestudio.analysis.statistics.association import Association
 from shapestudio.analysis.statistics.classification import Classification
 from shapestudio.analysis.statistics.effects import Estimate
+from shapestudio.analysis.statistics.model_matrix import Variable
+from shapestudio.analysis.statistics.question import CENTROID_SIZE
+from shapestudio.analysis.statistics.results import Association, TermTest
 from shapestudio.core.words import counted, listed
 from shapestudio.models.registry import method_named
 
-_UNEVEN_SPREAD = " Shape varies more in the smaller groups or at the extreme values; the tests allow for that."
+_MAX_NAMED = 20
 
 
 def interval_text(estimate: Estimate, style: str = ".2f", unit: str = "", opening: str = "95% CI ") -> str:
+    """Such as "3.10 mm (95% CI 2.20 to 4.00)"; ``style`` is the numbers' format."""
     value, low, high = (
         f"{number:{style}}".replace("-", "−") for number in (estimate.value, estimate.low, estimate.high)
     )
     return f"{value}{unit} ({opening}{low} to {high})"
 
 
-def association_finding(found: Association) -> str:
-    verb = "differs" if found.p_value <= SIGNIFICANCE else "does not differ"
-    if not found.groups:
-        verb = "changes" if found.p_value <= SIGNIFICANCE else "does not change"
-    question = str(found.question) if found.groups else f"with{str(found.question).removeprefix('by')}"
-    count, total = int(found.significant.sum()), len(found.significant)
+def response_name(found: Association) -> str:
+    """Such as "shape of liver"."""
+    return f"{found.response} of {found.structure}" if found.structure else found.response
+
+
+def unit_suffix(found: Association) -> str:
+    """What follows a number of the response, such as " mm"."""
+    return f" {found.unit}" if found.unit else ""
+
+
+def findings(found: Association) -> tuple[str, ...]:
+    """A short paragraph for each term, for each variable's spread, and for growth."""
+    spreads = (spread_finding(found, term) for term in found.terms)
+    return tuple(filter(None, [*(term_finding(found, term) for term in found.terms), *spreads, growth_finding(found)]))
+
+
+def term_finding(found: Association, term: TermTest) -> str:
+    """Whether the term matters, how much it explains, and at how many points."""
+    is_one = found.question.has_one_variable
+    share = "variation left after adjustment" if term.given or len(found.terms) > 1 else "variation"
+    sentences = [
+        f"{_verdict(found, term)} (F({term.df}, {term.error_df}) = {term.f_statistic:.2f}, {p_text(term.p_value)}).",
+        f"The {'variable' if is_one else 'term'} explains {interval_text(term.omega_squared, '.1%')} of the {share}"
+        f"{' within people' if found.pairing == 'within' else ''}.",
+    ]
+    if found.has_map:
+        count, total = int(term.points.significant.sum()), len(term.points.significant)
+        some = f"{count:,}" if count else "none"
+        sentences.append(
+            f"After correction, {some} of the {total:,} points {'is' if count < 2 else 'are'} significant."
+        )
+    elif len(term.contrasts) == 1:
+        change = interval_text(term.contrasts[0].difference, ".3g", unit_suffix(found))
+        sentences.append(f"The estimate, {term.contrasts[0].label}, is {change}.")
+    if np.isfinite(term.p_marginal) and (term.p_marginal <= SIGNIFICANCE) != (term.p_value <= SIGNIFICANCE):
+        verdict = "is" if term.p_marginal <= SIGNIFICANCE else "is not"
+        sentences.append(f"Given the later terms too, it {verdict} significant ({p_text(term.p_marginal)}).")
+    return " ".join(sentences)
+
+
+def _verdict(found: Association, term: TermTest) -> str:
+    is_significant, variables = term.p_value <= SIGNIFICANCE, [found.variables[name] for name in term.variables]
+    differs = "differs" if is_significant else "does not differ"
+    if len(variables) > 1:
+        moving = next((each for each in reversed(variables) if not each.groups), variables[-1])
+        others = listed(each.name for each in variables if each is not moving)
+        effect = "allometric slope" if moving.name == CENTROID_SIZE else f"effect of {moving.name}"
+        if len(set(term.variables) - set(term.given)) == 1 and moving.groups:
+            return f"The {response_name(found)} {differs} significantly by {moving.name} within {others}"
+        return f"The {effect} on the {response_name(found)} {differs} significantly by {others}"
+    if found.question.has_one_variable:
+        clause = str(found.question).removeprefix("by ")
+    else:
+        clause = f"{term.name}, adjusted for {listed(term.given, most=_MAX_NAMED)}" if term.given else term.name
+    if variables[0].groups:
+        return f"The {response_name(found)} {differs} significantly by {clause}"
     return (
-        f"The shape of {found.structure} {verb} significantly {question} "
-        f"(F({found.freedom[0]}, {found.freedom[1]}) = {found.f_statistic:.2f}, permutation {p_text(found.p_value)}). "
-        f"The variable explains {interval_text(found.omega_squared, '.1%')} of the variation"
-        f"{' left after adjustment' * bool(found.question.adjustments)}"
-        f"{' within people' * (found.pairing == 'within')}. "
-        f"After correction, {f'{count:,}' if count else 'none'} of the {total:,} points "
-        f"{'is' if count < 2 else 'are'} significant."
-        f"{_UNEVEN_SPREAD * found.uneven_spread}"
+        f"The {response_name(found)} {'changes' if is_significant else 'does not change'} significantly with {clause}"
+    )
+
+
+def spread_finding(found: Association, term: TermTest) -> str:
+    """Whether the term's groups vary alike; empty if that was not tested."""
+    if not term.spread:
+        return ""
+    groups, deviations = found.variables[term.variables[0]].groups, term.spread.deviations
+    most, least = int(np.argmax(deviations)), int(np.argmin(deviations))
+    verb = "differs" if term.spread.p_value <= SIGNIFICANCE else "does not differ"
+    return (
+        f"The spread {verb} significantly by {term.name} ({p_text(term.spread.p_value)}): the typical distance from "
+        f"the expected {found.response} is from {deviations[least]:.3g}{unit_suffix(found)} in {groups[least]} "
+        f"to {deviations[most]:.3g}{unit_suffix(found)} in {groups[most]}."
+    )
+
+
+def growth_finding(found: Association) -> str:
+    """How much people differ in their rates; empty without a model of growth."""
+    if not found.growth:
+        return ""
+    time, unit = found.variables[found.growth.time], unit_suffix(found)
+    slopes, visits = np.sqrt([found.growth.covariance[1, 1], found.growth.residual_variance])
+    return (
+        f"People differ in their rate of change by {slopes:.3g}{unit} per "
+        f"{'year' if time.dates else f'unit of {time.name}'}, and a visit lies {visits:.3g}{unit} "
+        "from its person's line (standard deviations)."
     )
 
 
 def sample_notes(found: Association) -> tuple[str, ...]:
-    """Who was compared and how, and who was not."""
-    sizes = ", ".join(f"{group} {size}" for group, size in found.group_sizes.items())
-    spread = sizes or f"{found.question.variable} {found.values.min():g} to {found.values.max():g}"
+    """Who was compared and how, who was not, and how the table was joined."""
+    count = len(found.subjects)
+    repeats = "an own intercept and slope" if found.growth else "an own intercept"
     opening = {
-        "independent": counted(len(found.subjects), "subject"),
-        "within": f"{len(found.subjects)} shapes, compared within each of {found.people} people",
-        "between": f"{len(found.subjects)} shapes, averaged in each of {found.people} people",
+        "independent": counted(count, "subject"),
+        "within": f"{count} shapes, compared within each of {found.people} people",
+        "between": f"{count} shapes, averaged in each of {found.people} people",
+        "mixed": f"{count} shapes of {found.people} people, each with {repeats}",
     }[found.pairing]
-    by_reason: dict[str, list[str]] = {}
-    for subject, reason in found.left_out.items():
-        by_reason.setdefault(reason, []).append(subject)
-    return f"{opening}: {spread}.", *(f"Left out ({reason}): {listed(names)}." for reason, names in by_reason.items())
+    tested = dict.fromkeys(name for term in found.terms for name in term.variables)
+    summary = "; ".join(_summary(found.variables[name]) for name in tested)
+    return f"{opening}: {summary}.", *_left_out(found.left_out), *found.remarks
+
+
+def _summary(variable: Variable) -> str:
+    if len(variable.groups) > _MAX_NAMED:
+        return f"{len(variable.groups)} groups of {variable.name}"
+    if variable.groups:
+        return ", ".join(f"{group} {np.sum(variable.values == index)}" for index, group in enumerate(variable.groups))
+    return f"{variable.name} {variable.values.min():g} to {variable.values.max():g}"
+
+
+def _left_out(reasons: dict[str, str]) -> Iterator[str]:
+    for reason in dict.fromkeys(reasons.values()):
+        names = (subject for subject, own in reasons.items() if own == reason)
+        yield f"Left out ({reason}): {listed(names, most=_MAX_NAMED)}."
 
 
 def classification_finding(found: Classification) -> str:
+    """How well the groups are predicted."""
     adjustments = found.question.adjustments
-    area = f" The area under the ROC curve is {interval_text(found.areas[1])}." * (len(found.groups) == 2)
+    adjusted = f", with {listed(adjustments)} regressed out" if adjustments else ""
+    area = f" The area under the ROC curve is {interval_text(found.areas[1])}." if len(found.groups) == 2 else ""
     return (
         f"From {counted(found.components, f'{method_named(found.method_name).label} component')} of {found.structure}"
-        f"{f', with {listed(adjustments)} regressed out' * bool(adjustments)}, "
-        f"{found.question.variable} is predicted with a balanced accuracy of "
+        f"{adjusted}, {found.question.variable} is predicted with a balanced accuracy of "
         f"{interval_text(found.balanced_accuracy, '.0%')} in {found.fold_count}-fold cross-validation; "
         f"chance is {1 / len(found.groups):.0%}.{area}"
     )

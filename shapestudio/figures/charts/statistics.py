@@ -4,11 +4,17 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogFormatter
 
 from shapestudio.analysis.statistics.classification import Classification
+from shapestudio.analysis.statistics.model_matrix import Variable
+from shapestudio.analysis.statistics.question import CENTROID_SIZE
+from shapestudio.analysis.statistics.results import Association, TermTest, regression_scores
 from shapestudio.core.arrays import Array
 from shapestudio.core.covariates import Column
+from shapestudio.core.errors import ShapeStudioError
 from shapestudio.figures.canvas import Chart, ClickablePoint
 from shapestudio.figures.charts.model import score_chart
 from shapestudio.figures.colours import MARKERS, SERIES, Theme
@@ -16,6 +22,9 @@ from shapestudio.models.shape_model import ShapeModel
 
 _MAX_IN_LEGEND = 20
 _LONGEST_NAME = 24
+_CURVE_POINTS = 40
+# Names that together have more letters than this are slanted.
+_LEVEL_LETTERS = 24
 _TIGHT_LEGEND: dict[str, Any] = {"columnspacing": 0.6, "handletextpad": 0.1, "borderpad": 0.0}
 
 
@@ -62,6 +71,118 @@ def coloured_score_chart(
     return Chart("scores", draw)
 
 
+def trend_chart(found: Association, term: str = "") -> Chart:
+    """The subjects along one variable, with the model's fit: the plot of allometry, of growth, or of a measurement.
+
+    Parameters
+    ----------
+    found : Association
+    term : str, optional
+        One that has ``scores``: a number, or for a single measurement also groups. By default, the first.
+
+    Returns
+    -------
+    Chart
+        For a number, the model's first variable of groups gives the colours and a line each, and a person's visits
+        are joined.
+    """
+    shown = found.term(term) if term else next((each for each in found.terms if each.scores is not None), None)
+    if shown is None or shown.scores is None:
+        raise ShapeStudioError("a trend needs a term that is one number, or a response that is one measurement")
+    variable, scores = found.variables[shown.variables[0]], shown.scores
+    label = "Regression score" if found.has_map else found.response
+    label += f" ({found.unit})" if found.unit else ""
+    if variable.groups:
+        means = [
+            found.predictor.at(found.predictor.matrix.average_row({variable.name: group})).item()
+            for group in range(len(variable.groups))
+        ]
+        return _group_chart(
+            "groups", found, variable, scores, means, f"{_short(found.response)}, and adjusted means", label
+        )
+    grouping = next((each for each in found.variables.values() if 1 < len(each.groups) <= len(SERIES)), None)
+    is_size = variable.name == CENTROID_SIZE
+
+    def draw(figure: Figure, theme: Theme) -> list[ClickablePoint]:
+        axes, x = figure.subplots(), variable.values
+        for person in range(len(found.growth.people)) if found.growth else ():
+            assert found.growth
+            visits = np.flatnonzero(found.growth.persons == person)
+            visits = visits[np.argsort(x[visits])]
+            axes.plot(x[visits], scores[visits], color=theme.muted, linewidth=0.4, alpha=0.6)
+        dots = []
+        for group in range(len(grouping.groups) if grouping else 1):
+            rows = grouping.values == group if grouping else np.ones(len(x), bool)
+            dots.append(
+                axes.scatter(x[rows], scores[rows], s=_dot_size(len(x)), linewidths=0, zorder=3, **_group_style(group))
+            )
+            along = np.linspace(x[rows].min(), x[rows].max(), _CURVE_POINTS)
+            fit = _fitted_scores(found, shown, along, {grouping.name: group} if grouping else {})
+            axes.plot(along, fit, color=_group_style(group)["color"], linewidth=1.8, zorder=4)
+        if grouping:
+            axes.legend(dots, [_short(group) for group in grouping.groups], fontsize="small")
+        if is_size:
+            axes.set_xscale("log")
+            for setter in (axes.xaxis.set_major_formatter, axes.xaxis.set_minor_formatter):
+                setter(LogFormatter(minor_thresholds=(2, 0.5)))
+        title = "Allometry" if is_size else "Growth" if found.growth else f"Along {_short(variable.name)}"
+        axes.set(title=title, xlabel="Centroid size (mm)" if is_size else _short(variable.name), ylabel=label)
+        return _subject_targets(axes, found, x, scores)
+
+    return Chart("allometry" if is_size else "growth" if found.growth else "trend", draw)
+
+
+def spread_chart(found: Association, term: str = "") -> Chart:
+    """Each subject's distance from its expected shape, by the groups of ``term``: by default, the first with any."""
+    shown = found.term(term) if term else next((each for each in found.terms if each.spread), None)
+    if shown is None or shown.spread is None:
+        raise ShapeStudioError("spread is compared only between groups of at least four people")
+    label = f"Distance from the fit ({found.unit})" if found.unit else "Distance from the fit"
+    variable, spread = found.variables[shown.variables[0]], shown.spread
+    return _group_chart("spread", found, variable, spread.distances, spread.deviations, "Spread", label)
+
+
+def _group_chart(
+    name: str, found: Association, variable: Variable, values: Array, bars: Sequence[float], title: str, label: str
+) -> Chart:
+    """The subjects' ``values`` as dots in a column for each group, with a bar across each."""
+
+    def draw(figure: Figure, theme: Theme) -> list[ClickablePoint]:
+        axes = figure.subplots()
+        x = variable.values + np.random.default_rng(0).uniform(-0.2, 0.2, len(values))
+        for group, bar in enumerate(bars):
+            rows = variable.values == group
+            axes.scatter(x[rows], values[rows], s=_dot_size(len(x)), linewidths=0, zorder=3, **_group_style(group))
+            axes.plot([group - 0.33, group + 0.33], [bar, bar], color=theme.text, linewidth=1.4, zorder=4)
+        _name_groups(axes, [_short(group) for group in variable.groups])
+        axes.set(title=title, xlabel=_short(variable.name), ylabel=label)
+        axes.grid(False, axis="x")
+        return _subject_targets(axes, found, x, values)
+
+    return Chart(name, draw)
+
+
+def _fitted_scores(found: Association, term: TermTest, along: Array, at: dict[str, int]) -> Array:
+    matrix = found.predictor.matrix
+    rows = np.array([matrix.average_row({**at, term.variables[0]: value}) for value in along])
+    if not found.has_map:
+        return found.predictor.at(rows).ravel()
+    return regression_scores(found.predictor.at(rows) - found.predictor.centre, term.contrasts[0].displacement)
+
+
+def _subject_targets(axes: Axes, found: Association, x: Array, y: Array) -> list[ClickablePoint]:
+    return [ClickablePoint(axes, *place, name, name) for name, *place in zip(found.subjects, x, y, strict=True)]
+
+
+def _name_groups(axes: Axes, names: Sequence[str]) -> None:
+    slant: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
+    axes.set_xticks(range(len(names)), names, **(slant if sum(map(len, names)) > _LEVEL_LETTERS else {}))
+
+
+def _dot_size(count: int) -> int:
+    return 22 if count < 200 else 8
+
+
 def roc_chart(found: Classification) -> Chart:
     """From the held-out predictions; with more than two groups, each against the rest."""
 
@@ -95,8 +216,7 @@ def confusion_chart(found: Classification) -> Chart:
             members = np.flatnonzero((found.labels == true) & (found.predicted == guess))
             label = f"{count} of {found.groups[true]} taken for {found.groups[guess]}"
             targets.append(ClickablePoint(axes, guess, true, tuple(found.subjects[n] for n in members), label))
-        slant: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
-        axes.set_xticks(range(len(names)), names, **(slant if sum(map(len, names)) > 24 else {}))
+        _name_groups(axes, names)
         axes.set_yticks(range(len(names)), names)
         axes.set(title="Confusion matrix", xlabel="Predicted", ylabel="True")
         axes.invert_yaxis()

@@ -1,15 +1,28 @@
 """The answer to a statistical question, of which a study keeps one for each structure."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
 
-from shapestudio.analysis.statistics.association import Association, Contrast
+import numpy as np
+
+from shapestudio.analysis.statistics.allometry import size_corrected
 from shapestudio.analysis.statistics.classification import Classification
 from shapestudio.analysis.statistics.effects import Estimate
-from shapestudio.analysis.statistics.permutation import PointTests
+from shapestudio.analysis.statistics.formula import Factor
+from shapestudio.analysis.statistics.linear_model import Predictor
+from shapestudio.analysis.statistics.mixed import Growth
+from shapestudio.analysis.statistics.model_matrix import ModelMatrix, Variable
 from shapestudio.analysis.statistics.question import Question
-from shapestudio.core.errors import ShapeStudioError
+from shapestudio.analysis.statistics.results import Association, Contrast, TermTest
+from shapestudio.analysis.statistics.spread import Spread
+from shapestudio.analysis.statistics.wild_bootstrap import PointTests
+from shapestudio.core.arrays import Array
 from shapestudio.core.progress import Progress
 from shapestudio.study.results.kind import CurrentResult, ResultKind, Task
+from shapestudio.study.shapes import Shape
+from shapestudio.study.state import Study
+from shapestudio.study.status import cohort_status_of
 from shapestudio.study.steps.statistics import Answer, answer
 
 
@@ -21,10 +34,20 @@ def _inputs(task: Task[Question]) -> object:
 
 def _answer(task: Task[Question], progress: Progress) -> Answer:
     study = task.study
-    if study.covariates is None:
-        raise ShapeStudioError("a comparison needs a covariate table")
     cohorts = task.single_structures.cohorts
     return answer(cohorts, study.covariates, task.options, study.settings.method, progress=progress)
+
+
+def with_size_corrected(study: Study, structure: str, question: Question) -> Study:
+    """The study with a further structure: the shapes of ``structure``, corrected for size by ``question``'s model."""
+    cohort = size_corrected(cohort_status_of(study).of(study.structures).cohorts, study.covariates, question)
+    name, sources = f"{structure} corrected for size", {shape.subject: shape.source for shape in study.shapes}
+    corrected = [
+        Shape(each.id, name, cohort.surface(each.id), sources[each.id], identity=each) for each in cohort.identities
+    ]
+    study = study.without_structure(name)
+    left_out = (*study.left_out, *(replace(each, structure=name) for each in cohort.left_out))
+    return replace(study, left_out=left_out).with_shapes([*study.shapes, *corrected])
 
 
 def _script(results: Sequence[CurrentResult[Question, Answer]]) -> Iterator[str]:
@@ -35,6 +58,57 @@ def _script(results: Sequence[CurrentResult[Question, Answer]]) -> Iterator[str]
             f'ss.write_answers(out / "statistics_{number}", [answer])\n'
             "print(*answer.sentences)\n"
         )
+
+
+def _from_version_1(old: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 held one variable's results in the association itself, and one map for all its contrasts."""
+    question, name = old["question"], old["question"].variable
+    variable = Variable(name, old["values"], old["groups"])
+    contrasts = tuple(
+        replace(
+            contrast,
+            points=old["points"] if len(old["contrasts"]) == 1 else None,
+            variable=name,
+            start=0 if variable.groups else float(variable.values.min()),
+            end=group if variable.groups else float(variable.values.max()),
+        )
+        for group, contrast in enumerate(old["contrasts"], 1)
+    )
+    term = TermTest(
+        name=name,
+        variables=(name,),
+        given=question.adjustments,
+        df=old["freedom"][0],
+        error_df=old["freedom"][1],
+        sum_of_squares=np.nan,
+        r_squared=np.nan,
+        f_statistic=old["f_statistic"],
+        p_value=old["p_value"],
+        p_marginal=old["p_value"],
+        omega_squared=old["omega_squared"],
+        points=old["points"],
+        contrasts=contrasts,
+    )
+    same = ("question", "structure", "parts", "subjects", "left_out", "pairing", "people", "mean")
+    return {key: old[key] for key in same} | {
+        "alignment": question.alignment,
+        "terms": (term,),
+        "predictor": contrasts and _predictor(variable, contrasts, old["step"], old["origin"]),
+        "test": "permutation",
+        "remarks": (
+            "This result is from version 0.1, whose test misjudged small groups of unequal spread; test again.",
+        ),
+    }
+
+
+def _predictor(variable: Variable, contrasts: Sequence[Contrast], step: float, origin: Array) -> Predictor:
+    """From the shape at the reference, or at the lowest value, and the contrasts' displacements."""
+    matrix = ModelMatrix(((Factor(variable.name),),), {variable.name: variable})
+    kept, columns = np.arange(1 + len(contrasts)), matrix.array
+    coefficients = np.array([np.zeros(origin.shape), *(contrast.displacement / step for contrast in contrasts)])
+    predictor = Predictor(matrix, kept, np.linalg.pinv(columns[:, kept]) @ columns, coefficients, origin)
+    to_average = columns.mean(axis=0) - matrix.average_row({variable.name: contrasts[0].start})
+    return replace(predictor, centre=origin + predictor.change(to_average))
 
 
 ANSWER = ResultKind[Question, Answer](
@@ -50,6 +124,14 @@ ANSWER = ResultKind[Question, Answer](
         "Estimate": Estimate,
         "PointTests": PointTests,
         "Classification": Classification,
+        "TermTest": TermTest,
+        "Spread": Spread,
+        "Growth": Growth,
+        "Predictor": Predictor,
+        "ModelMatrix": ModelMatrix,
+        "Variable": Variable,
+        "Factor": Factor,
     },
+    migrations={2: {"Association": _from_version_1}},
     script=_script,
 )

@@ -3,22 +3,17 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import statsmodels.api as sm
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 from scipy.stats import binom, t, ttest_ind, ttest_rel
 from statsmodels.multivariate.manova import MANOVA
 
 from shapestudio.analysis.statistics.association import associate
-from shapestudio.analysis.statistics.design import Design, spanning
-from shapestudio.analysis.statistics.permutation import global_test, point_tests
 from shapestudio.analysis.statistics.question import Question
-from shapestudio.analysis.statistics.resampling import null_draws
-from shapestudio.analysis.statistics.sentences import association_finding, sample_notes
+from shapestudio.analysis.statistics.sentences import findings, sample_notes
 from shapestudio.core.covariates import Column, Covariates
 from shapestudio.core.errors import Cancelled, ShapeStudioError
 from shapestudio.core.executor import serial_blas
-from shapestudio.core.progress import SILENT, Progress
+from shapestudio.core.progress import Progress
 from shapestudio.core.shapes import Cohort
 from shapestudio.geometry.mesh import vertex_normals
 from shapestudio.geometry.procrustes import align_shapes
@@ -79,12 +74,14 @@ def test_statistics_and_intervals_match_statsmodels(cohort, table, columns, vari
     size = [np.log(np.linalg.norm(centred, axis=(1, 2)))[:, None]] * ("size" in more)
     names = [*adjust, *["person"] * ("pair_by" in more)]
     reduced = np.hstack([np.ones((COUNT, 1)), *(regressors(columns, name) for name in names), *size])
-    tested = regressors(columns, variable) / found.step
+    tested = regressors(columns, variable) / found.variables[variable].step
     full, count = np.hstack([tested, reduced]), tested.shape[1]
 
     errors = [sum(sm.OLS(y, x).fit().ssr for y in shapes.reshape(COUNT, -1).T) for x in (reduced, full)]
-    assert found.freedom == (count, COUNT - full.shape[1])
-    assert found.f_statistic == pytest.approx((errors[0] - errors[1]) / count / (errors[1] / found.freedom[1]))
+    assert found.degrees_of_freedom == (count, COUNT - full.shape[1])
+    assert found.f_statistic == pytest.approx(
+        (errors[0] - errors[1]) / count / (errors[1] / found.degrees_of_freedom[1])
+    )
     assert found.r_squared == pytest.approx(1 - errors[1] / errors[0])
     normals = vertex_normals(shapes.mean(axis=0), cohort.faces)
     for point in (0, 17, 41):
@@ -119,38 +116,6 @@ def test_two_groups_get_welchs_standard_error_and_a_lone_category_does_no_harm(c
         for shapes, adjust in ((cohort, ("lone",)), (cohort.without("synthetic_01"), ()))
     )
     np.testing.assert_allclose([adjusted.low, adjusted.high], [without.low, without.high])
-
-
-@given(st.integers(0, 1000), st.integers(1, 2), st.integers(0, 2))
-def test_p_values_match_refitting_every_draw(seed, tested, adjustments):
-    rng = np.random.default_rng(seed)
-    shapes, x, z = rng.normal(size=(12, 3, 3)), rng.normal(size=(12, tested)), rng.normal(size=(12, adjustments))
-    design = Design(x, spanning([z], np.zeros(12, int)), np.zeros(12, int))
-    shuffles, flips = null_draws(design, 30, seed)
-    reduced = np.hstack([np.ones((12, 1)), z])
-
-    def residuals(model, y):
-        return (y - model @ np.linalg.lstsq(model, y)[0]).reshape(12, 3, 3)
-
-    def p_values(drawn):
-        traces, ratios = [], []
-        for errors in drawn:
-            y = (shapes.reshape(12, 9) - left) + errors
-            total, error = (
-                np.einsum("nmi,nmj->mij", r := residuals(m, y), r) for m in (reduced, np.hstack([reduced, x]))
-            )
-            traces.append(np.trace((total - error) @ np.linalg.inv(total), axis1=1, axis2=2))
-            ratios.append(np.einsum("mii->", total) / np.einsum("mii->", error))
-        traces = np.array(traces)
-        return np.column_stack(
-            [traces >= traces[0], traces.max(axis=1)[:, None] >= traces[0], ratios >= ratios[0]]
-        ).mean(axis=0)
-
-    left = residuals(reduced, shapes.reshape(12, 9)).reshape(12, 9)
-    expected = np.maximum(p_values(left[np.argsort(shuffles.rows)]), p_values(flips.rows[..., None] * left))
-    found = point_tests(design, shapes, (shuffles, flips), 0.0, SILENT)
-    whole = global_test(design, shapes.reshape(12, 9), (shuffles, flips), SILENT)[1]
-    np.testing.assert_allclose([*found.p_uncorrected, *found.p_corrected, whole], expected)
 
 
 def null_study(rng, kind):
@@ -223,7 +188,7 @@ def test_the_planted_bulge_is_found_where_it_is_and_the_confounded_kidney_is_cle
     assert found.significant[profile < 0.05].mean() < 0.02
     peak, contrast = profile.argmax(), found.contrasts[0]
     assert contrast.outward_low[peak] - 1 < BULGE_MM < contrast.outward_high[peak] + 1
-    assert "liver differs significantly by group, adjusted for age" in association_finding(found)
+    assert "liver differs significantly by group, adjusted for age" in findings(found)[0]
     plain, adjusted = (associate(cohorts["kidney"], table, ask("group", adjust, 499)) for adjust in ((), ("age",)))
     assert plain.p_value < 0.05 < adjusted.p_value
 
@@ -238,16 +203,6 @@ def test_in_a_shared_frame_other_points_are_found_only_at_the_nominal_rate(cohor
         assert found.significant[5:8].all()
         strays += found.significant.sum() > 3
     assert strays <= binom.ppf(0.995, 40, 0.05)
-
-
-def test_a_small_group_that_varies_more_is_pointed_out(cohort):
-    small = np.arange(COUNT) < 7
-    table, shapes = Covariates.of(subject=cohort.subjects, small=small), align_shapes(cohort.points)
-    spread = shapes + 2 * small[:, None, None] * (shapes - shapes.mean(axis=0))
-    assert not associate(cohort, table, ask("small")).uneven_spread
-    assert "varies more in the smaller" in association_finding(
-        associate(replace(cohort, points=spread), table, ask("small"))
-    )
 
 
 def test_a_pure_difference_in_size_goes_when_size_is_adjusted_for(cohort, table, columns):
@@ -287,7 +242,7 @@ def test_pairs_give_the_paired_t_interval_and_a_lone_shape_is_left_out(cohort, t
 
 def test_a_trait_of_the_person_is_tested_between_people(cohort, table):
     found = associate(cohort, table, ask("smoker", pair_by="person"))
-    assert (found.pairing, found.freedom) == ("between", (1, 13))
+    assert (found.pairing, found.degrees_of_freedom) == ("between", (1, 13))
 
 
 def test_who_is_left_out_is_named(cohort, columns):
