@@ -52,11 +52,9 @@ def open_metaimage(path: Path, options: ReadOptions) -> Iterator[StoredVoxels]:
 
 def nifti_matrix_by_itk(content: bytes, _: Path) -> Array:
     """The (4, 4) voxel-to-LPS matrix that ITK finds in the bytes of a NIfTI file. For ``read_isolated``."""
-    import SimpleITK as sitk
-
     with scratch_folder():
         Path("header.nii").write_bytes(content)
-        return _matrix(sitk.ReadImage("header.nii"))
+        return _matrix(read_by_itk("header.nii", "NiftiImageIO"))
 
 
 @contextmanager
@@ -77,18 +75,20 @@ def _read(path: Path, image_io: str, header: bytes, data_files: list[re.Match[by
     data = data_file(path, names[0]) if names else None
     if not data or (path.name + names[0]).isascii():
         with ascii_name(path) as name:
-            return _execute(name, image_io)
+            return read_by_itk(name, image_io)
     # The header and its voxels are copied together, under names that ITK can open on Windows.
     start, end = data_files[0].span(1)
     with scratch_folder():
         Path("header").write_bytes(header[:start] + b"voxels" + header[end:])
         shutil.copyfile(data, "voxels")
-        return _execute("./header", image_io)
+        return read_by_itk("./header", image_io)
 
 
-def _execute(name: str, image_io: str) -> Any:
+def read_by_itk(name: str, image_io: str) -> Any:
+    """The ``SimpleITK.Image`` in the file with the ASCII ``name``, by ITK's reader ``image_io``, within our limits."""
     import SimpleITK as sitk
 
+    sitk.ProcessObject.SetGlobalWarningDisplay(False)  # on Windows a warning may open a window of its own
     reader = sitk.ImageFileReader()
     reader.SetImageIO(image_io)
     reader.SetFileName(name)

@@ -40,6 +40,7 @@ def save_nifti(path, qform=(AFFINE, 1), sform=(AFFINE, 1), **fields):
 
 
 def assert_as_in_itk(path, options=BY_EVIDENCE):
+    sitk.ProcessObject.SetGlobalWarningDisplay(False)
     ours, theirs = read_image(path, options=options), sitk.ReadImage(path)
     assert ours.to_world(VOXEL) == pytest.approx(theirs.TransformIndexToPhysicalPoint(VOXEL), abs=2e-2)
     np.testing.assert_allclose(ours.values, sitk.GetArrayFromImage(theirs).T, rtol=1e-6)

@@ -15,6 +15,7 @@ from shapestudio.core.words import counted, listed
 from shapestudio.formats.isolation import ascii_name
 from shapestudio.formats.readable import CUT_SHORT
 from shapestudio.formats.volumes.dicom.frames import Frame, frames_of, is_dicom, read_dataset, stacked
+from shapestudio.formats.volumes.itk_images import read_by_itk
 from shapestudio.formats.volumes.voxels import StoredVoxels, checked_shape
 
 _MAX_FILES = 50_000
@@ -154,4 +155,4 @@ def _stored_pixels(name: str) -> tuple[Array, bool]:
     import SimpleITK as sitk
 
     with ascii_name(Path(name)) as plain:
-        return sitk.GetArrayFromImage(sitk.ReadImage(plain, imageIO="GDCMImageIO")).reshape(shape), True
+        return sitk.GetArrayFromImage(read_by_itk(plain, "GDCMImageIO")).reshape(shape), True
