@@ -6,12 +6,14 @@ Needs wine, micromamba and a display, such as xvfb-run's. The first run sets Pyt
 """
 
 import argparse
+import io
 import os
 import shutil
 import subprocess
 import sys
 import tomllib
 from pathlib import Path
+from subprocess import PIPE, STDOUT
 
 from start import PINS, ROOT, constraints_with_qt
 
@@ -49,7 +51,7 @@ def main() -> int:
 def _set_up(python: Path) -> None:
     shutil.rmtree(python, ignore_errors=True)
     source = ["--platform", "win-64", "--override-channels", "--channel", "conda-forge"]
-    places = ["--root-prefix", python.with_name("mamba"), "--prefix", python]
+    places = ["--root-prefix", str(python.with_name("mamba")), "--prefix", str(python)]
     subprocess.run(["micromamba", "create", "-qy", *places, *source, f"python={PYTHON_VERSION}", "ucrt"], check=True)
     shutil.rmtree(python / "lib", ignore_errors=True)  # Wine would take it for Lib
     if _wine("winecfg", "-v", "win10"):
@@ -63,15 +65,15 @@ def _set_up(python: Path) -> None:
 def _install(python: Path, *arguments: str | Path) -> None:
     """Linux's pip unpacks Windows wheels much faster than a pip under Wine."""
     system = ["--platform", "win_amd64", "--python-version", PYTHON_VERSION, "--only-binary", ":all:"]
-    place = ["--target", python / "Lib" / "site-packages", "--upgrade", "--no-compile"]
+    place = ["--target", str(python / "Lib" / "site-packages"), "--upgrade", "--no-compile"]
     subprocess.run([sys.executable, "-m", "pip", "install", "--quiet", *system, *place, *arguments], check=True)
 
 
 def _wine(*command: str | Path) -> int:
     """Python under Wine cannot use a Linux file as a standard stream, so it gets pipes."""
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    with subprocess.Popen(["wine", *command], cwd=ROOT, **pipes) as process:
-        for chunk in iter(process.stdout.read1, b""):
+    with subprocess.Popen(["wine", *command], cwd=ROOT, stdin=PIPE, stdout=PIPE, stderr=STDOUT) as process:
+        assert process.stdout
+        while chunk := os.read(process.stdout.fileno(), io.DEFAULT_BUFFER_SIZE):
             sys.stdout.buffer.write(chunk)
             sys.stdout.flush()
     return process.returncode
