@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 
 from shapestudio.analysis.evaluation.reconstruction import METRICS, Evaluation
-from shapestudio.core.file_names import file_name as file_name
 from shapestudio.core.file_names import file_names
 from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.shapes import Cohort, Surface
