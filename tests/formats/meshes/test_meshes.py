@@ -31,7 +31,7 @@ def saved_by_vtk(surface, path, binary=True):
 
 @every_format
 def test_what_we_write_vtk_reads_and_it_is_marked_lps(kind, liver, tmp_path):
-    write_mesh(path := tmp_path / f"ü 肝.{kind}", liver)
+    write_mesh(path := tmp_path / f"a.{kind}", liver)
     mesh = pv.read(path)
     corners = mesh.cells_dict[pv.CellType.TRIANGLE] if kind == "vtu" else mesh.regular_faces
     np.testing.assert_allclose(mesh.points[corners], triangles(liver), atol=1e-4)

@@ -106,7 +106,7 @@ def test_a_written_segmentation_lies_on_its_scan_for_highdicom_and_for_us(tmp_pa
     if one_file:
         save_frames(folder / "a.dcm", SCAN.with_values(SCAN.values[..., ::-1]), range(8, -1, -1))
     else:
-        save_series(folder, SCAN)
+        save_series(folder, SCAN, SpecificCharacterSet="ISO_IR 100", PatientName="Müller^Synthetic")
     save_series(folder, SCAN.with_values(SCAN.values + 1), 0)
     image = read_image(
         folder, options=ReadOptions(series=f"{pydicom.dcmread(max(folder.iterdir())).SeriesInstanceUID}")
@@ -115,6 +115,7 @@ def test_a_written_segmentation_lies_on_its_scan_for_highdicom_and_for_us(tmp_pa
     write_dicom_segmentation(tmp_path / "seg.dcm", masks, image, folder)
     theirs, ours = highdicom.seg.segread(tmp_path / "seg.dcm"), read_label_map(tmp_path / "seg.dcm")
     assert (theirs.PatientID, theirs.ReferencedSeriesSequence[0].SeriesInstanceUID[-2:]) == ("synthetic", ".1")
+    assert theirs.PatientName == ("" if one_file else "Müller^Synthetic")
     stack = theirs.get_volume()
     for number, (name, mask) in enumerate(MASKS.items()):
         expected = SCAN.to_world(np.argwhere(mask))

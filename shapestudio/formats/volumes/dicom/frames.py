@@ -74,9 +74,7 @@ class Frame:
         position = np.array(self.value("PlanePositionSequence", "ImagePositionPatient", (0, 0, 0)), float)
         if not self.number or "PerFrameFunctionalGroupsSequence" in self.header:
             return position
-        # Older multi-frame files give the first frame's position, and the others' offsets or spacing.
-        if offsets := self.header.get("GridFrameOffsetVector"):
-            return position + self.normal * (float(offsets[self.number]) - float(offsets[0]))
+        # Older multi-frame files give the first frame's position, and the spacing.
         is_film = "FrameTime" in self.header or "FrameTimeVector" in self.header
         spacing = 0.0 if is_film else float(self.header.get("SpacingBetweenSlices") or 0)
         return position + self.normal * spacing * self.number

@@ -103,7 +103,7 @@ def _image_headers(paths: Any) -> list[Any]:
         kind = header.get("SOPClassUID") or header.file_meta.get("MediaStorageSOPClassUID")
         if "BitsAllocated" not in header and (not kind or "Image Storage" in kind.name):
             raise ShapeStudioError(f"{CUT_SHORT}: {path.name} holds no image")
-        if "Rows" in header and header.get("Modality") != "SEG":
+        if "Rows" in header and header.get("Modality") not in ("SEG", "RTDOSE"):
             headers.append(header)
     return headers
 
@@ -155,4 +155,8 @@ def _stored_pixels(name: str) -> tuple[Array, bool]:
     import SimpleITK as sitk
 
     with ascii_name(Path(name)) as plain:
-        return sitk.GetArrayFromImage(read_by_itk(plain, "GDCMImageIO")).reshape(shape), True
+        try:
+            return sitk.GetArrayFromImage(read_by_itk(plain, "GDCMImageIO")).reshape(shape), True
+        except RuntimeError:
+            packing = dataset.file_meta.TransferSyntaxUID.name
+            raise ShapeStudioError(f"cannot be unpacked from {packing}; save it uncompressed") from None

@@ -144,6 +144,7 @@ def _segmentation(headers: Sequence[Any], pixels: Array, names: Sequence[str]) -
 
     for header in headers:
         header.decode()
+        header.SpecificCharacterSet = "ISO_IR 192"  # UTF-8, which the SEG inherits, for names in any script
         for keyword in _COPIED_ATTRIBUTES:
             header.setdefault(keyword, "")
     release = version("shapestudio")
@@ -153,7 +154,7 @@ def _segmentation(headers: Sequence[Any], pixels: Array, names: Sequence[str]) -
         highdicom.seg.SegmentDescription(number, label, codes.SCT.Tissue, codes.SCT.Tissue, "SEMIAUTOMATIC", algorithm)
         for number, label in enumerate(labels, 1)
     ]
-    segmentation = highdicom.seg.Segmentation(
+    return highdicom.seg.Segmentation(
         headers,
         pixels,
         "BINARY",
@@ -168,5 +169,3 @@ def _segmentation(headers: Sequence[Any], pixels: Array, names: Sequence[str]) -
         device_serial_number="0",
         series_description="ShapeStudio segmentation",
     )
-    segmentation.SpecificCharacterSet = "ISO_IR 192"  # UTF-8, for names in any script
-    return segmentation
