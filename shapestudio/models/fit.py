@@ -10,6 +10,7 @@ from shapestudio.core.executor import serial_blas
 from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.shapes import Cohort, Surface
 from shapestudio.geometry.procrustes import Alignment
+from shapestudio.models.combined import CombinedCohort
 from shapestudio.models.method import Method, Subspace, solve_gram
 from shapestudio.models.registry import method_named
 from shapestudio.models.shape_model import ShapeModel
@@ -24,9 +25,32 @@ def fit(
     centred: bool = True,
     progress: Progress = SILENT,
 ) -> ShapeModel:
-    """Fit a shape model, by default with 15 components (localised: 60) or as many as the cohort supports.
+    """Fit a statistical shape model to a cohort.
 
-    Components in which the cohort does not vary are dropped. ``centred=False`` affects PARAFAC and Tucker only.
+    Parameters
+    ----------
+    cohort : Cohort
+        At least two subjects in correspondence. Its ``remarks`` say who was left out; the model holds no names.
+    method : {"pca", "2dpca", "parafac", "tucker", "localised", "tucker-multilinear"} or Method
+    components : int, optional
+        By default 15 (localised: 60), or as many as the cohort supports. Those in which it does not vary are dropped.
+    align : {"rigid", "similarity", "none"}
+        What generalised Procrustes analysis removes first: position and orientation, size too, or nothing.
+    centred : bool
+        If false, PARAFAC and Tucker subtract no mean. The other methods always do.
+    progress : Progress
+
+    Returns
+    -------
+    ShapeModel
+
+    References
+    ----------
+    Cootes, Taylor, Cooper and Graham, "Active shape models: their training and application", Computer Vision and Image
+    Understanding, 1995.
+
+    Chen and Shapiro, "PCA vs. tensor-based dimension reduction methods: an empirical comparison on active shape models
+    of organs", IEEE Engineering in Medicine and Biology Conference, 2009.
     """
     if components is None:
         components = usual_components(cohort, method)
@@ -60,10 +84,12 @@ def fit_each(
 
 
 def most_components(cohort: Cohort, method: str | Method) -> int:
+    """The most components that the ``method`` can find in this ``cohort``."""
     return method_named(method).most_components(*cohort.points.shape[:2])
 
 
 def usual_components(cohort: Cohort, method: str | Method) -> int:
+    """The number of components that ``fit`` takes by default."""
     return min(method_named(method).usual_components, most_components(cohort, method))
 
 
@@ -93,6 +119,8 @@ def _model(cohort: Cohort, method: Method, training: Training, subspace: Subspac
         alignment=training.alignment,
         centred=training.centred,
         structure=cohort.structure,
-        novelty=training.novelty(),
+        novelty=training.leave_one_out_residual(),
         mode_variances=None if subspace.variances is None else subspace.variances[varying],
+        parts=cohort.parts if isinstance(cohort, CombinedCohort) else (),
+        relative_pose=cohort.relative_pose if isinstance(cohort, CombinedCohort) else True,
     )

@@ -9,10 +9,10 @@ from shapestudio.core.arrays import Array
 from shapestudio.core.progress import Progress
 from shapestudio.models.training import Training
 
-DEFAULT_COMPONENTS = 15
+DEFAULT_COMPONENTS = 15  # as far as Chen and Shapiro's comparison goes
 # A multilinear projection's factor has nine entries, and shares one overall scale with the other coefficients.
 MIXING_COEFFICIENTS = 8
-_RIDGE = 1e-14
+_RIDGE = 1e-14  # of each diagonal entry; lets dependent fields be solved for
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,18 +27,19 @@ class Subspace:
     variances: Array | None = None
 
     def fields(self) -> Array:
-        """(K, 3, M)."""
+        """(K, 3, M) the displacement fields."""
         return self.expand(self.core)
 
     def reduce(self, fields: Array) -> Array:
-        """(..., M) to (..., P)."""
+        """From the points (..., M) to their axes (..., P)."""
         return fields if self.axes is None else fields @ self.axes.T
 
     def expand(self, cores: Array) -> Array:
-        """(..., P) to (..., M)."""
+        """From the axes (..., P) to the points (..., M)."""
         return cores if self.axes is None else np.tensordot(cores, self.axes, 1)
 
     def leading(self, count: int) -> "Subspace":
+        """The first ``count`` fields."""
         return Subspace(self.core[:count], self.axes, None if self.variances is None else self.variances[:count])
 
 
@@ -50,29 +51,45 @@ def project(core: Array, offset: Array) -> Array:
 
 @dataclass(frozen=True)
 class Method:
-    """One way to find a shape basis. Listing it in ``registry`` puts it in the window, the commands and the tests."""
+    """One way to find a shape basis. Listing it in ``registry`` puts it in the window, the commands and the tests.
+
+    Attributes
+    ----------
+    name, label : str
+        In commands and files; and for people.
+    explanation : str
+        How to read its modes, in a sentence or two for the user.
+    subspaces : callable (training sets of one size, components, progress) -> a Subspace for each
+    most_components : callable (shapes, points) -> int
+        The most components that so many shapes support.
+    coefficient_names : tuple of str
+        Of one component. 2DPCA has three.
+    nested : bool
+        Whether the model with fewer components is the start of the model with more.
+    batched : callable (training sets, counts, progress) -> for each count, a Subspace for each set, optional
+        Gives the results of ``subspaces`` faster where many models are needed, for a method that is not nested.
+    may_be_uncentred : bool
+    usual_components : int
+        The default number of components.
+    multilinear : bool
+        Whether a shape's projection also infers a 3 × 3 factor for the x, y, z mode.
+    """
 
     name: str
     label: str
-    # How to read its modes, in a sentence or two for the user.
     explanation: str
-    # (training sets of one size, components, progress) -> a subspace for each. Taking many lets folds run as a stack.
     subspaces: Callable[[Sequence[Training], int, Progress], list[Subspace]]
-    # (shapes, points) -> the most components that they support.
     most_components: Callable[[int, int], int]
-    # The coefficients of one component, by name.
     coefficient_names: tuple[str, ...] = ("",)
-    # Whether the model with fewer components is the start of the model with more.
     nested: bool = True
-    # ``subspaces`` for several counts at once, if they can share work although they are not nested.
-    together: Callable[[Sequence[Training], Sequence[int], Progress], list[list[Subspace]]] | None = None
+    batched: Callable[[Sequence[Training], Sequence[int], Progress], list[list[Subspace]]] | None = None
     may_be_uncentred: bool = False
     usual_components: int = DEFAULT_COMPONENTS
-    # Whether a shape's projection also infers a 3 × 3 factor for the x, y, z mode.
     multilinear: bool = False
 
     @property
     def width(self) -> int:
+        """The number of coefficients in one component."""
         return len(self.coefficient_names)
 
     def coefficient_count(self, components: int) -> int:
@@ -86,8 +103,8 @@ class Method:
         if self.nested:
             largest = self.subspaces(trainings, max(counts), progress)
             yield from ([subspace.leading(count * self.width) for subspace in largest] for count in counts)
-        elif self.together:
-            yield from self.together(trainings, counts, progress)
+        elif self.batched and len(trainings) * len(counts) > 1:
+            yield from self.batched(trainings, counts, progress)
         else:
             yield from (self.subspaces(trainings, count, part) for count, part in progress.split(counts))
 

@@ -14,6 +14,7 @@ COMPARED_BY_DEFAULT = (PCA.name, TWO_D_PCA.name, PARAFAC.name, TUCKER.name)
 
 
 def method_named(method: str | Method) -> Method:
+    """The listed method of that name, in any letter case. A ``Method`` comes back as it is."""
     if isinstance(method, Method):
         return method
     if method.lower() not in METHODS:

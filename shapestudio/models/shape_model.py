@@ -24,9 +24,16 @@ from shapestudio.models.training import uncentred_origin
 
 @dataclass(frozen=True, eq=False)
 class Reconstruction:
-    """A model's approximation of ``original``, in the original's own frame and size. Errors are in mm.
+    """A model's approximation of a shape, in that shape's own frame and size.
 
-    A multilinear projection multiplies each point's offset by ``mixing`` (3, 3), in the model's frame.
+    Attributes
+    ----------
+    original, surface : Surface
+        The shape, and its approximation.
+    coefficients : array (K,)
+        In mm.
+    mixing : array (3, 3)
+        A multilinear projection multiplies each point's offset by it, in the model's frame. Otherwise, the identity.
     """
 
     original: Surface
@@ -36,24 +43,45 @@ class Reconstruction:
 
     @cached_property
     def errors(self) -> Array:
-        """(M,) distances between corresponding points."""
+        """(M,) the distances between corresponding points, in mm."""
         return lengths(self.surface.points - self.original.points)
 
     @cached_property
     def hausdorff(self) -> float:
+        """The Hausdorff distance between the two sets of points, in mm."""
         return float(hausdorff_distances(self.original.points, self.surface.points[None])[0])
 
 
 @dataclass(frozen=True, eq=False)
 class ShapeModel:
-    """Shapes as ``origin + sum(coefficients[k] * basis[k])``, with K = components × the method's width.
+    """A linear model of shapes: ``origin + sum(coefficients[k] * basis[k])``. It holds no subject's name or shape.
 
-    ``basis`` (K, M, 3) has unit fields, which need not be orthogonal, so coefficients are in mm. ``coefficient_mean``
-    (K,) and ``covariance`` (K, K) describe those of the training shapes, whose whole variance about ``mean`` is
-    ``total_variance`` (mm²). The model holds no subject's name or shape.
+    There are K coefficients: one for each component, or three for 2DPCA. The origin is the mean, unless uncentred.
 
-    ``novelty`` is the share of a new subject's variance that the training shapes are not expected to span. A method
-    that expects variation beyond them gives its independent modes their ``mode_variances`` (K,).
+    Attributes
+    ----------
+    method_name : str
+    mean : Surface
+        M points in mm, at the cohort's average position and orientation.
+    basis : array (K, M, 3)
+        Displacement fields of unit length, so that coefficients are in mm. They need not be orthogonal.
+    coefficient_mean : array (K,)
+    covariance : array (K, K)
+        Of the training shapes' coefficients, in mm².
+    total_variance : float
+        Of the training shapes about the mean, summed over all coordinates, in mm².
+    training_size : int
+    alignment : {"rigid", "similarity", "none"}
+    centred : bool
+    structure : str
+    novelty : float
+        The leave-one-out residual: the share of a new subject's variance that the training shapes do not span.
+    mode_variances : array (K,), optional
+        In mm², where the method expects other variances of new subjects than the training shapes showed.
+    parts : tuple of CombinedPart
+        The structures, if the model joins several.
+    relative_pose : bool
+        Whether those lie as they do in a subject, or were each aligned on their own.
     """
 
     method_name: str
@@ -90,10 +118,12 @@ class ShapeModel:
 
     @property
     def method(self) -> Method:
+        """The listed method of this model's ``method_name``."""
         return method_named(self.method_name)
 
     @property
     def components(self) -> int:
+        """The number of components, L."""
         return len(self.basis) // self.method.width
 
     @property
@@ -108,6 +138,7 @@ class ShapeModel:
 
     @property
     def standard_deviations(self) -> Array:
+        """(K,) of each mode's coefficient, in mm."""
         return np.sqrt(np.maximum(np.diag(self.prior_covariance), 0.0))
 
     @property
@@ -124,30 +155,84 @@ class ShapeModel:
         return ShapeRange.of(self.structure, self.mean, modes, self.total_variance, self.training_size, self.alignment)
 
     def instance(self, coefficients: ArrayLike) -> Surface:
-        """The shape with these coefficients, in the model's frame."""
+        """The shape with these coefficients, in the model's frame.
+
+        Parameters
+        ----------
+        coefficients : array (K,)
+            In mm.
+
+        Returns
+        -------
+        Surface
+        """
         offset = self._checked(coefficients) @ self._rows
         return self.mean.with_points(self._origin + offset.reshape(-1, 3))
 
     def shape_at(self, deviations: ArrayLike) -> Surface:
-        """The mean, moved along each mode by so many standard deviations. Modes left out stay at zero."""
+        """The mean, moved along several modes.
+
+        Parameters
+        ----------
+        deviations : array of up to K
+            In standard deviations. Modes left out stay at zero.
+
+        Returns
+        -------
+        Surface
+        """
         steps = np.atleast_1d(deviations)
         steps = self._checked(np.pad(steps, (0, max(0, len(self.basis) - len(steps)))))
         offset = (steps * self.standard_deviations) @ self._rows
         return self.mean.with_points(self.mean.points + offset.reshape(-1, 3))
 
     def mode(self, index: int, deviations: float) -> Surface:
-        """The mean, moved along one mode; ``index`` counts from 0 through ``mode_names``."""
+        """The mean, moved along one mode.
+
+        Parameters
+        ----------
+        index : int
+            Counts from 0 through ``mode_names``.
+        deviations : float
+            In standard deviations.
+
+        Returns
+        -------
+        Surface
+        """
         return self.mean.with_points(
             self.mean.points + deviations * self.standard_deviations[index] * self.basis[index]
         )
 
     def coefficients(self, shape: Surface | Array) -> Array:
-        """(K,) least-squares coefficients of a corresponded shape in any pose."""
+        """A shape's least-squares coefficients.
+
+        Parameters
+        ----------
+        shape : Surface or array (M, 3)
+            In the model's correspondence, in mm and in any pose.
+
+        Returns
+        -------
+        array (K,)
+            In mm.
+        """
         original = self._corresponded(shape)
         return self._linear_coefficients(self.pose_of(original).apply(original.points) - self._origin)
 
     def scores(self, cohort: Cohort) -> Array:
-        """(N, K) coefficients of every subject."""
+        """Every subject's coefficients.
+
+        Parameters
+        ----------
+        cohort : Cohort
+            In the model's correspondence.
+
+        Returns
+        -------
+        array (N, K)
+            In mm.
+        """
         return np.array([self.coefficients(cohort.surface(subject)) for subject in cohort.subjects])
 
     def standardised(self, coefficients: Array) -> Array:
@@ -156,11 +241,26 @@ class ShapeModel:
         return (coefficients - self.coefficient_mean) / np.where(deviations > 0, deviations, np.inf)
 
     def pose_of(self, shape: Surface) -> Pose:
-        """From the shape's frame to the model's."""
+        """The pose that leads from a corresponded shape's frame to the model's."""
         return best_pose(shape.points, self.mean.points, self.alignment)
 
     def reconstruct(self, shape: Surface | Array) -> Reconstruction:
-        """Align a corresponded shape, project it, and put the result back where the shape lies."""
+        """Align a shape, project it on the modes, and put the result back where the shape lies.
+
+        Parameters
+        ----------
+        shape : Surface or array (M, 3)
+            In the model's correspondence, in mm and in any pose. ``reconstruct_shapes`` also takes raw shapes.
+
+        Returns
+        -------
+        Reconstruction
+
+        Raises
+        ------
+        ShapeStudioError
+            If the shape is in another unit, is a mirror image, or has its points in another order.
+        """
         original = self._corresponded(shape)
         self.shape_range.check_points(original.points)
         pose = self.pose_of(original)
@@ -179,10 +279,32 @@ class ShapeModel:
         return self.standardised(self.coefficient_mean + draws)
 
     def sample(self, count: int, seed: int = 0) -> list[Surface]:
+        """Random shapes, with Gaussian coefficients.
+
+        Parameters
+        ----------
+        count : int
+        seed : int
+
+        Returns
+        -------
+        list of Surface
+            In the model's frame.
+        """
         return [self.shape_at(deviations) for deviations in self.sample_deviations(count, seed)]
 
     def truncated(self, components: int) -> "ShapeModel":
-        """The first components. For PARAFAC and Tucker this differs from a new fit with that many."""
+        """The model with only its first components.
+
+        Parameters
+        ----------
+        components : int
+            For PARAFAC and Tucker, the result differs from a new fit with that many.
+
+        Returns
+        -------
+        ShapeModel
+        """
         if not 1 <= components <= self.components:
             raise ShapeStudioError(f"this model has 1 to {self.components} components, not {components}")
         size = components * self.method.width

@@ -30,7 +30,22 @@ class Reduced(NamedTuple):
 
 
 class Training:
-    """``offsets`` (N, 3, M) of the aligned shapes from ``origin`` (M, 3), which is their ``mean`` if centred."""
+    """Aligned shapes, with the reductions that several methods and counts share.
+
+    Parameters
+    ----------
+    shapes : array (N, M, 3)
+        In mm, each in its own frame.
+    alignment : {"rigid", "similarity", "none"}
+    centred : bool
+
+    Attributes
+    ----------
+    mean : array (M, 3)
+    origin : array (M, 3)
+        What the offsets are measured from: the mean, if centred.
+    offsets : array (N, 3, M)
+    """
 
     def __init__(self, shapes: Array, alignment: Alignment, centred: bool = True) -> None:
         aligned = align_shapes(shapes, alignment)
@@ -44,15 +59,16 @@ class Training:
         self._spectra: dict[bool, Spectrum] = {}
         self._gram: Array | None = None
         self._condensed: Array | None = None
-        self._novelty: float | None = None
+        self._residual: float | None = None
 
     @property
     def rows(self) -> Array:
-        """(N, 3M)."""
+        """(N, 3M) the offsets, a row for each subject."""
         return self.offsets.reshape(len(self.offsets), -1)
 
     @property
     def gram(self) -> Array:
+        """The ``smaller_gram`` of the rows."""
         if self._gram is None:
             self._gram = smaller_gram(self.rows)
         return self._gram
@@ -85,11 +101,11 @@ class Training:
             self._spectra[by_subject] = np.linalg.eigh(smaller_gram(rows))
         return principal_axes(rows, count, self._spectra[by_subject])
 
-    def novelty(self) -> float:
+    def leave_one_out_residual(self) -> float:
         """The share, from 0 to 1, of a left-out shape's squared offset that no blend of the other shapes explains."""
-        if self._novelty is None:
-            self._novelty = self._unexplained_share()
-        return self._novelty
+        if self._residual is None:
+            self._residual = self._unexplained_share()
+        return self._residual
 
     def _unexplained_share(self) -> float:
         rows = self.rows if self.centred else self.rows - self.rows.mean(axis=0)
@@ -134,6 +150,7 @@ def mode_signs(scores: Array) -> Array:
 
 
 def smaller_gram(rows: Array) -> Array:
+    """X Xᵀ or Xᵀ X of ``rows`` X (..., R, D), whichever is smaller. They have the same positive eigenvalues."""
     return rows @ rows.mT if rows.shape[-2] <= rows.shape[-1] else rows.mT @ rows
 
 

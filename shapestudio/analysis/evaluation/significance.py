@@ -17,7 +17,19 @@ _ROUNDING = 1e-9
 
 @dataclass(frozen=True)
 class Comparison:
-    """``mean_difference`` is a less b, in mm. ``count`` is in components, or in coefficients if those were matched."""
+    """The tests of one pair of methods at one count.
+
+    Attributes
+    ----------
+    metric : str
+    count : int
+        Of components, or of coefficients if those were matched.
+    method_a, method_b : str
+    mean_difference : float
+        a less b, in the metric's unit.
+    p_two_sample, p_paired, p_paired_holm : float
+        Two-sided: Student's test, the paired test, and that after Holm's correction.
+    """
 
     metric: str
     count: int
@@ -30,13 +42,30 @@ class Comparison:
 
 
 def compare(evaluation: Evaluation, metric: str = "euclidean_mean", by_coefficients: bool = False) -> list[Comparison]:
-    """Two-sided t-tests for each pair of methods at each count. Holm's correction spans the pairs at one count."""
+    """Test each pair of methods at each count, by two-sided t-tests over people.
+
+    Parameters
+    ----------
+    evaluation : Evaluation
+    metric : {"euclidean_mean", "euclidean_sum", "hausdorff"}
+    by_coefficients : bool
+        Whether methods are matched by their numbers of coefficients, and not of components.
+
+    Returns
+    -------
+    list of Comparison
+        Holm's correction spans the pairs at one count.
+
+    References
+    ----------
+    Holm, "A simple sequentially rejective multiple test procedure", Scandinavian Journal of Statistics, 1979.
+    """
     by_count = errors_by_count(evaluation, metric, by_coefficients)
     return [test for count, errors in by_count.items() for test in compare_pairs(metric, count, errors)]
 
 
 def compare_pairs(metric: str, count: int, errors: Mapping[str, Array]) -> list[Comparison]:
-    """``errors`` has the same subjects for each method."""
+    """The tests of every pair of methods, whose ``errors`` (P,) are of the same independent people."""
     pairs = list(combinations(errors, 2))
     paired = [paired_p(errors[a], errors[b]) for a, b in pairs]
     return [
@@ -68,6 +97,7 @@ def errors_by_count(evaluation: Evaluation, metric: str, by_coefficients: bool) 
 
 
 def paired_p(a: Array, b: Array) -> float:
+    """The two-sided p-value of the paired t-test of ``a`` and ``b`` (P,)."""
     return _p_value(a, b, np.var(a - b, ddof=1) / len(a), len(a) - 1)
 
 
@@ -77,6 +107,7 @@ def two_sample_p(a: Array, b: Array) -> float:
 
 
 def holm(p_values: Array) -> Array:
+    """The ``p_values`` (K,) after Holm's step-down correction."""
     order = np.argsort(p_values)
     adjusted = np.empty(len(order))
     adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
@@ -84,10 +115,11 @@ def holm(p_values: Array) -> Array:
 
 
 def p_text(p: float) -> str:
+    """Such as "p = 0.031" or "p < 0.001"."""
     return "p < 0.001" if p < 0.001 else f"p = {p:.2g}"
 
 
-def _p_value(a: Array, b: Array, variance: float, freedom: int) -> float:
+def _p_value(a: Array, b: Array, variance: float, degrees_of_freedom: int) -> float:
     if np.allclose(a, b, rtol=_ROUNDING, atol=0.0):
         return 1.0
-    return float(2 * stdtr(freedom, -abs(np.mean(a - b)) / np.sqrt(variance))) if variance > 0 else 0.0
+    return float(2 * stdtr(degrees_of_freedom, -abs(np.mean(a - b)) / np.sqrt(variance))) if variance > 0 else 0.0

@@ -7,9 +7,18 @@ from shapestudio.models.method import MIXING_COEFFICIENTS
 
 
 def verdict(evaluation: Evaluation, metric: str = "euclidean_mean") -> str:
-    """Which method won at the largest count that the most methods share, and whether significantly.
+    """Say which method won at the largest count that the most methods share, and whether significantly.
 
-    Where methods spend different numbers of coefficients on a component, the equal-cost outcome follows.
+    Where methods spend different numbers of coefficients on a component, the outcome at equal cost follows.
+
+    Parameters
+    ----------
+    evaluation : Evaluation
+    metric : {"euclidean_mean", "euclidean_sum", "hausdorff"}
+
+    Returns
+    -------
+    str
     """
     outcome = _outcome(evaluation, metric, by_coefficients=False)
     methods = [errors.method for errors in evaluation.errors.values()]
@@ -21,6 +30,7 @@ def verdict(evaluation: Evaluation, metric: str = "euclidean_mean") -> str:
 
 
 def decisive_count(evaluation: Evaluation, by_coefficients: bool = False) -> int:
+    """The largest count that the most methods share."""
     table = errors_by_count(evaluation, "euclidean_mean", by_coefficients)
     return max(table, key=lambda count: (len(table[count]), count))
 
@@ -44,4 +54,5 @@ def _outcome(evaluation: Evaluation, metric: str, by_coefficients: bool) -> str:
         clauses.append(f"significantly lower than {listed(label[name] for name in beaten)} ({bound})")
     if level:
         clauses.append(f"not significantly lower than {listed((label[name] for name in level), 'or')}")
-    return f"{opening} has the lowest error ({error}), {'but ' * (not beaten)}{', but '.join(clauses)}."
+    outcome = ", but ".join(clauses) if beaten else f"but {clauses[0]}"
+    return f"{opening} has the lowest error ({error}), {outcome}."

@@ -26,7 +26,17 @@ class CoupledResult(NamedTuple):
 
 
 def coupled_chart(evaluation: CoupledEvaluation) -> Chart:
-    """Means with their standard errors over L: a row for each metric and a column for each hidden structure."""
+    """Chart the means with their standard errors over people: a row for each metric, a column for each structure.
+
+    Parameters
+    ----------
+    evaluation : CoupledEvaluation
+
+    Returns
+    -------
+    Chart
+        For ``save_chart``.
+    """
 
     def draw(figure: Figure, theme: Theme) -> list[ClickablePoint]:
         panels, targets = _panels(figure, evaluation), []
@@ -53,7 +63,18 @@ def coupled_chart(evaluation: CoupledEvaluation) -> Chart:
 
 
 def coupled_cases_chart(evaluation: CoupledEvaluation, components: int) -> Chart:
-    """Every subject as a point, by method, at one of the evaluation's counts."""
+    """Chart every subject as a point, by method.
+
+    Parameters
+    ----------
+    evaluation : CoupledEvaluation
+    components : int
+        One of the evaluation's counts.
+
+    Returns
+    -------
+    Chart
+    """
     column = evaluation.counts.index(components)
     offsets = np.linspace(-0.25, 0.25, len(evaluation.subjects))
 

@@ -39,7 +39,20 @@ def error_chart(
     metrics: Sequence[str] = ("euclidean_mean", "hausdorff"),
     by_coefficients: bool = False,
 ) -> Chart:
-    """Mean error with its standard error: a panel for each structure and metric."""
+    """Chart the mean errors with their standard errors over people: a panel for each structure and metric.
+
+    Parameters
+    ----------
+    evaluations : sequence of Evaluation
+    metrics : sequence of {"euclidean_mean", "euclidean_sum", "hausdorff"}
+    by_coefficients : bool
+        Whether the x axis counts coefficients, and not components.
+
+    Returns
+    -------
+    Chart
+        For ``save_chart``.
+    """
     # One structure's panels lie side by side. Several get a column each, and wrap into bands.
     across = len(metrics) if len(evaluations) == 1 else min(len(evaluations), _MAX_COLUMNS)
     down = 1 if len(evaluations) == 1 else len(metrics) * -(-len(evaluations) // across)

@@ -17,7 +17,17 @@ _MAX_NAMED = 6  # more names would overlap
 
 
 def quality_chart(quality: ModelQuality) -> Chart:
-    """The three curves of each method, with a band of one standard error. A target's value is a ``ErrorPoint``."""
+    """Chart each method's three quality curves, with a band of one standard error.
+
+    Parameters
+    ----------
+    quality : ModelQuality
+
+    Returns
+    -------
+    Chart
+        A clicked point's value is an ``ErrorPoint``.
+    """
 
     def draw(figure: Figure, theme: Theme) -> list[ClickablePoint]:
         panels = figure.subplots(1, 3)
@@ -48,7 +58,17 @@ def quality_chart(quality: ModelQuality) -> Chart:
 
 
 def outlier_chart(found: Outliers) -> Chart:
-    """A target's value is the subject."""
+    """Chart each subject's distance from the median against its residual, and name the outliers.
+
+    Parameters
+    ----------
+    found : Outliers
+
+    Returns
+    -------
+    Chart
+        A clicked point's value is the subject.
+    """
 
     def draw(figure: Figure, theme: Theme) -> list[ClickablePoint]:
         axes = figure.subplots()

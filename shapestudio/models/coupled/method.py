@@ -23,7 +23,7 @@ class Coupling(NamedTuple):
 
 @dataclass(frozen=True)
 class CoupledMethod:
-    """Listing it in ``coupled_registry`` puts it in the window, the commands and the tests."""
+    """Listing it in ``registry`` puts it in the window, the commands and the tests."""
 
     name: str
     label: str

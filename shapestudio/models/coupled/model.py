@@ -16,11 +16,18 @@ from shapestudio.models.shape_range import ShapeRange
 
 @dataclass(frozen=True, eq=False)
 class CoupledPart:
-    """One structure of a coupled model, in the model's frame. Modes are in mm per standard deviation.
+    """One structure of a coupled model, in the model's frame.
 
-    ``modes`` (L, M, 3) share their coefficients with the other structures. ``spread`` (M,) is the root mean square
-    distance by which they miss a subject that they were not trained on, and ``residual_modes`` (K, M, 3), which
-    also share their coefficients, are the main ways in which they miss it.
+    Attributes
+    ----------
+    name : str
+    mean : Surface
+    modes : array (L, M, 3)
+        In mm per standard deviation. All the structures share their coefficients.
+    residual_modes : array (K, M, 3)
+        The main ways in which those modes miss a person that they were not trained on; also shared.
+    spread : array (M,)
+        The root mean square of that miss at each point, in mm.
     """
 
     name: str
@@ -37,19 +44,30 @@ class CoupledPart:
 
     @property
     def all_modes(self) -> Array:
+        """(L + K, M, 3) the modes, and then the residual modes."""
         return np.vstack([self.modes, self.residual_modes])
 
     def shape_at(self, deviations: Array) -> Surface:
+        """The mean, moved along the leading modes by so many standard ``deviations``."""
         return self.mean.with_points(self.mean.points + np.tensordot(deviations, self.modes[: len(deviations)], 1))
 
 
 @dataclass(frozen=True, eq=False)
 class CoupledModel:
-    """``parts`` are the observed structure and then the hidden ones. It holds no subject's name or shape.
+    """A model that predicts hidden structures from an observed one. It holds no subject's name or shape.
 
-    The frame is the cohort's average one. ``rotation_covariance`` (3, 3) says how the subjects were turned from it,
-    as rotation vectors in radians, and ``place_covariance`` (3, 3) how the first hidden structure's centre varied in
-    it. ``readout`` (L, M, 3) takes a fully known observed shape to its coefficients.
+    Attributes
+    ----------
+    method_name : str
+    parts : tuple of CoupledPart
+        The observed structure and then the hidden ones, in the cohort's average frame.
+    readout : array (L, M, 3)
+        Takes the offsets of a fully known observed shape to its coefficients, in standard deviations.
+    rotation_covariance : array (3, 3)
+        How the subjects were turned from that frame, as rotation vectors in radians.
+    place_covariance : array (3, 3)
+        How the first hidden structure's centre varied in it, in mm².
+    training_size : int
     """
 
     method_name: str
@@ -68,22 +86,27 @@ class CoupledModel:
 
     @property
     def method(self) -> CoupledMethod:
+        """The listed method of this model's ``method_name``."""
         return coupled_method_named(self.method_name)
 
     @property
     def observed(self) -> CoupledPart:
+        """The structure that is seen."""
         return self.parts[0]
 
     @property
     def hidden(self) -> tuple[CoupledPart, ...]:
+        """The structures that are predicted."""
         return self.parts[1:]
 
     @property
     def structures(self) -> tuple[str, ...]:
+        """All their names, the observed one's first."""
         return tuple(part.name for part in self.parts)
 
     @property
     def components(self) -> int:
+        """The number of shared modes, L."""
         return len(self.observed.modes)
 
     @property
@@ -94,17 +117,36 @@ class CoupledModel:
         return ShapeRange.of(part.name, part.mean, part.modes, variance, self.training_size, "rigid")
 
     def shapes_at(self, deviations: ArrayLike = ()) -> dict[str, Surface]:
-        """Every structure, with the observed modes at so many standard deviations. Modes left out stay at zero."""
+        """Every structure, moved along the shared modes.
+
+        Parameters
+        ----------
+        deviations : array of up to L
+            In standard deviations. Modes left out stay at zero.
+
+        Returns
+        -------
+        dict of str to Surface
+        """
         steps = np.atleast_1d(np.asarray(deviations, float))
         if steps.ndim > 1 or len(steps) > self.components:
             raise ShapeStudioError(f"this model has {self.components} modes, not {steps.size}")
         return {part.name: part.shape_at(steps) for part in self.parts}
 
     def regress(self, points: Array) -> dict[str, Surface]:
-        """Every structure from the observed one's corresponded ``points`` (M, 3), in their frame.
+        """The textbook prediction of every structure from corresponded points of the observed one.
 
-        This is the methods' textbook prediction. It trusts the correspondence, so it is no fair test where that was
-        made with the hidden structures in view.
+        It trusts the correspondence, so it is no fair test where that was made with the hidden structures in view.
+
+        Parameters
+        ----------
+        points : array (M, 3)
+            In mm, in any pose.
+
+        Returns
+        -------
+        dict of str to Surface
+            In the points' frame.
         """
         mean = self.observed.mean.points
         if np.shape(points) != mean.shape:

@@ -13,6 +13,7 @@ BASELINE = INDEPENDENT.name
 
 
 def coupled_method_named(name: str) -> CoupledMethod:
+    """The listed coupled method of that name, in any letter case."""
     if name.lower() not in COUPLED_METHODS:
         raise ShapeStudioError(f"unknown coupled method {name}; choose from {', '.join(COUPLED_METHODS)}")
     return COUPLED_METHODS[name.lower()]

@@ -18,10 +18,10 @@ def _subspaces(trainings: Sequence[Training], count: int, progress: Progress) ->
 
 def _subspace(training: Training, count: int) -> Subspace:
     factors = np.ascontiguousarray(training.offsets.mT) / np.sqrt(len(training.offsets) - 1)
-    fields = localised_fields(training.mean, factors, training.novelty(), count, training.alignment)
+    fields = localised_fields(training.mean, factors, training.leave_one_out_residual(), count, training.alignment)
     rows = fields.mT.reshape(len(fields), -1)
     variances = lengths(rows) ** 2
-    # Between the anchors the fields are only nearly orthogonal. Mending them in order keeps the models nested.
+    # Between the anchors the fields are only nearly orthogonal. Orthogonalising them in order keeps the models nested.
     rows = rows / np.sqrt(np.where(variances > 0, variances, 1.0))[:, None]
     triangle = np.linalg.cholesky(rows @ rows.T + np.diag(variances == 0))
     return Subspace((np.linalg.inv(triangle) @ rows).reshape(len(rows), 3, -1), variances=variances)
@@ -38,5 +38,5 @@ LOCALISED = Method(
     subspaces=_subspaces,
     # An alignment removes up to seven degrees of freedom.
     most_components=lambda shapes, points: max(3 * points - 7, 1),
-    usual_components=60,
+    usual_components=60,  # it is not limited by the cohort's size, and its error keeps falling
 )

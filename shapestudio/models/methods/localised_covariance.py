@@ -8,24 +8,29 @@ from shapestudio.geometry.sampling import spread_order
 from shapestudio.geometry.vectors import radius_of
 from shapestudio.models.training import NEGLIGIBLE_VARIANCE
 
-_ANCHORS = 200
-_POINTS_AT_ONCE = 128
+_ANCHORS = 200  # points at which the eigenvectors are found; 600 coordinates take a few hundredths of a second
+_POINTS_AT_ONCE = 128  # bounds the memory
 # The smooth prior's share of the variance. The floor gives further modes even to a cohort that needs none.
 _MIN_SHARE, _MAX_SHARE = 1e-3, 0.3
 
 
 def localised_fields(
-    mean: Array, factors: Array, novelty: float, count: int, alignment: Alignment, lost_variance: float = 0.0
+    mean: Array,
+    factors: Array,
+    leave_one_out_residual: float,
+    count: int,
+    alignment: Alignment,
+    lost_variance: float = 0.0,
 ) -> Array:
     """(count, M, 3) fields, strongest first, whose outer products sum to the localised covariance.
 
     The outer products of ``factors`` (R, M, 3) sum to the cohort's own covariance, less ``lost_variance`` (mm² over
-    all points). The more ``novelty`` its subjects show, the less that covariance is trusted over long distances.
-    Fields past the rank of the result are zero.
+    all points). The larger its ``leave_one_out_residual``, a share from 0 to 1, the less that covariance is trusted
+    over long distances. Fields past the rank of the result are zero.
     """
     places = (mean - mean.mean(axis=0)) / radius_of(mean)
     anchors = spread_order(places, max(_ANCHORS, count // 2))
-    smooth_share = float(np.clip(novelty, _MIN_SHARE, _MAX_SHARE))
+    smooth_share = float(np.clip(leave_one_out_residual, _MIN_SHARE, _MAX_SHARE))
     damped_share = 2 * smooth_share
     smooth_variance = (smooth_share * np.vdot(factors, factors) + lost_variance) / mean.size
     anchored = factors[:, anchors].reshape(len(factors), -1)
@@ -63,6 +68,7 @@ def pose_fields(places: Array, alignment: Alignment) -> Array:
 
 
 def without_motions(fields: Array, motions: Array) -> Array:
+    """``fields`` (K, M, 3) less whatever the ``motions`` of ``pose_fields`` explain."""
     rows = fields.reshape(len(fields), -1)
     removed = np.linalg.qr(motions.reshape(len(motions), rows.shape[1]).T)[0]
     return (rows - (rows @ removed) @ removed.T).reshape(fields.shape)

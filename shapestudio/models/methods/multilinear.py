@@ -7,11 +7,13 @@ import numpy as np
 from shapestudio.core.arrays import Array
 from shapestudio.models.method import solve_gram
 
-_FURTHER_STARTS = 4
+_FURTHER_STARTS = 4  # besides the linear projection, because the problem has local minima
+# From an alternating step (0) to a Gauss-Newton step (1). Most change happens close to 1.
 _BLENDS = 1 - np.array([1, 1e-2, 1e-4, 1e-6, 0])[:, None, None]
-_MAX_SWEEPS = 200
+_MAX_SWEEPS = 200  # only a guard; a search stops when it gains no more
+# Relative gains: one that is rounding, and one by which another start must win, so that ties do not depend on it.
 _MIN_GAIN, _CLEAR_GAIN = 1e-14, 1e-9
-_NEGLIGIBLE = 1e-10
+_NEGLIGIBLE = 1e-10  # of the largest singular value
 
 
 class _Solved(NamedTuple):
@@ -39,6 +41,8 @@ def multilinear_projection(fields: Array, target: Array) -> tuple[Array, Array]:
 
 
 class _Problem:
+    """The inner products of the fields and the target, which are all that the search needs."""
+
     def __init__(self, fields: Array, target: Array) -> None:
         count = len(fields)
         rows = fields.reshape(3 * count, -1)
@@ -70,6 +74,6 @@ class _Problem:
 
 
 def project_multilinearly(core: Array, offset: Array) -> Array:
-    """The counterpart of ``project``."""
+    """The approximation (3, P) of ``offset`` by the fields ``core`` (K, 3, P): the counterpart of ``project``."""
     coefficients, mixing = multilinear_projection(core, offset)
     return mixing @ np.tensordot(coefficients, core, 1)

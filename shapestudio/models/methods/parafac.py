@@ -1,8 +1,9 @@
 """The parallel factor model, by alternating least squares (Chen and Shapiro, equations 8 and 9).
 
-The start, the order of the updates and the stopping rule are tensorly's defaults, so its result is the test. A pattern
-over the points is always a blend of the data's rows, so a sweep needs just one large product: the blends times the
-rows' Gram matrix. Leave-one-out is fast because all training sets, and all counts, share that product.
+This solver has tensorly's start, updates and stopping rule, and is kept because it fits the folds and counts of a
+cross-validation as one batch, many times faster (docs/performance.md); a single model is a batch of one. A pattern over
+the points is always a blend of the data's rows, so a sweep needs just one large product: the blends times the rows'
+Gram matrix. All the counts of a training set share that product.
 """
 
 from collections.abc import Sequence
@@ -13,45 +14,47 @@ import numpy as np
 from shapestudio.core.arrays import Array, lengths
 from shapestudio.core.progress import Progress
 from shapestudio.models.method import Method, Subspace, solve_gram
+from shapestudio.models.methods.decompositions import MAX_SWEEPS, PARAFAC_TOLERANCE
 from shapestudio.models.training import Training
 
-_MAX_SWEEPS = 100
-_TOLERANCE = 1e-8
+# With more rows than this many times their length, two products with the rows cost less than one with their Gram matrix.
+_MAX_GRAM_ROWS = 1.5
+_TINY = np.finfo(float).tiny  # an empty component stays zero
 
 
 def _subspaces(trainings: Sequence[Training], count: int, progress: Progress) -> list[Subspace]:
-    return _subspaces_together(trainings, [count], progress)[0]
+    return _batched_subspaces(trainings, [count], progress)[0]
 
 
-def _subspaces_together(
+def _batched_subspaces(
     trainings: Sequence[Training], counts: Sequence[int], progress: Progress
 ) -> list[list[Subspace]]:
     rows = np.stack([np.concatenate(training.condensed.swapaxes(0, 1)) for training in trainings])
-    gram = [rows @ rows.mT] if rows.shape[1] <= 1.5 * rows.shape[2] else [rows, rows.mT]
-    energy = np.maximum(np.einsum("frp,frp->f", rows, rows), 1e-300)
-    runs = [_Run(rows, np.stack([each.subject_axes(count)[0].T for each in trainings]), energy) for count in counts]
+    gram = [rows @ rows.mT] if rows.shape[1] <= _MAX_GRAM_ROWS * rows.shape[2] else [rows, rows.mT]
+    energy = np.maximum(np.einsum("frp,frp->f", rows, rows), _TINY)
+    runs = [_Batch(rows, np.stack([each.subject_axes(count)[0].T for each in trainings]), energy) for count in counts]
     # A finished run keeps its rows, or its neighbours' rounding would depend on when the other sets converge.
     blends, ends = np.empty((len(rows), sum(counts), rows.shape[1])), np.cumsum(counts)
     places = [np.s_[:, end - count : end] for count, end in zip(counts, ends, strict=True)]
-    for _ in progress.track(range(_MAX_SWEEPS)):
-        if not (going := [(run, place) for run, place in zip(runs, places, strict=True) if run.going.any()]):
+    for _ in progress.track(range(MAX_SWEEPS)):
+        if not (active := [(run, place) for run, place in zip(runs, places, strict=True) if run.active.any()]):
             break
-        for run, place in going:
+        for run, place in active:
             blends[place] = run.next_blends()
         overlaps = reduce(np.matmul, gram, blends)
-        for run, place in going:
+        for run, place in active:
             run.finish_sweep(blends[place], overlaps[place])
     axes = [training.reduced().axes for training in trainings]
     return [list(map(Subspace, run.terms(rows), axes)) for run in runs]
 
 
-class _Run:
+class _Batch:
     """L components for each of F training sets, whose ``rows`` (F, 3N, P) are the x, then the y, then the z."""
 
     def __init__(self, rows: Array, weights: Array, energy: Array) -> None:
         folds, count, shapes = weights.shape
-        self.going, self._error, self._energy = np.ones(folds, bool), np.full(folds, np.inf), energy
-        self._weights = weights / np.maximum(lengths(weights), 1e-300)[..., None]
+        self.active, self._error, self._energy = np.ones(folds, bool), np.full(folds, np.inf), energy
+        self._weights = weights / np.maximum(lengths(weights), _TINY)[..., None]
         self._weight_gram = self._weights @ self._weights.mT
         # The point mode is already in its principal axes.
         patterns = np.eye(count, rows.shape[2])
@@ -74,11 +77,11 @@ class _Run:
         self._weights = _inverse(self._direction_gram * self._pattern_gram) @ by_subject
         self._weight_gram = self._weights @ self._weights.mT
 
-        np.copyto(self._kept_blends, blends, where=self.going[:, None, None])
+        np.copyto(self._kept_blends, blends, where=self.active[:, None, None])
         scaled = self._directions * lengths(self._weights)[..., None]
-        np.copyto(self._kept_directions, scaled, where=self.going[:, None, None])
+        np.copyto(self._kept_directions, scaled, where=self.active[:, None, None])
         error = np.sqrt(np.abs(1 - np.einsum("fln,fln->f", self._weights, by_subject) / self._energy))
-        self.going &= np.abs(self._error - error) >= _TOLERANCE
+        self.active &= np.abs(self._error - error) >= PARAFAC_TOLERANCE
         self._error = error
 
     def terms(self, rows: Array) -> Array:
@@ -104,6 +107,6 @@ PARAFAC = Method(
     subspaces=_subspaces,
     most_components=lambda shapes, points: min(shapes - 1, points),
     nested=False,
-    together=_subspaces_together,
+    batched=_batched_subspaces,
     may_be_uncentred=True,
 )

@@ -13,17 +13,27 @@ from shapestudio.models.combined import complete_cases
 
 @dataclass(frozen=True, eq=False)
 class PhaseCohort:
-    """``joined`` lists each subject's T phases one after another, as T × M points, so that they share one pose."""
+    """One structure of N subjects, each at T phases.
+
+    Attributes
+    ----------
+    phases : tuple of T str
+    joined : Cohort
+        Each subject's phases one after another, as T × M points, so that they share one pose. Its ``remarks`` say who
+        was left out.
+    """
 
     phases: tuple[str, ...]
     joined: Cohort
 
     @property
     def subjects(self) -> tuple[str, ...]:
+        """The subjects' names."""
         return self.joined.subjects
 
     @property
     def structure(self) -> str:
+        """The structure's name."""
         return self.joined.structure
 
     def shape_at(self, subject: str, position: float) -> Surface:
@@ -32,9 +42,16 @@ class PhaseCohort:
 
 
 def phase_cohort(cohorts: Mapping[str, Cohort]) -> PhaseCohort:
-    """From a cohort for each phase, in order. Only the subjects that have every phase are kept.
+    """Join a cohort for each phase. Only the subjects that have every phase are kept.
 
-    All must share their points and faces, and a subject's phases must lie in one frame.
+    Parameters
+    ----------
+    cohorts : mapping of str to Cohort
+        By phase, in order of time. All share their points and faces, and a subject's phases lie in one frame.
+
+    Returns
+    -------
+    PhaseCohort
     """
     if len(cohorts) < 2:
         raise ShapeStudioError(f"shapes over time need at least 2 phases, not {len(cohorts)}")
@@ -59,7 +76,7 @@ def phase_cohort(cohorts: Mapping[str, Cohort]) -> PhaseCohort:
 
 
 def between_phases(joined: Surface, phases: int, position: float) -> Surface:
-    """Each point moves in a straight line from one phase to the next."""
+    """The shape at a ``position`` among the ``phases`` of a ``joined`` shape. Points move in straight lines."""
     if not 0 <= position <= phases - 1:
         raise ShapeStudioError(f"the phases lie from 0 to {phases - 1}, not at {position}")
     weights = np.maximum(1 - np.abs(np.arange(phases) - position), 0.0)

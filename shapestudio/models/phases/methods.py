@@ -7,22 +7,21 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
-
-from shapestudio.core.arrays import Array, lengths
+from shapestudio.core.arrays import Array
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.progress import Progress
-from shapestudio.models.method import Method, Subspace, solve_gram
+from shapestudio.models.method import Method, Subspace
+from shapestudio.models.methods.decompositions import parafac_fields, tucker_fields
 from shapestudio.models.methods.parafac import PARAFAC
 from shapestudio.models.methods.pca import PCA
 from shapestudio.models.methods.tucker import TUCKER
-from shapestudio.models.training import Training, principal_axes
+from shapestudio.models.training import Training
 
 # PCA of the joined phases is the yardstick for the other two.
 PHASE_METHODS = (TUCKER.name, PARAFAC.name, PCA.name)
 
-_MAX_SWEEPS = 100
-_TUCKER_TOLERANCE, _PARAFAC_TOLERANCE = 1e-6, 1e-8
+# With a fourth mode the iteration gains less in each sweep, so tensorly's default would stop it early.
+_TUCKER_TOLERANCE = 1e-6
 
 # (tensor (N, 3, T, P), components, progress) -> fields (L, 3, T, P)
 _Decomposition = Callable[[Array, int, Progress], Array]
@@ -34,11 +33,11 @@ def phase_method(name: str, phases: int) -> Method:
         raise ShapeStudioError(f"unknown method {name} for phases; choose from {', '.join(PHASE_METHODS)}")
     if name.lower() == PCA.name:
         return PCA
-    method, decompose = (TUCKER, _tucker) if name.lower() == TUCKER.name else (PARAFAC, _parafac)
+    method, decompose = (TUCKER, _tucker) if name.lower() == TUCKER.name else (PARAFAC, parafac_fields)
     return replace(
         method,
         subspaces=partial(_subspaces, decompose, phases),
-        together=None,
+        batched=None,
         most_components=lambda shapes, points: min(shapes - 1, points // phases),
     )
 
@@ -54,56 +53,5 @@ def _subspaces(
     return found
 
 
-def _tucker(tensor: Array, count: int, progress: Progress) -> Array:
-    """Orthogonal iteration with the ranks (3, L, L, min(T, L))."""
-    shapes, _, phases, size = tensor.shape
-    phase_rank, energy = min(phases, count), max(float(np.vdot(tensor, tensor)), 1e-300)
-    subjects, times = _leading(tensor, 0, count), _leading(tensor, 2, phase_rank)
-    error = np.inf
-    for _ in range(_MAX_SWEEPS):
-        progress.check()
-        patterns = _leading(times @ np.tensordot(subjects, tensor, 1), 3, count)
-        by_pattern = (tensor.reshape(-1, size) @ patterns.T).reshape(shapes, 3, phases, count)
-        subjects = _leading(times @ by_pattern, 0, count)
-        by_subject = np.tensordot(subjects, by_pattern, 1)
-        times = _leading(by_subject, 2, phase_rank)
-        core = times @ by_subject
-        previous, error = error, np.sqrt(abs(1 - np.vdot(core, core) / energy))
-        if abs(previous - error) < _TUCKER_TOLERANCE:
-            break
-    # Turning the subject factor makes the fields orthogonal, strongest first.
-    core = principal_axes(core.reshape(count, -1), count)[1].reshape(core.shape)
-    return times.T @ core @ patterns
-
-
-def _parafac(tensor: Array, count: int, progress: Progress) -> Array:
-    """Alternating least squares, started from the point and subject modes' own axes and a level time course."""
-    shapes, _, phases, size = tensor.shape
-    rows, energy = tensor.reshape(-1, size), max(float(np.vdot(tensor, tensor)), 1e-300)
-    # Factors are (count, length).
-    subjects, times, patterns = _leading(tensor, 0, count), np.ones((count, phases)), np.eye(count, size)
-    error = np.inf
-    for _ in range(_MAX_SWEEPS):
-        progress.check()
-        by_pattern = (patterns @ rows.T).reshape(count, shapes, 3 * phases)
-        by_both = np.vecmat(subjects, by_pattern).reshape(count, 3, phases)
-        directions = solve_gram(_gram(subjects, times, patterns), np.matvec(by_both, times))
-        times = solve_gram(_gram(subjects, directions, patterns), np.vecmat(directions, by_both))
-        motions = (directions[:, :, None] * times[:, None]).reshape(count, -1)
-        subjects = solve_gram(_gram(motions, patterns), np.matvec(by_pattern, motions))
-        overlaps = (subjects[:, :, None] * motions[:, None]).reshape(count, -1) @ rows
-        patterns = solve_gram(_gram(subjects, motions), np.eye(count)) @ overlaps
-        previous, error = error, np.sqrt(abs(1 - np.vdot(patterns, overlaps) / energy))
-        if abs(previous - error) < _PARAFAC_TOLERANCE:
-            break
-    terms = (motions * lengths(subjects)[:, None])[:, :, None] * patterns[:, None]
-    return terms[np.argsort(-lengths(terms.reshape(count, -1)), kind="stable")].reshape(count, 3, phases, size)
-
-
-def _leading(tensor: Array, mode: int, count: int) -> Array:
-    """(count, length) the leading axes of one mode."""
-    return principal_axes(np.moveaxis(tensor, mode, -1).reshape(-1, tensor.shape[mode]), count)[1]
-
-
-def _gram(*factors: Array) -> Array:
-    return np.prod([factor @ factor.T for factor in factors], axis=0)
+def _tucker(tensor: Array, count: int, _: Progress) -> Array:
+    return tucker_fields(tensor, count, min(count, tensor.shape[-1]), _TUCKER_TOLERANCE)

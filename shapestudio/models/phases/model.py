@@ -16,7 +16,14 @@ from shapestudio.models.shape_model import ShapeModel
 
 @dataclass(frozen=True, eq=False)
 class PhaseModel:
-    """``joined`` models all of a subject's phases as one shape, and has the modes, scores and variances."""
+    """A model of one structure over time.
+
+    Attributes
+    ----------
+    phases : tuple of T str
+    joined : ShapeModel
+        Models all of a subject's phases as one shape of T × M points, and has the modes, scores and variances.
+    """
 
     phases: tuple[str, ...]
     joined: ShapeModel
@@ -28,11 +35,34 @@ class PhaseModel:
             raise ShapeStudioError("the model's phases do not fit its points")
 
     def shape_at(self, position: float, deviations: ArrayLike = ()) -> Surface:
-        """The shape at a ``position`` from 0, the first phase, to T − 1, moved along the modes by ``deviations``."""
+        """The shape at one time.
+
+        Parameters
+        ----------
+        position : float
+            From 0, the first phase, to T − 1, the last.
+        deviations : array of up to L
+            Along the modes, in standard deviations.
+
+        Returns
+        -------
+        Surface
+        """
         return between_phases(self.joined.shape_at(deviations), len(self.phases), position)
 
     def reconstruct(self, cohort: PhaseCohort, subject: str) -> dict[str, Surface]:
-        """The model's approximation of each of a subject's phases, in the subject's frame."""
+        """Approximate all of a subject's phases with one set of coefficients.
+
+        Parameters
+        ----------
+        cohort : PhaseCohort
+        subject : str
+
+        Returns
+        -------
+        dict of str to Surface
+            By phase, in the subject's frame.
+        """
         if cohort.phases != self.phases:
             raise ShapeStudioError(f"the model has the phases {', '.join(self.phases)}, not {', '.join(cohort.phases)}")
         joined = self.joined.reconstruct(cohort.joined.surface(subject)).surface
@@ -46,6 +76,24 @@ def fit_phases(
     align: Alignment = "rigid",
     progress: Progress = SILENT,
 ) -> PhaseModel:
-    """Each phase keeps its own mean. A subject is aligned once, by all its phases, so their motion is kept."""
+    """Fit a model of shapes over time.
+
+    Each phase keeps its own mean. A subject is aligned once, by all its phases, so their motion is kept.
+
+    Parameters
+    ----------
+    cohort : PhaseCohort
+    method : {"tucker", "parafac", "pca"}
+    components, align, progress
+        As for ``fit``.
+
+    Returns
+    -------
+    PhaseModel
+
+    References
+    ----------
+    Kolda and Bader, "Tensor decompositions and applications", SIAM Review, 2009.
+    """
     chosen = phase_method(method, len(cohort.phases))
     return PhaseModel(cohort.phases, fit(cohort.joined, chosen, components, align, progress=progress))

@@ -10,7 +10,6 @@ from shapestudio.core.words import listed
 from shapestudio.fitting.shape_check import check_shape
 from shapestudio.geometry.numbering import points_numbered_like
 from shapestudio.geometry.pieces import joined
-from shapestudio.models.combined import EACH_ALIGNED
 from shapestudio.models.shape_model import Reconstruction, ShapeModel
 from shapestudio.study.quality.pieces import usable_surface
 from shapestudio.study.shapes import Shape, by_structure
@@ -40,7 +39,7 @@ def reconstruct_shapes(
     FileError
         For a shape that cannot be of the model's structure, unit or side.
     """
-    own = shapes_for(model.structure, _joined_like(model.structure, shapes))
+    own = shapes_for(model.structure, _joined_like(model, shapes))
     found = parallel_map(lambda shape: _reconstruct(model, shape, progress.quiet()), own, progress, "Reconstructing")
     return dict(zip((shape.subject for shape in own), found, strict=True))
 
@@ -56,12 +55,12 @@ def _reconstruct(model: ShapeModel, shape: Shape, progress: Progress) -> Reconst
         raise FileError(shape.source, str(error)) from None
 
 
-def _joined_like(structure: str, shapes: Sequence[Shape]) -> Sequence[Shape]:
+def _joined_like(model: ShapeModel, shapes: Sequence[Shape]) -> Sequence[Shape]:
     """For a model of several structures, each subject's as one shape."""
-    names, groups = structure.removesuffix(EACH_ALIGNED).split("+"), by_structure(shapes)
-    if len(names) < 2 or structure in groups or not set(names) <= set(groups):
+    structure, names, groups = model.structure, [part.structure for part in model.parts], by_structure(shapes)
+    if not names or structure in groups or not set(names) <= set(groups):
         return shapes
-    if structure.endswith(EACH_ALIGNED):
+    if not model.relative_pose:
         raise ShapeStudioError(
             f"{structure} has no relative pose to put a subject's structures back in; fit each alone"
         )

@@ -14,7 +14,7 @@ from shapestudio.study.settings import Settings
 
 # Models held at once; each is as large as that many meshes per component.
 _MODELS_AT_ONCE = 8
-_SAME_SHAPE = 1e-4
+_SAME_SHAPE = 1e-4  # of the size; allows for coordinates that were rounded in a file
 
 
 def reconstruction_series(
@@ -33,6 +33,7 @@ def reconstruction_series(
 
 
 def truncation_series(model: ShapeModel, shape: Surface) -> list[Reconstruction]:
+    """Entry L - 1 comes from the first L components of a ``model`` whose training shapes are not at hand."""
     return [model.truncated(count).reconstruct(shape) for count in range(1, model.components + 1)]
 
 

@@ -108,7 +108,7 @@ def test_novelty_with_more_subjects_than_coordinates(centred):
     points[0, 5, 0] = 9.0  # the one thing that no blend of the others explains
     offsets = points - points.mean(axis=0)
     expected = 8.0**2 / np.vdot(offsets, offsets) * (39 / 40) ** 2
-    assert Training(points, "none", centred).novelty() == pytest.approx(expected, rel=1e-4)
+    assert Training(points, "none", centred).leave_one_out_residual() == pytest.approx(expected, rel=1e-4)
 
 
 @pytest.mark.parametrize("method", ["parafac", "tucker"])

@@ -38,7 +38,9 @@ def aligned(cohort):
 
 
 def test_novelty_is_what_the_other_shapes_leave_unexplained(livers):
-    assert Training(livers.points, "rigid").novelty() == pytest.approx(left_out_share(aligned(livers).points), 1e-5)
+    assert Training(livers.points, "rigid").leave_one_out_residual() == pytest.approx(
+        left_out_share(aligned(livers).points), 1e-5
+    )
 
 
 def test_a_cohort_of_two_traits_has_no_novelty_and_the_modes_of_pca(livers):
@@ -46,7 +48,7 @@ def test_a_cohort_of_two_traits_has_no_novelty_and_the_modes_of_pca(livers):
     points = livers.points[0] + np.tensordot(random.normal(size=(10, 2)), livers.points[1:3] - livers.points[0], 1) / 9
     cohort = Cohort(livers.subjects, points, livers.faces)
     model = fit(cohort, "localised", 20, "none")
-    assert Training(points, "none").novelty() < 1e-6
+    assert Training(points, "none").leave_one_out_residual() < 1e-6
     assert model.components == 20
     assert model.explained_variance[:2].sum() > 0.9999
 
