@@ -19,7 +19,7 @@ from shapestudio.models.registry import METHODS
 from shapestudio.study.loading.cohorts import one_cohort
 from shapestudio.study.steps.statistics import for_each_structure, with_size_understood
 
-_QUESTION_OPTIONS = ("adjust", "size", "pair_by", "groups", "categorical", "together")
+_QUESTION_OPTIONS = ("adjust", "size", "pair_by", "groups", "categorical", "numeric", "together")
 
 
 def add_question(parser: argparse.ArgumentParser, required: bool) -> None:
@@ -39,6 +39,7 @@ def add_question(parser: argparse.ArgumentParser, required: bool) -> None:
     add("--pair-by", metavar="COLUMN", help="names the person, where one person gives several shapes")
     add("--groups", type=options.names, metavar="A,B", help="only these groups, the reference first")
     add("--categorical", type=options.names, action="extend", metavar="A,B", help="columns whose values name groups")
+    add("--numeric", type=options.names, action="extend", metavar="A,B", help="columns whose numbers are a quantity")
     add("--where", action="append", default=[], metavar="CONDITION", help="a filter such as 'age>=40'; can be repeated")
     add("--structure", type=options.names, action="extend", metavar="A,B", help="only these structures")
     add(
@@ -56,7 +57,6 @@ def add_question(parser: argparse.ArgumentParser, required: bool) -> None:
         help="(default: %(default)s)",
     )
     add("--seed", type=int, default=0, metavar="N", help="for the permutations and the folds (default: 0)")
-    parser.set_defaults(include=[])
 
 
 def check_question(args: argparse.Namespace) -> None:
@@ -91,6 +91,7 @@ def questions_of(args: argparse.Namespace, cohorts: Mapping[str, Cohort], table:
         pair_by=args.pair_by or "",
         groups=args.groups or (),
         categorical=args.categorical or (),
+        numeric=args.numeric or (),
         where=args.where,
         align=args.align,
         permutations=args.permutations,
