@@ -258,16 +258,6 @@ class Session(QObject):
             self._start(name, inputs, title, work, keep)
         return None
 
-    def run(self, name: str, inputs: Any, title: str, work: Callable[[Progress], Any], keep: bool = False) -> None:
-        def store(value: Any) -> None:
-            result = Result(inputs, value, value.association.question)
-            self.history.present = self.study.with_result(("answer", name.partition("/")[2]), result)
-
-        self._start(name, inputs, title, work, store)
-
-    def latest(self, name: str) -> Result[Any, Any] | None:
-        return self.study.results.get(("answer", name.partition("/")[2]))
-
     def work(
         self,
         slot: Hashable,

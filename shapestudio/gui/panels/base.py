@@ -14,7 +14,6 @@ from shapestudio.figures.scenes.scene import Cell, Layer, Scene
 from shapestudio.gui.app.dialogs import Dialogs
 from shapestudio.gui.app.exporter import Exporter
 from shapestudio.gui.app.jobs import CANCELLED, Jobs
-from shapestudio.gui.app.session import STALE as STALE
 from shapestudio.gui.app.session import Session
 from shapestudio.gui.viewport.view import Viewport
 from shapestudio.gui.widgets.chart_view import ChartView
