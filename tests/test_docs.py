@@ -46,4 +46,5 @@ def test_every_option_is_in_the_manual(name):
     parser = argparse.ArgumentParser()
     importlib.import_module(f"shapestudio.cli.commands.{name.replace('-', '_')}").add_arguments(parser)
     options = re.compile(r"--(?:no-)?([a-z][a-z-]*)")
-    assert set(options.findall(parser.format_usage())) <= set(options.findall(prose(ROOT / "docs/command-line.md")))
+    described = {option for page in PAGES for option in options.findall(prose(page))}
+    assert set(options.findall(parser.format_usage())) <= described

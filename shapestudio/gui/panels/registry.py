@@ -27,14 +27,22 @@ class Step(NamedTuple):
 STEPS = {
     "Data": Step("Data", "Look at the subjects and structures, and choose which to include"),
     "Correspond": Step("Correspond", "Check the shapes, and give them matching points"),
+    "Region": Step("Correspond", "Choose the part to model, and which way is up"),
+    "Landmarks": Step("Correspond", "Place landmarks once, and get every subject's"),
     "Model": Step("Model", "The mean shape, and the modes in which the subjects vary"),
     "Evaluate": Step("Model", "Which method models the organ best, and which subjects are outliers"),
     "Couple": Step("Model", "Predict hidden structures from a visible one"),
     "Phases": Step("Model", "Model shapes over time", starts_a_study=True),
     "Statistics": Step("Analyse", "Group differences, regression and classification"),
+    "Measure": Step("Analyse", "Define lengths, angles and volumes once, and get every subject's"),
+    "Surface": Step("Analyse", "Thickness, curvature and other values on the surface"),
+    "Asymmetry": Step("Analyse", "How the left differs from the right"),
+    "Cluster": Step("Analyse", "Whether the subjects fall into kinds of shape"),
     "Reconstruct": Step("Apply", "How well the model describes one shape"),
+    "Score": Step("Apply", "How unusual a patient's shape is, and where"),
+    "Sample": Step("Apply", "Make a virtual cohort"),
     "Complete": Step("Apply", "Estimate the whole shape from a fragment"),
-    "Segment": Step("Apply", "Fit a coupled model to a scan"),
+    "Segment": Step("Apply", "Find the structures in scans"),
 }
 
 

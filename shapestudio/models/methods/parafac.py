@@ -17,7 +17,7 @@ from shapestudio.models.method import Method, Subspace, solve_gram
 from shapestudio.models.methods.decompositions import MAX_SWEEPS, PARAFAC_TOLERANCE
 from shapestudio.models.training import Training
 
-# With more rows than this many times their length, two products with the rows cost less than one with their Gram matrix.
+# With more rows than this many times their length, two products with the rows cost less than one with the Gram matrix.
 _MAX_GRAM_ROWS = 1.5
 _TINY = np.finfo(float).tiny  # an empty component stays zero
 

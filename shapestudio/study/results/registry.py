@@ -1,23 +1,26 @@
 """The kinds of result, in the order of the script and the report. Each is imported when it is first needed."""
 
-from pkgutil import resolve_name
+from importlib import import_module
 from typing import Any
 
 from shapestudio.study.results.kind import ResultKind
 
-# Each is "module:NAME" in this folder.
-_KINDS = (
-    "models:MODEL",
-    "evaluation:EVALUATION",
-    "evaluation:MODEL_QUALITY",
-    "statistics:ANSWER",
-    "models:COUPLED_MODEL",
-    "evaluation:COUPLED_EVALUATION",
-    "segmentation:SEGMENTATION",
-    "evaluation:PHASE_EVALUATION",
+# The modules of this folder that declare kinds. Each comes after those whose results it builds on.
+_MODULES = (
+    "models",
+    "evaluation",
+    "landmarks",
+    "measurements",
+    "surface_values",
+    "asymmetry",
+    "clusters",
+    "statistics",
+    "scores",
+    "segmentation",
 )
 
 
 def result_kinds() -> list[ResultKind[Any, Any]]:
     """Every kind of result that a study can keep."""
-    return [resolve_name(f"{__package__}.{name}") for name in _KINDS]
+    values = (value for name in _MODULES for value in vars(import_module(f"{__package__}.{name}")).values())
+    return list(dict.fromkeys(value for value in values if isinstance(value, ResultKind)))
