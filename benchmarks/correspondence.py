@@ -19,7 +19,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from shapestudio.core.shapes import Surface
-from shapestudio.correspondence.cohort import Correspondence, correspond, odd_sided
+from shapestudio.correspondence.cohort import Correspondence, correspond
+from shapestudio.correspondence.orientation import side_verdicts
 from shapestudio.geometry.procrustes import best_pose
 from shapestudio.study.export.results import write_meshes
 from shapestudio.study.loading.inputs import load_shapes
@@ -96,7 +97,7 @@ def from_labels(folder: str, labels: dict[str, str], turned: bool = False) -> It
             "folded_pct": np.mean([each.folded_pct for each in qualities]),
             "poor": sum(each.poor for each in qualities),
             "most_turned_degrees": np.degrees((turns * turns.mean().inv()).magnitude().max()),
-            "odd_sided": len(odd_sided({subject: subjects[subject][name] for subject in surfaces})),
+            "odd_sided": sum(structure == name for _, structure in side_verdicts(subjects)),
         }
         yield f"{name}: {json.dumps({key: round(float(value), 3) for key, value in figures.items()})}"
 

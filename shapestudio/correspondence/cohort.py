@@ -1,8 +1,7 @@
 """Raw surfaces to corresponded cohorts."""
 
-from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -12,12 +11,13 @@ from shapestudio.core.executor import serial_blas
 from shapestudio.core.limits import MAX_TEMPLATE_POINTS, check_cohort_size, room_for
 from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.shapes import DEFAULT_POINTS, Cohort, Surface
-from shapestudio.correspondence.atlas import landmark_pairs
+from shapestudio.correspondence.atlas import Atlas, first_atlas, landmark_pairs, shared_pose
+from shapestudio.correspondence.orientation import TURNED_DEGREES, Verdict, orient
 from shapestudio.correspondence.passes import OnSubject, Passes
+from shapestudio.correspondence.pose_search import degrees_turned
 from shapestudio.correspondence.quality import FitQuality, fit_quality, point_distances
-from shapestudio.correspondence.reference import first_atlas
-from shapestudio.correspondence.sides import odd_sided
 from shapestudio.correspondence.single import Pairs, register
+from shapestudio.correspondence.survey import panel_of, survey, without
 
 __all__ = [
     "DEFAULT_POINTS",
@@ -27,7 +27,6 @@ __all__ = [
     "check_size",
     "correspond",
     "fit_quality",
-    "odd_sided",
     "point_distances",
     "register_again",
 ]
@@ -35,6 +34,12 @@ __all__ = [
 MIN_POINTS = 32
 
 _TEMPLATE_BYTES_A_POINT = 10_000
+_POSE_LANDMARKS = 2  # with so many, the landmarks and the shape together settle a pose
+_DECISIVE_POSE = 0.45  # a pose margin that chance does not give even a kidney
+_SYMMETRY_NOTE = (
+    "the shape is too symmetric to fix each subject's pose, so some may be turned; "
+    "give landmarks or a neighbouring structure"
+)
 _DRAFT_POINTS = 500, 1000  # the least and the most
 _DRAFT_SUBJECTS = 10, 24  # in each draft; enough for a mean that owes little to any one of them
 
@@ -52,6 +57,8 @@ class Correspondence:
     landmarks: dict[str, Array]
     quality: dict[tuple[str, str], FitQuality]
     failures: dict[tuple[str, str], str]
+    notes: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    same_frame: bool = True
 
 
 @serial_blas
@@ -61,6 +68,8 @@ def correspond(
     landmarks: Mapping[str, Mapping[str, Array]] | None = None,
     progress: Progress = SILENT,
     on_subject: OnSubject | None = None,
+    *,
+    doubtful: Collection[tuple[str, str]] = (),
 ) -> Correspondence:
     """Lay one mesh of exactly ``points`` vertices on each structure of every subject.
 
@@ -72,26 +81,51 @@ def correspond(
     """
     check_size(len(subjects), sum(map(len, subjects.values())), points)
     marks = {subject: _checked(subject, own) for subject, own in (landmarks or {}).items()}
-    passes = Passes(subjects, marks, on_subject)
-    passes.sample(progress.part(0, 0.05))
-    if not passes.traits:
-        reasons = "".join(f"; {subject}: {why}" for (subject, _), why in list(passes.failures.items())[:3])
+    subjects, failures = survey(subjects, progress.part(0, 0.05))
+    if not subjects:
+        reasons = "".join(f"; {subject}: {why}" for (subject, _), why in list(failures.items())[:3])
         raise ShapeStudioError(f"there are no surfaces to put in correspondence{reasons}")
 
-    atlas = first_atlas(subjects, passes.traits, marks)
-    panels = [_draft_subjects(passes, count) for count in _DRAFT_SUBJECTS]
-    drafts_end = 0.05 + 0.85 * len(panels[-1]) / (len(panels[-1]) + 1.5 * len(passes.traits))
-    for panel, part in progress.part(0.05, drafts_end).split(panels):
+    orientation = orient(subjects, progress.part(0.05, 0.2))
+    unsure = {subject for subject, own in orientation.verdicts.items() if own.ambiguous_pose or own.side == "mirrored"}
+    doubtful = {*doubtful, *((subject, name) for subject in unsure - marks.keys() for name in subjects[subject])}
+    passes = Passes(subjects, marks, orientation, doubtful, on_subject, failures=failures)
+    sound = without(subjects, doubtful)
+    atlas = first_atlas(sound, orientation, marks)
+    brings = {each: [*own, *(f"landmark {name}" for name in marks.get(each, ()))] for each, own in sound.items()}
+    panels = [panel_of(brings, count) for count in _DRAFT_SUBJECTS]
+    drafts_end = 0.2 + 0.7 * len(panels[-1]) / (len(panels[-1]) + 1.5 * len(subjects))
+    for panel, part in progress.part(0.2, drafts_end).split(panels):
         atlas, _ = passes.run(atlas, int(np.clip(points, *_DRAFT_POINTS)), panel, False, part)
-    atlas, fits = passes.run(atlas, points, list(passes.traits), True, progress.part(drafts_end, 0.99))
+    atlas, fits = passes.run(atlas, points, list(subjects), True, progress.part(drafts_end, 0.99))
 
     templates = {name: atlas.surfaces[name] for _, name in passes.quality}
     cohorts = {
         name: _stacked({subject: fit[name].points for subject, fit in fits.items() if name in fit}, template, name)
         for name, template in templates.items()
     }
+    doubts = {
+        each: _pose_doubt(orientation.verdicts[each], atlas, fit, marks.get(each, {})) for each, fit in fits.items()
+    }
+    quality = {
+        (subject, name): replace(own, poor=own.poor or bool(doubts[subject]), pose_doubt=doubts[subject])
+        for (subject, name), own in passes.quality.items()
+    }
+    notes = dict.fromkeys(templates, (_SYMMETRY_NOTE,)) if orientation.symmetric and not atlas.landmarks else {}
     progress.update(1.0)
-    return Correspondence(cohorts, templates, atlas.landmarks, passes.quality, passes.failures)
+    return Correspondence(cohorts, templates, atlas.landmarks, quality, passes.failures, notes, orientation.same_frame)
+
+
+def _pose_doubt(verdict: Verdict, atlas: Atlas, fit: Mapping[str, Surface], landmarks: Mapping[str, Array]) -> str:
+    """Why a subject's fit, however close, may be in the wrong pose; empty if there is no such reason."""
+    if verdict.side == "mirrored":
+        return "it fits the others far better as a mirror image"
+    if len(landmark_pairs(atlas.landmarks, landmarks)) < _POSE_LANDMARKS and verdict.ambiguous_pose:
+        return "it fits the others about as well turned over"
+    turn = shared_pose(atlas.surfaces, fit).rotation @ atlas.rotation @ verdict.rotation.T
+    if degrees_turned(turn) > TURNED_DEGREES and verdict.pose_margin > _DECISIVE_POSE:
+        return "its landmarks turn it over, into a pose in which it fits the others far worse"
+    return ""
 
 
 def check_size(subjects: int, shapes: int, points: int) -> None:
@@ -144,18 +178,3 @@ def _checked(subject: str, landmarks: Mapping[str, Array]) -> dict[str, Array]:
         if point.shape != (3,):
             raise ShapeStudioError(f"the landmark {name} of {subject} must have three coordinates")
     return {name: point for name, point in points.items() if np.isfinite(point).all()}
-
-
-def _draft_subjects(passes: Passes, count: int) -> list[str]:
-    """Subjects from all over the cohort, until every structure and landmark has ``count`` of them."""
-    names = sorted(passes.traits)
-    seen: Counter[tuple[str, str]] = Counter()
-    chosen = set()
-    for index in np.random.default_rng(0).permutation(len(names)):
-        subject = names[index]
-        brings = [("structure", name) for name in passes.traits[subject]]
-        brings += [("landmark", name) for name in passes.landmarks.get(subject, ())]
-        if any(seen[each] < count for each in brings):
-            seen.update(brings)
-            chosen.add(subject)
-    return [subject for subject in passes.traits if subject in chosen]

@@ -1,9 +1,9 @@
-"""One pass over a cohort: mesh the atlas evenly, and register every subject to it."""
+"""One pass over a cohort: mesh the atlas, and register every subject to it."""
 
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -13,10 +13,10 @@ from shapestudio.core.executor import always, parallel_map, spread
 from shapestudio.core.progress import Progress
 from shapestudio.core.shapes import Surface
 from shapestudio.correspondence.atlas import Atlas, landmark_pairs, mean_atlas
+from shapestudio.correspondence.orientation import Orientation
 from shapestudio.correspondence.quality import FitQuality, fit_quality
-from shapestudio.correspondence.reference import share_a_frame
-from shapestudio.correspondence.registration import place
-from shapestudio.correspondence.survey import Traits, survey, target_of
+from shapestudio.correspondence.registration import best_rotation, place
+from shapestudio.correspondence.survey import Failures, Subjects, samples_of, without
 from shapestudio.correspondence.template import Template
 from shapestudio.geometry.remesh import remesh
 
@@ -28,48 +28,55 @@ _FIT_ERRORS = (ShapeStudioError, np.linalg.LinAlgError, ValueError)  # the last 
 
 @dataclass(eq=False)
 class Passes:
-    """What the passes share. ``failures`` gives the reason for each subject and structure left out."""
+    """What the passes over one cohort share.
 
-    subjects: Mapping[str, Mapping[str, Surface]]
+    Attributes
+    ----------
+    subjects : mapping
+        ``subjects[subject][structure]`` is a surface.
+    landmarks : mapping
+        ``landmarks[subject][name]`` is a point.
+    orientation : Orientation
+    doubtful : collection of (subject, structure)
+        The shapes that are registered but kept out of the mean.
+    on_subject : callable or None
+    quality, failures : dict
+        By (subject, structure), filled in by the final pass.
+    """
+
+    subjects: Subjects
     landmarks: Mapping[str, Mapping[str, Array]]
+    orientation: Orientation
+    doubtful: Collection[tuple[str, str]]
     on_subject: OnSubject | None
-    traits: dict[str, dict[str, Traits]] = field(default_factory=dict)
     quality: dict[tuple[str, str], FitQuality] = field(default_factory=dict)
-    failures: dict[tuple[str, str], str] = field(default_factory=dict)
-
-    def sample(self, progress: Progress) -> None:
-        keys = [(subject, name) for subject, surfaces in self.subjects.items() for name in surfaces]
-        found = survey([self.subjects[subject][name] for subject, name in keys], progress, "Sampling the surfaces")
-        for key, result in zip(keys, found, strict=True):
-            if isinstance(result, str):
-                self.failures[key] = result
-            else:
-                self.traits.setdefault(key[0], {})[key[1]] = result
+    failures: Failures = field(default_factory=dict)
 
     def run(
         self, atlas: Atlas, points: int, chosen: Sequence[str], final: bool, progress: Progress
     ) -> tuple[Atlas, Fits]:
-        """The mean of the ``chosen`` subjects' fits, and the fits."""
+        """The mean of the ``chosen`` subjects' fits, and the fits, with so many ``points``."""
         meshed = spread(
             _meshed, points, atlas.surfaces.items(), progress.part(0, 0.1), "Meshing the template", keep=always
         )
-        surfaces = dict(zip(atlas.surfaces, meshed, strict=True))
+        atlas = replace(atlas, surfaces=dict(zip(atlas.surfaces, meshed, strict=True)))
         jobs = [
-            (
-                {name: self.subjects[subject][name] for name in self.traits[subject]},
+            _Job(
+                dict(self.subjects[subject]),
                 landmark_pairs(atlas.landmarks, self.landmarks.get(subject, {})),
+                self.orientation.verdicts[subject].rotation @ atlas.rotation.T,
             )
             for subject in chosen
         ]
         fits: Fits = {}
-        shared = _Shared(surfaces, share_a_frame(self.traits), final)
+        shared = _Shared(atlas.surfaces, self.orientation.same_frame, final)
         message = "Registering the subjects" if final else "Finding the mean shape"
         with closing(spread(_fit, shared, jobs, progress.part(0.1, 1), message, keep=always)) as outcomes:
             for subject, results in zip(chosen, outcomes, strict=True):
                 for name, result in results.items():
                     if not isinstance(result, str):
                         fitted, quality = result
-                        fits.setdefault(subject, {})[name] = surfaces[name].with_points(fitted)
+                        fits.setdefault(subject, {})[name] = atlas.surfaces[name].with_points(fitted)
                         if quality:
                             self.quality[subject, name] = quality
                     elif final:
@@ -78,8 +85,16 @@ class Passes:
                     self.on_subject(subject, fits[subject])
         if not fits:
             raise ShapeStudioError(f"no subject could be registered: {next(iter(results.values()))}")
-        mean = mean_atlas(surfaces, fits, self.landmarks, progress)
-        return Atlas(surfaces | mean.surfaces, mean.landmarks), fits
+        return mean_atlas(atlas, without(fits, self.doubtful), self.landmarks, progress), fits
+
+
+@dataclass(frozen=True, eq=False)
+class _Job:
+    """One subject: its surfaces, its landmark pairs (K, 2, 3), and the rotation that its shape suggests."""
+
+    surfaces: dict[str, Surface]
+    landmarks: Array
+    rotation: Array
 
 
 @dataclass(eq=False)
@@ -113,19 +128,19 @@ def _meshed(points: int, structure: tuple[str, Surface], progress: Progress) -> 
         raise ShapeStudioError(f"{name}: {error}") from error
 
 
-def _fit(
-    shared: _Shared, subject: tuple[dict[str, Surface], Array], progress: Progress
-) -> Mapping[str, tuple[Array, FitQuality | None] | str]:
+def _fit(shared: _Shared, job: _Job, progress: Progress) -> Mapping[str, tuple[Array, FitQuality | None] | str]:
     """For each of a subject's structures the points, measured if they are final, or the reason that there are none."""
-    originals, pairs = subject
     templates = shared.templates(progress)
-    targets = {name: target_of(surface) for name, surface in originals.items()}
+    targets = {name: samples_of(surface) for name, surface in job.surfaces.items()}
     try:
-        placed = place(templates, targets, pairs, shared.same_frame, progress)
+        rotation = job.rotation
+        if len(job.landmarks):
+            rotation = best_rotation(templates, targets, job.landmarks, shared.same_frame, progress)
+        placed = place(templates, targets, job.landmarks, rotation)
     except _FIT_ERRORS as error:
         return dict.fromkeys(targets, f"no pose was found: {error}")
     results: dict[str, tuple[Array, FitQuality | None] | str] = {}
-    for name, original in originals.items():
+    for name, original in job.surfaces.items():
         try:
             fitted = placed[name].fitted(progress, original if shared.final else None)
         except _FIT_ERRORS as error:

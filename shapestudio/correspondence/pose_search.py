@@ -12,7 +12,8 @@ from scipy.spatial.transform import Rotation
 
 from shapestudio.core.arrays import Array
 from shapestudio.core.pose import Pose
-from shapestudio.correspondence.target import Target
+from shapestudio.correspondence.matching import nearest_rows
+from shapestudio.correspondence.target import Samples
 from shapestudio.geometry.procrustes import nearest_rotation
 from shapestudio.geometry.vectors import dots, principal_frame, unit
 
@@ -36,7 +37,11 @@ class Candidate:
 
 
 def candidate_poses(
-    moving: Sequence[Target], fixed: Sequence[Target], pairs: Array = NO_PAIRS, stiffness: float = 0.1
+    moving: Sequence[Samples],
+    fixed: Sequence[Samples],
+    pairs: Array = NO_PAIRS,
+    stiffness: float = 0.1,
+    keep_unturned: bool = False,
 ) -> list[Candidate]:
     """Distinct poses that lay ``moving[i]`` on ``fixed[i]`` for all i at once, the best first.
 
@@ -55,10 +60,14 @@ def candidate_poses(
 
     source, sink, _ = clouds(_ROUNDS[-1][0])
     turns = principal_frame(sink.points) @ _STARTS @ principal_frame(source.points).T
+    if keep_unturned:
+        turns = np.concatenate([turns, [np.eye(3)]])
     state = turns, np.zeros((len(turns), 3)), np.zeros((len(turns), 9, 3))
     for count, iterations, kept in _ROUNDS:
         state, costs = _improved(*clouds(count), shares, state, iterations, stiffness)
         best = _distinct(state[0], costs)[:kept]
+        if keep_unturned:
+            best = [*(index for index in best if index < len(costs) - 1), len(costs) - 1]
         state, costs = (state[0][best], state[1][best], state[2][best]), costs[best]
     back = fixed_to_unit.inverse()
     scale = moving_to_unit.scale * back.scale
@@ -80,13 +89,13 @@ class _Cloud:
     normals: Array
 
     @classmethod
-    def of(cls, parts: Sequence[Target], to_unit: Pose, counts: Array, marks: Array) -> "_Cloud":
+    def of(cls, parts: Sequence[Samples], to_unit: Pose, counts: Array, marks: Array) -> "_Cloud":
         points = [to_unit.apply(part.points[:count]) for part, count in zip(parts, counts, strict=True)]
         normals = [part.normals[:count] for part, count in zip(parts, counts, strict=True)]
         return cls(np.vstack([*points, marks]), np.vstack([*normals, np.zeros_like(marks)]))
 
 
-def _unit_pose(parts: Sequence[Target], shares: Array) -> Pose:
+def _unit_pose(parts: Sequence[Samples], shares: Array) -> Pose:
     centres = np.array([part.centre for part in parts])
     centre = shares @ centres
     radius = np.sqrt(shares @ (np.square([part.radius for part in parts]) + ((centres - centre) ** 2).sum(axis=1)))
@@ -119,7 +128,8 @@ def _improved(
         ours = np.concatenate([points @ rotations.mT + shifts[:, None], normals @ rotations.mT], axis=2)
         for stop, count in zip(np.cumsum(counts), counts, strict=True):
             part = slice(stop - count, stop)
-            forward[:, part], backward[:, part] = stop - count + _nearest_both_ways(ours[:, part], theirs[part])
+            forward[:, part] = part.start + nearest_rows(ours[:, part], theirs[part])
+            backward[:, part] = part.start + nearest_rows(theirs[part], ours[:, part])
         left, right = np.hstack([own, backward]), np.hstack([forward, own])
         matched = np.concatenate([points, normals], axis=2).reshape(-1, 6).take(left + rows, axis=0)
         goals = theirs.take(right, axis=0)
@@ -148,18 +158,6 @@ def _quadratic_terms(points: Array) -> tuple[Array, Array]:
     axes = np.eye(3)
     slopes = scales[:, None] * (points[:, first, None] * axes[second] + points[:, second, None] * axes[first])
     return np.hstack([points, products]), np.hstack([np.broadcast_to(axes, (len(points), 3, 3)), slopes])
-
-
-def _nearest_both_ways(first: Array, second: Array) -> Array:
-    """(2, S, K) each row's nearest row in the other set, for ``first`` (S, K, D) and ``second`` (K, D).
-
-    For a few hundred rows, a matrix product beats a k-d tree several times over.
-    """
-    left, right = (rows.astype(np.float32) for rows in (first, second))
-    left_squares, right_squares = (dots(rows, rows)[..., None] for rows in (left, right))
-    left = np.concatenate([-2 * left, left_squares, np.ones_like(left_squares)], axis=-1)
-    right = np.concatenate([right, np.ones_like(right_squares), right_squares], axis=-1)
-    return np.stack([(left @ right.T).argmin(axis=-1), (right @ left.mT).argmin(axis=-1)])
 
 
 def _distinct(rotations: Array, costs: Array) -> list[int]:

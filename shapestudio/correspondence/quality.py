@@ -11,7 +11,7 @@ from shapestudio.core.shapes import Surface
 from shapestudio.geometry.closest import SurfaceLocator, distances_to
 from shapestudio.geometry.sampling import surface_samples
 from shapestudio.geometry.topology import area, volume
-from shapestudio.geometry.triangles import corner_cosines, crease_cosines, hinges
+from shapestudio.geometry.triangles import corner_cosines, crease_cosines, interior_edges
 
 FOLD_DEGREES = 120
 SLIVER_DEGREES = 10
@@ -36,13 +36,16 @@ class FitQuality:
     volume: float
     area: float
     poor: bool
+    pose_doubt: str = ""
 
 
 def fit_quality(fitted: Surface, original: Surface, progress: Progress = SILENT) -> FitQuality:
     (ours, our_worst), (theirs, their_worst) = _gaps(fitted, original, progress), _gaps(original, fitted, progress)
     gaps = np.concatenate([ours, theirs])
     mean, p95, worst = float(gaps.mean()), float(np.percentile(gaps, 95)), max(our_worst, their_worst)
-    folded = crease_cosines(fitted.points, fitted.faces, hinges(fitted.faces)) < np.cos(np.radians(FOLD_DEGREES))
+    folded = crease_cosines(fitted.points, fitted.faces, interior_edges(fitted.faces)) < np.cos(
+        np.radians(FOLD_DEGREES)
+    )
     slivers = corner_cosines(fitted.points, fitted.faces).max(axis=1) > np.cos(np.radians(SLIVER_DEGREES))
     folded_pct = float(100 * folded.sum() / max(len(folded), 1))
     size = np.sqrt(area(original) * max(1, _COARSE_POINTS / len(fitted.points)))

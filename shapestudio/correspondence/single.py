@@ -9,7 +9,7 @@ from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.executor import parallel_map, serial_blas
 from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.shapes import Surface
-from shapestudio.correspondence.registration import place
+from shapestudio.correspondence.registration import best_rotation, place
 from shapestudio.correspondence.target import sampled
 from shapestudio.correspondence.template import Template
 
@@ -42,6 +42,7 @@ def register(
     prepared = {
         name: Template(templates[name], progress) for name in progress.part(0, 0.2).track(surfaces, "Registering")
     }
-    placed = place(prepared, {name: sampled(surface) for name, surface in surfaces.items()}, pairs, True, progress)
+    targets = {name: sampled(surface) for name, surface in surfaces.items()}
+    placed = place(prepared, targets, pairs, best_rotation(prepared, targets, pairs, True, progress))
     fits = parallel_map(lambda name: placed[name].fitted(progress, surfaces[name]), surfaces, progress.part(0.3, 1))
     return dict(zip(surfaces, fits, strict=True))

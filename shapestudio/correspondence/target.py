@@ -1,4 +1,4 @@
-"""A surface as the points and normals that registration matches against."""
+"""A surface as the oriented points that registration matches."""
 
 from dataclasses import dataclass, replace
 
@@ -12,51 +12,85 @@ from shapestudio.geometry.sampling import spread_order, stratified_choice, surfa
 from shapestudio.geometry.topology import area, boundary_edges
 from shapestudio.geometry.vectors import radius_of
 
-_SAMPLES = 4096
-_SPREAD = 512
-_RIM_SAMPLES = 2000
+MIRROR = np.array([-1.0, 1.0, 1.0])  # swaps the patient's left and right
+
+_SAMPLES = 4096  # more than any level of a warp matches
+_EVEN_SAMPLES = 512  # the leading ones, which stand for the surface where only a few are used
+_BOUNDARY_SAMPLES = 2000
 
 
 @dataclass(frozen=True, eq=False)
-class Target:
-    """``points`` with unit ``normals``. Any prefix covers the surface, and the first few hundred do so evenly.
+class Samples:
+    """Points all over a surface. Any prefix covers it, and the first few hundred do so evenly.
 
-    ``rim`` holds points along the openings. ``radius`` is the root mean square distance from ``centre``.
-    ``euler`` is the Euler characteristic, which falls with each handle and opening.
+    Attributes
+    ----------
+    points, normals : ndarray of shape (K, 3)
+    boundary : ndarray of shape (B, 3)
+        Points along its openings, in random order.
+    centre : ndarray of shape (3,)
+    radius : float
+        The root mean square distance from the centre.
+    area : float
     """
 
     points: Array
     normals: Array
-    rim: Array
+    boundary: Array
     centre: Array
     radius: float
     area: float
-    euler: int
 
-    def moved(self, pose: Pose) -> "Target":
-        return Target(
+    def moved(self, pose: Pose) -> "Samples":
+        """The samples of the surface after ``pose``."""
+        return Samples(
             pose.apply(self.points),
             self.normals @ pose.rotation.T,
-            pose.apply(self.rim),
+            pose.apply(self.boundary),
             pose.apply(self.centre),
             self.radius * pose.scale,
             self.area * pose.scale**2,
-            self.euler,
         )
 
-    def mirrored(self) -> "Target":
-        flip = np.array([-1.0, 1.0, 1.0])
-        return replace(
-            self, points=self.points * flip, normals=self.normals * flip, rim=self.rim * flip, centre=self.centre * flip
-        )
+    def normalised(self) -> "Samples":
+        """Centred on the origin, with a radius of one."""
+        return self.moved(Pose(translation=self.centre, scale=self.radius).inverse())
 
-    def denser(self, surface: Surface, count: int) -> "Target":
-        """With ``count`` more samples of the ``surface`` that it was made from."""
+    def mirrored(self) -> "Samples":
+        """The samples of the surface's mirror image in x."""
+        points, normals, boundary, centre = (
+            each * MIRROR for each in (self.points, self.normals, self.boundary, self.centre)
+        )
+        return replace(self, points=points, normals=normals, boundary=boundary, centre=centre)
+
+    def second_half(self) -> "Samples":
+        """Other samples than the leading ones, so that a surface gains nothing from being matched with itself."""
+        points, normals = (each[len(each) // 2 :] for each in (self.points, self.normals))
+        order = _even_first(points)
+        return replace(self, points=points[order], normals=normals[order])
+
+    def denser(self, surface: Surface, count: int) -> "Samples":
+        """With ``count`` more samples of the ``surface`` that they were taken from."""
         points, normals = surface_samples(surface, count)
         return replace(self, points=np.vstack([self.points, points]), normals=np.vstack([self.normals, normals]))
 
 
-def sampled(surface: Surface) -> Target:
+def sampled(surface: Surface) -> Samples:
+    """Sample a surface, at the same places in any pose and unit.
+
+    Parameters
+    ----------
+    surface : Surface
+
+    Returns
+    -------
+    Samples
+
+    Raises
+    ------
+    ShapeStudioError
+        If it has no triangles, no area, or points that are not finite.
+    """
     if not len(surface.faces):
         raise ShapeStudioError("the surface has no triangles")
     if not np.isfinite(surface.points).all():
@@ -65,18 +99,19 @@ def sampled(surface: Surface) -> Target:
     if not 0 < size < np.inf:
         raise ShapeStudioError("the surface has no area")
     points, normals = surface_samples(surface, _SAMPLES)
-    spread = spread_order(points[: 4 * _SPREAD], _SPREAD)
-    order = np.concatenate([spread, np.delete(np.arange(_SAMPLES), spread)])
-    radius = radius_of(points)
-    rim = boundary_edges(surface.faces)
-    euler = np.count_nonzero(np.bincount(surface.faces.ravel())) - (len(surface.faces) + len(rim)) // 2
-    on_rim = _segment_samples(*surface.points[rim.T])
-    return Target(points[order], normals[order], on_rim, points.mean(axis=0), radius, size, int(euler))
+    order = _even_first(points)
+    boundary = _segment_samples(*surface.points[boundary_edges(surface.faces).T])
+    return Samples(points[order], normals[order], boundary, points.mean(axis=0), radius_of(points), size)
+
+
+def _even_first(points: Array) -> Array:
+    even = spread_order(points[: 4 * _EVEN_SAMPLES], _EVEN_SAMPLES)
+    return np.concatenate([even, np.delete(np.arange(len(points)), even)])
 
 
 def _segment_samples(starts: Array, ends: Array) -> Array:
     if not len(starts):
         return starts
     random = np.random.default_rng(0)
-    picked = stratified_choice(lengths(ends - starts), _RIM_SAMPLES, random)
-    return starts[picked] + random.random((_RIM_SAMPLES, 1)) * (ends - starts)[picked]
+    picked = stratified_choice(lengths(ends - starts), _BOUNDARY_SAMPLES, random)
+    return starts[picked] + random.random((_BOUNDARY_SAMPLES, 1)) * (ends - starts)[picked]

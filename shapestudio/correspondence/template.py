@@ -3,59 +3,82 @@
 import numpy as np
 from scipy.sparse import csr_array, diags_array, eye_array, vstack
 from scipy.sparse.linalg import SuperLU, splu
-from scipy.spatial.distance import cdist
 
 from shapestudio.core.arrays import Array, lengths
 from shapestudio.core.pose import Pose
 from shapestudio.core.progress import Progress
 from shapestudio.core.shapes import Surface
 from shapestudio.correspondence.target import sampled
+from shapestudio.correspondence.warp import FULL, SmoothWarp
 from shapestudio.geometry.closest import SurfaceLocator
-from shapestudio.geometry.sampling import spread_order
+from shapestudio.geometry.mesh import face_normals
 from shapestudio.geometry.topology import boundary_edges, edges
-from shapestudio.geometry.triangles import hinges
+from shapestudio.geometry.triangles import interior_edges
 from shapestudio.geometry.vectors import principal_frame, unit
 
-_KERNEL = ((2.0, 0.2), (0.9, 0.12), (0.45, 0.02))  # the width and amplitude of each Gaussian, in radii
-_KERNEL_NODES = 256
-_MODES = 80
-_SPREAD_VERTICES = 1024
-_STIFFEST_PATCHES = 256
-_CORNER_SHARE = 0.4  # of a vertex against a face, which together stand for the area of the triangles
+_STIFFEST_PATCHES = 256  # the stiffest sheet spreads a pull over one such part of the surface
+_VERTEX_WEIGHT = 0.4  # of a vertex against a face's centre, so that together they stand for the triangles' area
+_OVERRELAXATION = 1.25  # halves the steps that the triangles need to settle
 
 
 class Template:
-    """Registration works on ``points``, which are centred and have a radius of one; ``to_unit`` leads there."""
+    """A mesh that is ready to be laid on subjects.
+
+    Parameters
+    ----------
+    surface : Surface
+        With M points and F faces.
+    progress : Progress
+
+    Attributes
+    ----------
+    samples : Samples
+        Of the surface as it was given.
+    to_unit : Pose
+        Leads to the frame in which the registration works: centred, on the principal axes, with a radius of one.
+    points : ndarray of shape (M, 3)
+        In that frame.
+    warp : SmoothWarp
+    modes : ndarray of shape (M, K)
+        The warp's modes at the points.
+    boundary : ndarray
+        The points on the openings.
+    edge_length : float
+    sheets : list of (float, SuperLU)
+        Falling stiffnesses, each with the factors of ``I + stiffness * bending``.
+    adjacent_faces : ndarray of shape (F, 3)
+        The face beyond each side; at an opening, the face itself.
+    neighbour_mean, face_mean : sparse arrays of shape (M, M) and (F, M)
+    probes, probe_shares : sparse arrays of shape (M + F, M) and (M, M + F)
+        The vertices and the faces' centres, and how a move of these is shared out among the vertices.
+    """
 
     def __init__(self, surface: Surface, progress: Progress) -> None:
         self.surface = surface
-        self.target = sampled(surface)
+        self.samples = sampled(surface)
         # On its own axes, approximate searches give the same matches in whatever pose the template came.
-        self.to_unit = Pose(principal_frame(self.target.points), self.target.centre, self.target.radius).inverse()
+        self.to_unit = Pose(principal_frame(self.samples.points), self.samples.centre, self.samples.radius).inverse()
         self.points = self.to_unit.apply(surface.points)
         self.faces = surface.faces.astype(np.intp)
-        self.across = _faces_across(self.faces)
-        self.spread = spread_order(self.points, _SPREAD_VERTICES)
-        self.modes = _smooth_modes(self.points, self.points[self.spread[:_KERNEL_NODES]])
+        self.adjacent_faces = _adjacent_faces(self.faces)
+        self.warp = SmoothWarp(self.samples.moved(self.to_unit), FULL)
+        self.modes = self.warp.modes_at(self.points)
 
-        count, links, rim = len(self.points), edges(self.faces), boundary_edges(self.faces)
-        self.rim = np.unique(rim)
+        count, links, boundary = len(self.points), edges(self.faces), boundary_edges(self.faces)
+        self.boundary = np.unique(boundary)
         self.edge_length = float(lengths(self.points[links[:, 0]] - self.points[links[:, 1]]).mean())
         self.sheets = _sheets(eye_array(count) - _averaging(links, count), progress)
-        self.neighbour_mean = _averaging(links, count, rim)
+        self.neighbour_mean = _averaging(links, count, boundary)
         self.face_mean = self.blend(np.arange(len(self.faces)), np.full(self.faces.shape, 1 / 3))
         self._faces_around = csr_array(self.face_mean.T)
-        self._corners = np.ascontiguousarray(self.faces.T)
 
-        # The vertices and then the faces' centres sample the mesh; a probe's move is shared out among its vertices.
         self.probes = csr_array(vstack([eye_array(count), self.face_mean]))
-        shares = self.probes.T @ diags_array(np.repeat([_CORNER_SHARE, 1.0], [count, len(self.faces)]))
-        self.probe_shares = csr_array(diags_array(1.25 / shares.sum(axis=1)) @ shares)
+        shares = self.probes.T @ diags_array(np.repeat([_VERTEX_WEIGHT, 1.0], [count, len(self.faces)]))
+        self.probe_shares = csr_array(diags_array(_OVERRELAXATION / shares.sum(axis=1)) @ shares)
 
     def normals(self, points: Array) -> tuple[Array, Array]:
-        """Unit normals of the vertices and of the faces, when the vertices are at ``points``."""
-        first, second, third = points.take(self._corners, axis=0)
-        sides = np.cross(second - first, third - first)
+        """Unit normals of the vertices (M, 3) and of the faces (F, 3), when the vertices are at ``points``."""
+        sides = face_normals(points, self.faces)
         return unit(self._faces_around @ sides), unit(sides)
 
     def blend(self, faces: Array, weights: Array) -> csr_array:
@@ -72,10 +95,7 @@ class Template:
 
 
 def _sheets(laplacian: csr_array, progress: Progress) -> list[tuple[float, SuperLU]]:
-    """Falling stiffnesses, each with the factors of ``I + stiffness * bending``.
-
-    The first spreads a pull over the same share of the surface whatever the number of vertices, the last over an edge.
-    """
+    """The first spreads a pull over the same share of the surface whatever its vertices, the last over an edge."""
     count = laplacian.shape[0]
     bending = laplacian.T @ laplacian
     sheets = []
@@ -86,31 +106,17 @@ def _sheets(laplacian: csr_array, progress: Progress) -> list[tuple[float, Super
     return sheets
 
 
-def _faces_across(faces: Array) -> Array:
-    """(F, 3) the face beyond each side; at a rim, the face itself."""
-    across = np.arange(faces.size) // 3
-    hinged = hinges(faces)
-    across[hinged] = hinged[:, ::-1] // 3
-    return across.reshape(-1, 3)
+def _adjacent_faces(faces: Array) -> Array:
+    adjacent = np.arange(faces.size) // 3
+    pairs = interior_edges(faces)
+    adjacent[pairs] = pairs[:, ::-1] // 3
+    return adjacent.reshape(-1, 3)
 
 
-def _averaging(links: Array, count: int, rim: Array | None = None) -> csr_array:
-    """The matrix that takes the mean of each vertex's neighbours; on ``rim``, of its neighbours along it."""
+def _averaging(links: Array, count: int, boundary: Array | None = None) -> csr_array:
+    """The matrix that takes the mean of each vertex's neighbours; on ``boundary``, of its neighbours along it."""
     both_ways = np.vstack([links, links[:, ::-1]])
-    if rim is not None:
-        both_ways = np.vstack([both_ways[~np.isin(both_ways[:, 0], rim)], rim, rim[:, ::-1]])
+    if boundary is not None:
+        both_ways = np.vstack([both_ways[~np.isin(both_ways[:, 0], boundary)], boundary, boundary[:, ::-1]])
     adjacent = csr_array((np.ones(len(both_ways)), tuple(both_ways.T)), shape=(count, count))
     return csr_array(diags_array(1 / np.maximum(adjacent.sum(axis=1), 1)) @ adjacent)
-
-
-def _smooth_modes(points: Array, nodes: Array) -> Array:
-    """(M, K) the leading modes of a Gaussian process over space, scaled so that their coefficients are N(0, 1)."""
-
-    def kernel(rows: Array) -> Array:
-        squares = cdist(rows, nodes, "sqeuclidean")
-        return np.sum([amplitude**2 * np.exp(-squares / width**2) for width, amplitude in _KERNEL], axis=0)
-
-    variances, vectors = np.linalg.eigh(kernel(nodes))
-    kept = np.flatnonzero(variances > 1e-10 * variances[-1])[::-1][:_MODES]
-    projection = vectors[:, kept] / np.sqrt(variances[kept])
-    return np.vstack([kernel(rows) @ projection for rows in np.array_split(points, 1 + len(points) // 4096)])

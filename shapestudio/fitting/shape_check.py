@@ -7,7 +7,7 @@ from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.executor import serial_blas
 from shapestudio.core.shapes import Surface
 from shapestudio.correspondence.pose_search import candidate_poses
-from shapestudio.correspondence.target import Target, sampled
+from shapestudio.correspondence.target import Samples, sampled
 from shapestudio.fitting.surface.flat import plane_normal
 from shapestudio.geometry.numbering import points_numbered_like
 from shapestudio.geometry.topology import area, is_closed, surface_radius, volume
@@ -95,7 +95,7 @@ def _check_form(expected: ShapeRange, shape: Surface, ratio: float, size_gap: fl
         )
 
 
-def _cost(moving: Target, *fixed: Target) -> float:
+def _cost(moving: Samples, *fixed: Samples) -> float:
     """How badly ``moving`` matches the best of ``fixed``, at its best pose and size."""
     return min(candidate_poses([moving], [each])[0].cost for each in fixed)
 
@@ -108,7 +108,7 @@ def _inside_out(surface: Surface) -> Surface:
     return Surface(surface.points, surface.faces[:, ::-1])
 
 
-def _ellipsoid_like(target: Target) -> Target:
+def _ellipsoid_like(target: Samples) -> Samples:
     """An ellipsoid with the same proportions."""
     points = unit(np.random.default_rng(0).standard_normal((_ELLIPSOID_POINTS, 3)))
     faces = ConvexHull(points).simplices

@@ -14,7 +14,7 @@ from shapestudio.core.shapes import Surface
 from shapestudio.geometry.closest import SurfaceLocator
 from shapestudio.geometry.mesh import face_normals, vertex_normals, without_unused_points
 from shapestudio.geometry.topology import area, boundary_edges, edge_keys, half_edges
-from shapestudio.geometry.triangles import corner_cosines, hinges
+from shapestudio.geometry.triangles import corner_cosines, interior_edges
 from shapestudio.geometry.vectors import dots, sums_by, unit
 
 _LONG, _SHORT = 1.4, 0.72  # in ideal edge lengths
@@ -116,7 +116,7 @@ class _Editor:
     def flip(self, by_valence: bool = False) -> None:
         """Turn edges to bring points closer to six neighbours, or else to widen the angles (Delaunay's rule)."""
         self._progress.check()
-        hinged = hinges(self.faces)
+        hinged = interior_edges(self.faces)
         if by_valence:
             rim = boundary_edges(self.faces).ravel()
             count = len(self.points)

@@ -21,7 +21,7 @@ from shapestudio.geometry.topology import (
     linked_groups,
     piece_labels,
 )
-from shapestudio.geometry.triangles import hinges
+from shapestudio.geometry.triangles import interior_edges
 
 # As shares of the mesh's extent, of a triangle's longest side, and of the mesh's area.
 _SAME_PLACE = 1e-6
@@ -121,7 +121,7 @@ def _without_flaps(surface: Surface) -> tuple[Surface, str]:
     shared = faces_on_edge(surface.faces).reshape(-1, 3)
     if shared.max() <= 2:
         return surface, ""
-    sheets = linked_groups(hinges(surface.faces) // 3, len(surface.faces))
+    sheets = linked_groups(interior_edges(surface.faces) // 3, len(surface.faces))
     hanging, free = (np.bincount(sheets, sides.any(axis=1)) > 0 for sides in (shared > 2, shared == 1))
     areas = np.bincount(sheets, face_areas(surface))
     small = (areas < _LARGEST_FLAP * areas.sum()) | (np.bincount(sheets) == 1)
@@ -132,7 +132,7 @@ def _without_flaps(surface: Surface) -> tuple[Surface, str]:
 def _unpinched(surface: Surface) -> tuple[Surface, str]:
     """Each fan of triangles around a point gets a point of its own, unless that would tear the mesh open."""
     corners = surface.faces.ravel()
-    one, other = hinges(surface.faces).T
+    one, other = interior_edges(surface.faces).T
     ends = np.stack([other, _next(other)])
     ends = np.where(corners[one] == corners[other], ends, ends[::-1])
     links = np.stack([np.concatenate([one, _next(one)]), ends.ravel()], axis=1)
@@ -150,7 +150,7 @@ def _unpinched(surface: Surface) -> tuple[Surface, str]:
 
 def _wound_outward(surface: Surface) -> tuple[Surface, str]:
     count = len(surface.faces)
-    hinged = hinges(surface.faces)
+    hinged = interior_edges(surface.faces)
     one, other = hinged.T // 3
     clash = np.equal(*surface.faces.ravel()[hinged.T])
     # Node f is the face as it is and node f + count the face turned over; windings that agree are linked.
@@ -176,7 +176,7 @@ def _without_flat_faces(surface: Surface) -> tuple[Surface, str]:
     if not flat.any():
         return surface, ""
     corners = surface.faces.ravel()
-    hinged = hinges(surface.faces)
+    hinged = interior_edges(surface.faces)
     twins = np.full(len(corners), -1)
     twins[hinged] = hinged[:, ::-1]
     own = (3 * np.arange(len(flat)) + _side_lengths(surface).argmax(axis=1))[flat]

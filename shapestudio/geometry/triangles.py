@@ -8,7 +8,7 @@ from shapestudio.geometry.topology import edge_keys, half_edges
 from shapestudio.geometry.vectors import dots, unit
 
 
-def hinges(faces: Array) -> Array:
+def interior_edges(faces: Array) -> Array:
     """(H, 2) the two half edges of each edge that exactly two faces share. A half edge's face is its index // 3."""
     keys = edge_keys(half_edges(faces))
     order = np.argsort(keys, kind="stable")

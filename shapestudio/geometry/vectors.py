@@ -31,3 +31,9 @@ def principal_frame(points: Array) -> Array:
     axes *= np.where(((centred @ axes) ** 3).sum(axis=0) < 0, -1, 1)
     axes[:, 0] *= np.sign(np.linalg.det(axes))
     return axes
+
+
+def cross(first: Array, second: Array) -> Array:
+    """Cross products of rows (K, 3), written out because ``numpy.cross`` takes several times as long."""
+    (ax, ay, az), (bx, by, bz) = first.T, second.T
+    return np.stack([ay * bz - az * by, az * bx - ax * bz, ax * by - ay * bx], axis=1)

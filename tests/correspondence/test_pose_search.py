@@ -3,12 +3,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shapestudio.core.shapes import Surface
 from shapestudio.correspondence.pose_search import candidate_poses, degrees_turned
-from shapestudio.correspondence.sides import odd_sided
 from shapestudio.correspondence.target import sampled
-from tests.correspondence.synthetic import as_subjects, copies, lump, mirrored, posed, random_pose, warped
-from tests.raw_inputs import ball
+from tests.correspondence.synthetic import as_subjects, lump, random_pose
 
 LUMP = lump()
 MOVING, FIXED = sampled(LUMP), sampled(as_subjects({"shuffled": LUMP})["shuffled"]["organ"])
@@ -27,16 +24,3 @@ def test_any_pose_and_unit_is_found(seed, scale):
 def test_a_mirror_image_is_never_reflected():
     for candidate in candidate_poses([MOVING], [FIXED.mirrored()]):
         assert np.linalg.det(candidate.pose.rotation) == pytest.approx(1)
-
-
-@pytest.mark.parametrize("odd", [[], ["s2"], ["s0", "s3", "s7"]])
-def test_the_rarer_side_is_named(odd):
-    surfaces = {name: mirrored(each) if name in odd else each for name, each in copies(LUMP, 8, 0.02).items()}
-    assert odd_sided(surfaces | {"unusable": Surface(LUMP.points)}) == odd
-
-
-def test_symmetric_shapes_have_no_side():
-    sphere = ball(1.0, subdivisions=3)
-    egg = sphere.with_points(sphere.points * [50, 30, 20])
-    assert odd_sided({f"s{seed}": posed(warped(egg, seed), random_pose(seed)) for seed in range(8)}) == []
-    assert odd_sided({"right": LUMP, "left": mirrored(LUMP)}) == []

@@ -64,7 +64,7 @@ def fragment_of(surface: Surface, cuts: ArrayLike = ()) -> Fragment:
         raise ShapeStudioError("the fragment has only flat sides, so it shows no anatomy")
     target = sampled(anatomy)
     inside_out = volume(anatomy) < -_CLEARLY_CURVED * target.area**1.5
-    return Fragment(target.points, -target.normals if inside_out else target.normals, target.rim, target.area)
+    return Fragment(target.points, -target.normals if inside_out else target.normals, target.boundary, target.area)
 
 
 def check_spread(points: Array, least: int = MIN_POINTS) -> None:

@@ -1,6 +1,5 @@
 """The check before the wait: which subjects are doubtful, why, and what would help."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,8 +14,8 @@ from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.shapes import Surface
 from shapestudio.core.subject import LeftOut
 from shapestudio.core.words import counted
+from shapestudio.correspondence.orientation import side_verdicts
 from shapestudio.correspondence.quality import FitQuality
-from shapestudio.correspondence.sides import odd_sided
 from shapestudio.geometry.topology import boundary_loop_count, genus, surface_radius
 from shapestudio.study.quality.fixes import Fix, apply_fixes, split_fix
 from shapestudio.study.quality.pieces import repaired_pieces, usable_surface
@@ -161,7 +160,9 @@ def fit_findings(
         Finding(*key, QualityIssue("unusable", why), Fix("exclude", key[0], key[1:])) for key, why in failures.items()
     ]
     for key, fit in quality.items():
-        if fit.poor:
+        if fit.pose_doubt:
+            findings.append(Finding(*key, QualityIssue("poor fit", fit.pose_doubt)))
+        elif fit.poor:
             message = (
                 f"the fit lies {fit.surface_mean:.2g} mm from the original on average and up to "
                 f"{fit.surface_max:.3g} mm, with {fit.folded_pct:.2g}% of its edges folded"
@@ -251,12 +252,14 @@ def _side_findings(members: Sequence[_Examined], progress: Progress) -> Iterator
     surfaces: dict[str, dict[str, Surface]] = {}
     for member in members:
         if member.surface and len(member.surface.faces):
-            surfaces.setdefault(member.shape.structure, {})[member.shape.subject] = member.surface
+            surfaces.setdefault(member.shape.subject, {})[member.shape.structure] = member.surface
     progress.update(0, "Comparing sides")
-    votes = Counter(name for own, part in progress.split(surfaces.values()) if own for name in odd_sided(own, part))
+    sides = side_verdicts(surfaces, progress)
     for subject, own in by_subject(member.shape for member in members).items():
-        if 2 * votes[subject] > len(own):
-            fix = Fix("mirror", subject, tuple(shape.structure for shape in own))
-            certain = not any(shape.mirrored or shape.decision for shape in own)
-            issue = QualityIssue("wrong side", "looks like a mirror image of the others")
-            yield from (Finding(*shape.key, issue, fix, certain) for shape in own)
+        odd = [shape for shape in own if shape.key in sides]
+        fix = Fix("mirror", subject, tuple(shape.structure for shape in odd))
+        untouched = not any(shape.mirrored or shape.decision for shape in own)
+        for shape in odd:
+            mirrored = sides[shape.key] == "mirrored"
+            issue = QualityIssue("wrong side", f"{'looks like' if mirrored else 'may be'} a mirror image of the others")
+            yield Finding(*shape.key, issue, fix, mirrored and untouched)

@@ -143,7 +143,8 @@ def correspond_shapes(
             subjects.setdefault(shape.subject, {})[shape.structure] = surface
     shapes_of = by_subject(usable)
     marks = {name: _placed(own, shapes_of[name]) for name, own in (landmarks or {}).items() if name in subjects}
-    found = correspond(subjects, points, marks, progress, on_subject)
+    doubtful = {(item.subject, item.structure) for item in check.doubtful(usable)}
+    found = correspond(subjects, points, marks, progress, on_subject, doubtful=doubtful)
     found = _without_failed_structures(replace(found, failures=found.failures | failures), usable)
     return CorrespondenceResult(found, shapes, check)
 
