@@ -6,7 +6,6 @@ change, and a point stays significant only if it is so under both alignments.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,14 +13,13 @@ from shapestudio.core.arrays import Array
 
 # With fewer points, half of them do not fix an alignment with any to spare.
 _MIN_POINTS = 10
-_TRIMMING_STEPS = 20
+_TRIMMING_STEPS = 8
 
 
-@dataclass(frozen=True, eq=False)
 class Anchoring:
     """A ``Confirmation`` for aligned shapes.
 
-    Attributes
+    Parameters
     ----------
     mean : array (M, 3)
     bodies : sequence of slice
@@ -30,18 +28,18 @@ class Anchoring:
         Whether the alignment also scaled them.
     """
 
-    mean: Array
-    bodies: Sequence[slice]
-    scaled: bool
+    def __init__(self, mean: Array, bodies: Sequence[slice], scaled: bool) -> None:
+        self._bodies = [(body, _motions(mean[body], scaled)) for body in bodies if len(mean[body]) >= _MIN_POINTS]
 
-    def __call__(self, rows: Array, tested: Array, statistic: Callable[[Array], Array], threshold: float) -> Array:
+    def __call__(
+        self, rows: Array, tested: Array, own: Array, statistic: Callable[[Array], Array], threshold: float
+    ) -> Array:
         """(M,) the lower of each point's statistics under the two alignments."""
-        own = statistic(rows)
         effect, anchor = tested.T @ rows, np.ones(len(own), bool)
         # Least trimmed squares finds the half that moved least, even if the shift has made every point significant.
         for _ in range(_TRIMMING_STEPS):
             movement = (self._aligned_on(anchor, effect) ** 2).sum(axis=(0, 1))
-            for body in self.bodies:
+            for body, _ in self._bodies:
                 anchor[body] = movement[body] <= np.median(movement[body])
         unchanged = np.minimum(own, statistic(self._aligned_on(anchor, rows))) <= threshold
         confirmed = np.minimum(own, statistic(self._aligned_on(unchanged, rows)))
@@ -52,20 +50,20 @@ class Anchoring:
     def _aligned_on(self, anchor: Array, rows: Array) -> Array:
         """``rows`` (3, R, M) less the small motion that fits each on ``anchor``. A body that mostly changed stays."""
         aligned = rows.copy()
-        for body in self.bodies:
-            held = anchor[body]
-            if len(held) >= _MIN_POINTS and 2 * held.sum() >= len(held):
-                motions = self._motions(self.mean[body])
-                normal = np.einsum("ckm,cjm->kj", motions * held, motions)
-                amounts = (rows[..., body] @ (motions * held).mT).sum(axis=0) @ np.linalg.pinv(normal, hermitian=True)
+        for body, motions in self._bodies:
+            if anchor[body].mean() >= 0.5:
+                held = (motions * anchor[body]).mT
+                inverse = np.linalg.pinv((motions @ held).sum(axis=0), hermitian=True)
+                amounts = (rows[..., body] @ held).sum(axis=0) @ inverse
                 for axis in range(3):
                     aligned[axis, :, body] -= amounts @ motions[axis]
         return aligned
 
-    def _motions(self, points: Array) -> Array:
-        """(3, k, M) how the points move under each small shift, turn and change of size."""
-        arms = points - points.mean(axis=0)
-        arms /= max(arms.std(), 1e-300)
-        shifts = [np.broadcast_to(axis, arms.shape) for axis in np.eye(3)]
-        motions = [*shifts, *(np.cross(axis, arms) for axis in np.eye(3))]
-        return np.transpose([*motions, arms] if self.scaled else motions, (2, 0, 1))
+
+def _motions(points: Array, scaled: bool) -> Array:
+    """(3, k, M) how the points move under each small shift, turn and change of size."""
+    arms = points - points.mean(axis=0)
+    arms /= max(arms.std(), 1e-300)
+    shifts = [np.broadcast_to(axis, arms.shape) for axis in np.eye(3)]
+    motions = [*shifts, *(np.cross(axis, arms) for axis in np.eye(3))]
+    return np.ascontiguousarray(np.transpose([*motions, arms] if scaled else motions, (2, 0, 1)))

@@ -9,8 +9,8 @@ from shapestudio.analysis.statistics.anchoring import Anchoring
 from shapestudio.analysis.statistics.comparisons import Comparison, comparisons_of
 from shapestudio.analysis.statistics.design import Design, Pairing
 from shapestudio.analysis.statistics.effects import Estimate, contrast_distance, contrast_interval, variance_explained
-from shapestudio.analysis.statistics.formula import Term, term_name
-from shapestudio.analysis.statistics.linear_model import LinearModel, others_than
+from shapestudio.analysis.statistics.formula import Term, others_than, term_name
+from shapestudio.analysis.statistics.linear_model import LinearModel
 from shapestudio.analysis.statistics.question import CENTROID_SIZE, Question
 from shapestudio.analysis.statistics.response import Response
 from shapestudio.analysis.statistics.results import SHAPE, Association, Contrast, TermTest, regression_scores
@@ -163,7 +163,7 @@ class _Tests:
 
     def checked_design(self, term: Term) -> Design:
         """The term's hypothesis, or a refusal if the subjects cannot test it."""
-        model, question, given = self._model, self._question, self._given(term)
+        model, question, given = self._model, self._question, self._sample.given(term)
         design = model.term_design(term, given)
         is_one, variable = question.has_one_variable, self._sample.variable
         error_df = round(design.error_df) if design.df else len(model.basis) - model.basis.shape[1]
@@ -185,7 +185,7 @@ class _Tests:
 
     def term(self, term: Term, design: Design, progress: Progress) -> TermTest:
         """The term's row of the table, with its map and its contrasts."""
-        model, question, given = self._model, self._question, self._given(term)
+        model, question, given = self._model, self._question, self._sample.given(term)
         comparisons = comparisons_of(model.matrix, term, all_pairs=not question.has_one_variable)
         comparisons = [
             each for each in comparisons if each.difference.any() and model.predictor.can_estimate(each.difference)
@@ -220,10 +220,6 @@ class _Tests:
             spread=spread_of(model, term, question.permutations, question.seed, progress),
             scores=scores,
         )
-
-    def _given(self, term: Term) -> tuple[Term, ...]:
-        terms = self._model.matrix.terms
-        return terms[: terms.index(term)] if self._question.sums == "sequential" else others_than(term, terms)
 
     def _test(self, design: Design, term: Term, progress: Progress) -> tuple[float, PointTests]:
         """The p-value of the whole response, and the tests of its points."""

@@ -64,6 +64,11 @@ def term_name(term: Term) -> str:
     return ":".join(map(str, term))
 
 
+def others_than(term: Term, terms: tuple[Term, ...]) -> tuple[Term, ...]:
+    """The ``terms`` that do not contain ``term``: those that its marginal (type II) test is adjusted for."""
+    return tuple(other for other in terms if not set(term) <= set(other))
+
+
 def quoted(name: str) -> str:
     """A column's name as a formula must spell it."""
     return name if name.isidentifier() else f"`{name}`"

@@ -179,8 +179,3 @@ class LinearModel:
     def _independent(self, columns: Array) -> tuple[Array, Array]:
         # Judged by the raw length: of a column that is constant in each person, the differences are only rounding.
         return independent_columns(self.layout.rows(columns), np.linalg.norm(columns, axis=0))
-
-
-def others_than(term: Term, terms: tuple[Term, ...]) -> tuple[Term, ...]:
-    """The ``terms`` that do not contain ``term``: those that its marginal (type II) test is adjusted for."""
-    return tuple(other for other in terms if not set(term) <= set(other))

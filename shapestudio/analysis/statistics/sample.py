@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from shapestudio.analysis.statistics.comparisons import MAX_GROUPS
-from shapestudio.analysis.statistics.formula import Factor, Term, parse_formula
+from shapestudio.analysis.statistics.formula import Factor, Term, others_than, parse_formula
 from shapestudio.analysis.statistics.model_matrix import ModelMatrix, Variable
 from shapestudio.analysis.statistics.question import CENTROID_SIZE, SIZE, Question
 from shapestudio.analysis.statistics.response import Response
@@ -78,6 +78,11 @@ class Sample:
     def variable(self) -> Variable:
         """That of a question about one variable."""
         return self.matrix.variables[self.tested[0][0].variable]
+
+    def given(self, term: Term) -> tuple[Term, ...]:
+        """The terms that the test of ``term`` is adjusted for."""
+        terms = self.matrix.terms
+        return terms[: terms.index(term)] if self.question.sums == "sequential" else others_than(term, terms)
 
     def shapes(self, training: Array | slice = slice(None)) -> Array:
         """(N, M, 3). If the relative pose is to go, the rows ``training`` settle where each structure is put."""

@@ -8,8 +8,8 @@ import numpy as np
 from shapestudio.analysis.evaluation.significance import holm
 from shapestudio.analysis.statistics.comparisons import MAX_GROUPS_IN_PAIRS
 from shapestudio.analysis.statistics.design import FITTED_EXACTLY, independent_columns, sum_by
-from shapestudio.analysis.statistics.formula import Term
-from shapestudio.analysis.statistics.linear_model import LinearModel, others_than
+from shapestudio.analysis.statistics.formula import Term, others_than
+from shapestudio.analysis.statistics.linear_model import LinearModel
 from shapestudio.analysis.statistics.mixed import covariance_factor
 from shapestudio.core.arrays import Array
 from shapestudio.core.progress import Progress

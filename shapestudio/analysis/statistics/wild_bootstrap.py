@@ -17,9 +17,9 @@ from shapestudio.core.arrays import Array
 from shapestudio.core.executor import parallel_map
 from shapestudio.core.progress import Progress
 
-# Given the rows (C, R, M), the tested columns, a function from rows to each point's statistic, and the least
-# significant statistic, it returns the statistics to judge. They may only be lower than the rows' own.
-Confirmation = Callable[[Array, Array, Callable[[Array], Array], float], Array]
+# Given the rows (C, R, M), the tested columns, each point's statistic, a function that gives those of other rows, and
+# the threshold of significance, it returns the statistics to judge. They may only be lower than the rows' own.
+Confirmation = Callable[[Array, Array, Array, Callable[[Array], Array], float], Array]
 
 # A draw that changes every sign gives the observed statistic but for rounding, and must count as a tie.
 _TIE = 1 - 1e-9
@@ -124,7 +124,7 @@ class WildBootstrap:
         maxima, judged = np.sort(np.concatenate(batches)), np.concatenate(bars)
         threshold = float(maxima[-int(SIGNIFICANCE * (1 + self._draws))])
         if confirm and judged.max() > threshold:
-            judged = confirm(rows, design.tested, traces_of, threshold)
+            judged = confirm(rows, design.tested, judged, traces_of, threshold)
         unweighted = (tile - design.nuisance @ (design.nuisance.T @ tile) for tile in _tiles(rows))
         return PointTests(
             np.concatenate([_trace(design.tested, self._whitened(tile, noise)) for tile in unweighted]),
