@@ -1,6 +1,6 @@
 """Count the tests' false positives and their power, in simulated studies of synthetic livers.
 
-    python benchmarks/statistics_calibration.py [--runs 2000] [PART ...]
+python benchmarks/statistics_calibration.py [--runs 2000] [PART ...]
 """
 
 import argparse

@@ -15,6 +15,8 @@ from shapestudio.models.training import principal_axes
 
 # A row is estimable if the data's rows combine into it, to within this share of each column's largest value.
 _ESTIMABLE = 1e-6
+# With fewer people, the distances from their own mean mostly repeat each other.
+_MIN_PEOPLE_FOR_SPREAD = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,10 +146,18 @@ class LinearModel:
             left.append(np.vdot(scores, scores) - np.sum((basis.T @ scores) ** 2))
         return float(max(left[1] - left[2], 0.0)), float(left[0])
 
-    def bootstrap(self, design: Design, term: Term, draws: int, seed: int) -> WildBootstrap:
-        """The null distribution of a hypothesis about ``term``, whose variables may also bear on the spread."""
-        names = {factor.variable for factor in term}
-        related = tuple(other for other in self.matrix.terms if {factor.variable for factor in other} <= names)
+    def bootstrap(self, design: Design, term: Term | None, draws: int, seed: int) -> WildBootstrap:
+        """The null distribution of a hypothesis about ``term``.
+
+        The spread may depend on that term's variables, and on any other groups that are large enough to show theirs.
+        With no term, all rows of a stratum weigh the same.
+        """
+        names = {factor.variable for factor in term or ()}
+        related = tuple(
+            other
+            for other in self.matrix.terms
+            if term and ({factor.variable for factor in other} <= names or self.shows_spread(other))
+        )
         by_person = sum_by(self.persons, self.matrix.of_terms(related)) / np.bincount(self.persons)[:, None]
         persons = self.persons if self.layout.pairing == "independent" else self.layout.persons
         weights = inverse_deviations(design, self.scores, by_person[persons])
@@ -155,6 +165,12 @@ class LinearModel:
         distances = np.bincount(self.persons, (self.subject_scores**2).sum(axis=1)).astype(np.float32)
         ranks = np.argsort(np.argsort(distances, kind="stable"))
         return WildBootstrap(design, weights, ranks[persons], draws, seed)
+
+    def shows_spread(self, term: Term) -> bool:
+        """Whether ``term`` is one variable of groups, each of enough people to estimate its spread."""
+        variable = self.matrix.variables[term[0].variable]
+        counts = [len(set(self.persons[variable.values == group])) for group in range(len(variable.groups))]
+        return len(term) == 1 and min(counts, default=0) >= _MIN_PEOPLE_FOR_SPREAD
 
     def growth(self, time: str, people: tuple[str, ...]) -> Growth:
         """Each person's own line, where the model has random slopes in the variable ``time``."""

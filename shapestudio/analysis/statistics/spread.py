@@ -7,15 +7,12 @@ import numpy as np
 
 from shapestudio.analysis.evaluation.significance import holm
 from shapestudio.analysis.statistics.comparisons import MAX_GROUPS_IN_PAIRS
-from shapestudio.analysis.statistics.design import FITTED_EXACTLY, independent_columns, sum_by
+from shapestudio.analysis.statistics.design import FITTED_EXACTLY, Design, independent_columns
 from shapestudio.analysis.statistics.formula import Term, others_than
 from shapestudio.analysis.statistics.linear_model import LinearModel
 from shapestudio.analysis.statistics.mixed import covariance_factor
 from shapestudio.core.arrays import Array
 from shapestudio.core.progress import Progress
-
-# With fewer people, the distances from their own mean mostly repeat each other.
-_MIN_PEOPLE = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,40 +53,60 @@ def spread_of(model: LinearModel, term: Term, draws: int, seed: int, progress: P
     Spread or None
         None unless ``term`` is one variable with at least four people in each group.
     """
+    if not model.shows_spread(term):
+        return None
     matrix, variable = model.matrix, model.matrix.variables[term[0].variable]
     members = [variable.values == group for group in range(len(variable.groups))]
-    if len(term) > 1 or not members or min(len(set(model.persons[rows])) for rows in members) < _MIN_PEOPLE:
-        return None
-    distances, informative = _distances(model)
+    distances, errors, residuals = _distances(model)
+    informative = residuals.diagonal() > FITTED_EXACTLY
     # The square root of a distance is nearly symmetric, which random signs need.
     roots = LinearModel(matrix, np.sqrt(distances)[:, None, None], model.persons, model.layout.pairing)
     whole = roots.term_design(term, others_than(term, matrix.terms))
     if not whole.df or not all((rows & informative).any() for rows in members):
         return None
-    p_value = roots.bootstrap(whole, term, draws, seed).p_value(roots.scores, progress.quiet())
-    pairs = {(0, 1): p_value} if len(members) == 2 else {}
+    # Squared distances correlate as the square of their residuals' correlation.
+    scales = np.sqrt(np.where(informative, residuals.diagonal(), np.inf))
+    seen, true = (
+        roots.layout.rows(roots.layout.rows(each**2).T) for each in (residuals / np.outer(scales, scales), errors)
+    )
+
+    def p_value(design: Design) -> float:
+        # Distances from one estimated mean move together, which would pass for an effect in a small group.
+        inflation = _expected_f(design, seen) / _expected_f(design, true)
+        scores = roots.scores - (1 - inflation**-0.5) * design.tested @ (design.tested.T @ roots.scores)
+        # If the groups vary alike then so do their distances, so they are not weighted.
+        return roots.bootstrap(design, None, draws, seed).p_value(scores, progress.quiet())
+
+    overall = p_value(whole)
+    pairs = {(0, 1): overall} if len(members) == 2 else {}
     if 2 < len(members) <= MAX_GROUPS_IN_PAIRS:
         rows = [matrix.average_row({variable.name: group}) for group in range(len(members))]
         for first, second in combinations(range(len(members)), 2):
             if roots.predictor.can_estimate(difference := rows[second] - rows[first]):
-                bootstrap = roots.bootstrap(roots.contrast_design(difference)[0], term, draws, seed)
-                pairs[first, second] = bootstrap.p_value(roots.scores, progress.quiet())
+                pairs[first, second] = p_value(roots.contrast_design(difference)[0])
     deviations = tuple(float(np.sqrt(np.mean(distances[rows & informative] ** 2))) for rows in members)
     corrected = dict(zip(pairs, holm(np.array(list(pairs.values()))).tolist(), strict=True))
-    return Spread(distances, deviations, p_value, corrected)
+    return Spread(distances, deviations, overall, corrected)
 
 
-def _distances(model: LinearModel) -> tuple[Array, Array]:
-    """(N,) each, and whether it says anything. Uncorrected, a small group would seem to vary less."""
+def _distances(model: LinearModel) -> tuple[Array, Array, Array]:
+    """Each subject's distance (N,), and the covariances (N, N) of the errors and of the residuals, if all vary alike."""
     columns, scores, persons = model.matrix.array, model.subject_scores, model.persons
-    basis = independent_columns(columns)[1]
-    left = 1 - (basis**2).sum(axis=1)
+    basis, errors = independent_columns(columns)[1], np.eye(len(persons))
     if model.layout.pairing != "independent":
-        # The fit takes up more of an error that all of a person's shapes share.
         ratio = covariance_factor(columns, np.ones((len(basis), 1)), persons, scores).item() ** 2
-        sums = sum_by(persons, basis)
-        shared = 1 + ((basis @ (sums.T @ sums) - 2 * sums[persons]) * basis).sum(axis=1)
-        left = (left + ratio * shared) / (1 + ratio)
-    squares = ((scores - basis @ (basis.T @ scores)) ** 2).sum(axis=1) / len(model.mean)
-    informative = left > FITTED_EXACTLY
-    return np.sqrt(np.divide(squares, left, out=np.zeros(len(left)), where=informative)), informative
+        errors = (errors + ratio * (persons[:, None] == persons)) / (1 + ratio)
+    residuals = _residuals(basis, _residuals(basis, errors).T)
+    # The fit takes up part of each error. Uncorrected, a small group would seem to vary less.
+    left = np.where(residuals.diagonal() > FITTED_EXACTLY, residuals.diagonal(), np.inf)
+    return np.sqrt((_residuals(basis, scores) ** 2).sum(axis=1) / len(model.mean) / left), errors, residuals
+
+
+def _expected_f(design: Design, covariance: Array) -> float:
+    """The ratio of the expected mean squares, for rows with this ``covariance`` (R, R) and no effect."""
+    error = design.error_weights @ design.residuals(design.residuals(covariance).T).diagonal()
+    return float(np.vdot(design.tested, covariance @ design.tested) / design.df / error)
+
+
+def _residuals(basis: Array, values: Array) -> Array:
+    return values - basis @ (basis.T @ values)

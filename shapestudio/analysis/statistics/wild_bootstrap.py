@@ -1,9 +1,11 @@
 """P-values that hold when subjects differ in spread, also in small groups.
 
 Each row is first divided by its estimated standard deviation. A draw then gives each person a random sign, as in a
-wild bootstrap. The signs are put on the few tested columns rather than on the many of the response, and the signed
-columns are made orthonormal to the nuisance again, so that every draw has the variance of the observed statistic.
-The weights settle most of the unequal spread, and the signs, which leave each person's own errors, the rest.
+wild bootstrap. The signs are put on the few tested columns rather than on the many of the response. The signed columns
+are made orthogonal to the nuisance again and given their old lengths, so that every draw has the variance of the
+observed statistic. The weights settle most of the unequal spread, and the signs, which leave each person's own
+errors, the rest. The observed statistic stays the unweighted sum of squares: a weighted one would be ruled by
+whichever small group happened to vary least.
 """
 
 from collections.abc import Callable
@@ -71,7 +73,9 @@ class WildBootstrap:
         self._design, self._weights, self._persons = design, weights[:, None], persons
         self._draws, self._seed = draws, seed
         self._nuisance = np.linalg.qr(design.nuisance * self._weights)[0]
-        self._tested = np.linalg.qr(design.tested / self._weights)[0]
+        self._directions, lengths, _ = np.linalg.svd(design.tested / self._weights, full_matrices=False)
+        self._lengths = lengths / lengths.max()
+        self._tested = self._directions * self._lengths
         self._batches = range(0, draws, _TILE_DRAWS)
 
     def signs(self, start: int) -> Array:
@@ -80,7 +84,7 @@ class WildBootstrap:
         return (1.0 - 2 * np.random.default_rng([self._seed, start]).integers(2, size=shape))[:, self._persons]
 
     def p_value(self, scores: Array, progress: Progress) -> float:
-        """Of the weighted sum of squares of ``scores`` (R, D), the response in any orthonormal basis."""
+        """Of the sum of squares of ``scores`` (R, D), the response in any orthonormal basis."""
         adjusted = self._adjusted(scores)
         observed = np.sum((self._tested.T @ adjusted) ** 2)
 
@@ -94,7 +98,7 @@ class WildBootstrap:
     def point_tests(
         self, rows: Array, noise: float, progress: Progress, confirm: Confirmation | None = None
     ) -> PointTests:
-        """By the weighted Pillai's trace of ``rows`` (C, R, M). A direction that varies less than ``noise`` is moot."""
+        """By Pillai's trace of the weighted ``rows`` (C, R, M). Variation below ``noise`` does not count."""
         channels, design = len(rows), self._design
         tiles, observed = [], []
         for tile in _tiles(rows):
@@ -139,10 +143,10 @@ class WildBootstrap:
 
     def _columns(self, start: int) -> Array:
         """(B, q, R) the tested columns of a batch of draws."""
-        signed = self.signs(start)[:, None] * self._tested.T
+        signed = self.signs(start)[:, None] * self._directions.T
         flat = signed.reshape(-1, signed.shape[2])
         flat -= (flat @ self._nuisance) @ self._nuisance.T
-        return _inverse_root(signed @ signed.mT, 1e-10).mT @ signed
+        return (self._lengths[:, None] * _inverse_root(signed @ signed.mT, 1e-10)) @ signed
 
     def _whitened(self, rows: Array, noise: float) -> Array:
         """(C, R, M) with each point's sums of squares and products, in the tested strata, made the identity."""
@@ -195,10 +199,10 @@ def _gamma_regression(predictors: Array, values: Array, weights: Array) -> Array
 
 
 def _inverse_root(products: Array, floor: float) -> Array:
-    """W with Wᵀ A W = I for each A of ``products`` (..., k, k), and zero in the directions below ``floor``."""
+    """The symmetric inverse square root of each of ``products`` (..., k, k); zero in directions below ``floor``."""
     values, vectors = np.linalg.eigh(products)
     real = values > np.maximum(floor, 1e-12 * values[..., -1:])
-    return vectors * (real / np.sqrt(np.where(real, values, 1.0)))[..., None, :]
+    return (vectors * (real / np.sqrt(np.where(real, values, 1.0)))[..., None, :]) @ vectors.mT
 
 
 def _tiles(rows: Array) -> list[Array]:
