@@ -1,11 +1,12 @@
 """What is asked of the shapes."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, get_args
 
 from shapestudio.core.errors import ShapeStudioError
-from shapestudio.core.words import listed
+from shapestudio.core.words import folded, listed
 from shapestudio.geometry.procrustes import ALIGNMENTS, Alignment
 
 Sums = Literal["sequential", "marginal"]
@@ -118,6 +119,11 @@ class Question:
         """The names of all that is adjusted for."""
         return (*self.adjust, SIZE) if self.size else self.adjust
 
+    def mentions(self, column: str) -> bool:
+        """Whether the question may use the column of this name."""
+        names = (self.variable, self.formula, self.pair_by, self.time, self.response, *self.adjust, *self.where)
+        return any(mentions(text, column) for text in (*names, *dict(self.levels)))
+
     def __str__(self) -> str:
         subject = self.variable or self.formula
         clauses = [
@@ -127,6 +133,11 @@ class Question:
             f"where {listed(self.where, most=20)}" if self.where else "",
         ]
         return ", ".join(filter(None, clauses))
+
+
+def mentions(text: str, column: str) -> bool:
+    """Whether a formula or a condition has a column's name. It may leave off the unit of ``Age (years)``."""
+    return bool(re.search(rf"(?<!\w){re.escape(folded(column).partition(' (')[0])}(?!\w)", folded(text)))
 
 
 def _distinct(names: str | tuple[str, ...]) -> tuple[str, ...]:

@@ -12,6 +12,7 @@ from shapestudio.analysis.statistics.question import CENTROID_SIZE, SIZE, Questi
 from shapestudio.analysis.statistics.response import Response
 from shapestudio.core.arrays import Array
 from shapestudio.core.covariates import Column, Covariates, Joined
+from shapestudio.core.covariates.computed import ComputedColumn
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.shapes import Cohort
 from shapestudio.core.words import counted, folded, listed
@@ -135,7 +136,9 @@ def sample_for(data: Cohorts | Response, covariates: Covariates | None, question
     adjustments, tested = _terms(table, question)
     factors = [factor for term in (*adjustments, *tested) for factor in term if factor.variable != CENTROID_SIZE]
     used = list(dict.fromkeys(factor.variable for factor in factors))
-    outcome = table.column(question.response).name if question.response else ""
+    is_given = not question.response or (response and response.name == question.response)
+    outcome = "" if is_given else table.column(question.response).name
+    _refuse_circular(table, tested, outcome)
     if outcome and (response or outcome in used):
         cause = "another is given" if response else "it is in the model"
         raise ShapeStudioError(f"{outcome} cannot be the response, since {cause}")
@@ -218,6 +221,20 @@ def _terms(table: Joined, question: Question) -> tuple[tuple[Term, ...], tuple[T
         role = "the variable" if question.has_one_variable else "in the formula"
         raise ShapeStudioError(f"{min(twice)} is {role}, so it cannot also be adjusted for or paired by")
     return adjustments, tested
+
+
+def _refuse_circular(table: Joined, tested: Sequence[Term], outcome: str) -> None:
+    """Groups that were made from shape may explain a column of the user's table, and nothing else."""
+    if outcome and not isinstance(table.column(outcome), ComputedColumn):
+        return
+    names = {factor.variable for term in tested for factor in term}
+    for column in table.columns:
+        if column.name in names and isinstance(column, ComputedColumn) and column.circular:
+            raise ShapeStudioError(
+                f"the groups of {column.name} were made from the shapes, so testing {outcome or 'shape'} against them "
+                "is circular: they would differ even in pure noise. Test them against something that is not shape, "
+                "such as age, as the response"
+            )
 
 
 def _chosen_levels(table: Joined, question: Question) -> dict[str, tuple[str, ...]]:

@@ -6,6 +6,8 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
+from shapestudio.analysis.statistics.response import Response
+from shapestudio.core.covariates.computed import ComputedColumn
 from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.shapes import Cohort
 from shapestudio.formats.archives.records import Migration
@@ -107,6 +109,10 @@ class ResultKind(Generic[Options, Value]):
         another, such as "Methods", is added to it.
     disposable : bool
         Whether it is computed again whenever it is missing, and so does not count as unsaved work.
+    offers : callable (CurrentResult) -> iterable of ComputedColumn and Response, optional
+        What a current result gives to other steps: a column is a covariate, and a single response, like any of the
+        table's; a ``Response`` holds values on the surface to test in place of shape. It runs on every change, so it
+        only wraps what the value holds. The ``inputs`` of a kind that has it cannot call ``offers_of``.
     """
 
     tag: str
@@ -118,6 +124,7 @@ class ResultKind(Generic[Options, Value]):
     script: Callable[[Sequence[CurrentResult[Options, Value]]], Iterable[str]] | None = None
     report: str = ""
     disposable: bool = False
+    offers: Callable[[CurrentResult[Options, Value]], Iterable[ComputedColumn | Response]] | None = None
 
     def key(self, scope: str = "") -> ResultKey:
         """Where a study keeps this kind's result for ``scope``."""

@@ -18,43 +18,65 @@ from shapestudio.analysis.statistics.results import Association, Contrast, TermT
 from shapestudio.analysis.statistics.spread import Spread
 from shapestudio.analysis.statistics.wild_bootstrap import PointTests
 from shapestudio.core.arrays import Array
-from shapestudio.core.progress import Progress
+from shapestudio.core.progress import SILENT, Progress
 from shapestudio.study.results.kind import CurrentResult, ResultKind, Task
-from shapestudio.study.shapes import Shape
+from shapestudio.study.results.offers import offers_of, with_derived
 from shapestudio.study.state import Study
-from shapestudio.study.status import cohort_status_of
+from shapestudio.study.status import CohortStatus, cohort_status_of
 from shapestudio.study.steps.statistics import Answer, answer
 
 
 def _inputs(task: Task[Question]) -> object:
     question, settings = task.options, task.study.settings
     cohorts = task.status.of(question.structures).fingerprints
-    return cohorts, task.table_fingerprint, question, settings.alignment, settings.method
+    inputs = cohorts, task.table_fingerprint, question, settings.alignment, settings.method
+    offered = offers_of(task.study, task.status).inputs
+    used = {name: made_from for name, made_from in offered.items() if question.mentions(name)}
+    return (*inputs, used) if used else inputs
 
 
 def _answer(task: Task[Question], progress: Progress) -> Answer:
-    study = task.study
-    cohorts = task.single_structures.cohorts
-    return answer(cohorts, study.covariates, task.options, study.settings.method, progress=progress)
+    return answer_in(task.study, task.options, progress, task.status)
+
+
+def answer_in(
+    study: Study, question: Question, progress: Progress = SILENT, status: CohortStatus | None = None
+) -> Answer:
+    """Answer a question as the window does.
+
+    Parameters
+    ----------
+    study : Study
+        Its measurements, scores and clusters are covariates besides its table's.
+    question : Question
+        Its ``response`` may also name values on the surface that the study holds, such as a thickness.
+    progress : Progress
+    status : CohortStatus, optional
+        The study's cohorts, if they are at hand.
+
+    Returns
+    -------
+    Answer
+    """
+    status = status or cohort_status_of(study)
+    offers = offers_of(study, status)
+    response = offers.responses_of("+".join(question.structures)).get(question.response)
+    data = response or status.of(study.structures).cohorts
+    return answer(data, offers.covariates, question, study.settings.method, progress=progress)
 
 
 def with_size_corrected(study: Study, structure: str, question: Question) -> Study:
     """The study with a further structure: the shapes of ``structure``, corrected for size by ``question``'s model."""
-    cohort = size_corrected(cohort_status_of(study).of(study.structures).cohorts, study.covariates, question)
-    name, sources = f"{structure} corrected for size", {shape.subject: shape.source for shape in study.shapes}
-    corrected = [
-        Shape(each.id, name, cohort.surface(each.id), sources[each.id], identity=each) for each in cohort.identities
-    ]
-    study = study.without_structure(name)
-    left_out = (*study.left_out, *(replace(each, structure=name) for each in cohort.left_out))
-    return replace(study, left_out=left_out).with_shapes([*study.shapes, *corrected])
+    status = cohort_status_of(study)
+    cohort = size_corrected(status.of(study.structures).cohorts, offers_of(study, status).covariates, question)
+    return with_derived(study, cohort, f"{structure} corrected for size")
 
 
 def _script(results: Sequence[CurrentResult[Question, Answer]]) -> Iterator[str]:
     for number, task in enumerate((result.task for result in results), 1):
         yield (
             f"question = ss.{task.options!r}\n"
-            f"answer = ss.answer(cohorts, study.covariates, question, {task.study.settings.method!r})\n"
+            "answer = ss.answer_in(study, question)\n"
             f'ss.write_answers(out / "statistics_{number}", [answer])\n'
             "print(*answer.sentences)\n"
         )

@@ -1,6 +1,5 @@
 """The controls that put a question together: ticks that build a formula, the groups, and the finer settings."""
 
-import re
 from itertools import combinations
 
 from shapestudio.analysis.statistics.comparisons import MAX_GROUPS
@@ -11,6 +10,7 @@ from shapestudio.analysis.statistics.question import (
     MIN_PERMUTATIONS,
     SIZE,
     Question,
+    mentions,
 )
 from shapestudio.core.covariates import Column
 from shapestudio.core.subject import BY_NAME
@@ -170,7 +170,7 @@ class QuestionForm:
         """The columns that are chosen, ticked, or named in a typed formula."""
         ticked = {row.key for table in (self.adjust, self.terms) for row in table.rows if row.ticked}
         own = self._adjusted if self._typed else {self.variable.value, *ticked}
-        return [name for name in self._columns if name in own or quoted(name) in own or _mentions(self._typed, name)]
+        return [name for name in self._columns if name in own or quoted(name) in own or mentions(self._typed, name)]
 
     def _is_grouping(self, name: str) -> bool:
         return self.readings.get(name, "categorical" if self._columns[name].is_grouping else "") == "categorical"
@@ -223,8 +223,3 @@ class QuestionForm:
     def _choose_reference(self) -> None:
         self._references[self.grouping.value] = self.reference.value
         self._changed()
-
-
-def _mentions(formula: str, column: str) -> bool:
-    """A formula may leave off the unit of a column such as ``Age (years)``."""
-    return bool(re.search(rf"(?<!\w){re.escape(folded(column).partition(' (')[0])}(?!\w)", folded(formula)))
