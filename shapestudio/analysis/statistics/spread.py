@@ -90,7 +90,7 @@ def spread_of(model: LinearModel, term: Term, draws: int, seed: int, progress: P
 
 
 def _distances(model: LinearModel) -> tuple[Array, Array, Array]:
-    """Each subject's distance (N,), and the covariances (N, N) of the errors and of the residuals, if all vary alike."""
+    """Each subject's distance (N,), and the covariances (N, N) of errors and of residuals, if all vary alike."""
     columns, scores, persons = model.matrix.array, model.subject_scores, model.persons
     basis, errors = independent_columns(columns)[1], np.eye(len(persons))
     if model.layout.pairing != "independent":
