@@ -1,11 +1,12 @@
-"""Surfaces and cohorts, in LPS millimetres."""
+"""Surfaces, regions of them, and cohorts, in LPS millimetres."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
+from shapestudio.core.anatomical_frame import AnatomicalFrame
 from shapestudio.core.arrays import Array, frozen
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.subject import LeftOut, Subject, identify, left_out_sentences
@@ -37,6 +38,46 @@ class Surface:
 
 
 @dataclass(frozen=True, eq=False)
+class Region:
+    """The same part of every corresponded shape: a mesh of R points, each in one triangle of the whole shape.
+
+    Attributes
+    ----------
+    whole : Surface
+        The whole mean shape, of M points. A raw shape is registered to it before its region is taken.
+    corners : int array (R, 3)
+        The whole shape's points that each of the region's points is a blend of.
+    weights : array (R, 3)
+        Their shares: (1, 0, 0), except on a cut edge.
+    faces : int array (F, 3)
+        The region's triangles; none for a set of landmarks.
+    """
+
+    whole: Surface
+    corners: Array
+    weights: Array
+    faces: Array
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "corners", checked_faces(self.corners, len(self.whole.points)))
+        object.__setattr__(self, "weights", frozen(self.weights))
+        object.__setattr__(self, "faces", checked_faces(self.faces, len(self.corners)))
+        if self.weights.shape != self.corners.shape or not np.isfinite(self.weights).all():
+            raise ShapeStudioError("a region needs three finite weights for each of its points")
+
+    def points_of(self, points: Array) -> Array:
+        """The region's points (..., R, 3) of whole shapes (..., M, 3). Other values than 3 coordinates work too."""
+        if points.shape[-2] != len(self.whole.points):
+            raise ShapeStudioError(f"the region is of {len(self.whole.points):,} points, not {points.shape[-2]:,}")
+        first, second, third = (self.weights[:, [k]] * points.take(self.corners[:, k], axis=-2) for k in range(3))
+        return first + second + third
+
+    def of(self, shape: Surface) -> Surface:
+        """The region of a whole shape that is numbered like ``whole``, where that shape lies."""
+        return Surface(self.points_of(shape.points), self.faces)
+
+
+@dataclass(frozen=True, eq=False)
 class Cohort:
     """One structure of N subjects in correspondence: ``points[n, m]`` is the same place on every subject.
 
@@ -57,6 +98,22 @@ class Cohort:
         Sentences on how the files were read, and what was corrected.
     point_labels : tuple of str
         The M points' names, where they are landmarks that have them.
+    adjustments : mapping of str to array (4, 4)
+        For each subject that was mirrored or rescaled, the map from its original file's coordinates to ``points``.
+    oriented : bool
+        Whether the subjects' files state the patient's axes.
+    frame : AnatomicalFrame, optional
+        How the mean shape should stand, if the user has said.
+    region : Region, optional
+        Set if these shapes are a region of larger ones.
+    whole : Cohort, optional
+        Those larger ones. It may have more subjects.
+    labels : tuple of int
+        The label values that the structure was made of, if it came from label maps.
+    colour : tuple of float
+        Red, green and blue from 0 to 1, if its files name a colour.
+    realigned : tuple of str
+        The subjects whose slices were shifted, so that their shapes no longer lie on their images.
     """
 
     subjects: tuple[str, ...]
@@ -67,6 +124,14 @@ class Cohort:
     left_out: tuple[LeftOut, ...] = ()
     notes: tuple[str, ...] = ()
     point_labels: tuple[str, ...] = ()
+    adjustments: Mapping[str, Array] = field(default_factory=dict)
+    oriented: bool = False
+    frame: AnatomicalFrame | None = None
+    region: Region | None = None
+    whole: "Cohort | None" = None
+    labels: tuple[int, ...] = ()
+    colour: tuple[float, ...] = ()
+    realigned: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "subjects", tuple(self.subjects))
@@ -96,6 +161,17 @@ class Cohort:
         estimated = [each.id for each in self.identities if each.estimated]
         partly = [f"Partly estimated, and used: {listed(estimated, most=len(estimated))}."] if estimated else []
         return *self.notes, *partly, *left_out_sentences(self.left_out)
+
+    @property
+    def mirrored(self) -> tuple[str, ...]:
+        """The subjects that are mirror images of their original files."""
+        adjusted = (subject for subject in self.subjects if subject in self.adjustments)
+        return tuple(subject for subject in adjusted if np.linalg.det(self.adjustments[subject]) < 0)
+
+    @property
+    def unrestricted(self) -> "Cohort":
+        """The same subjects' whole shapes, if these are a region; otherwise the cohort itself."""
+        return self if self.whole is None else self.whole.select(self.subjects)
 
     def surface(self, subject: str) -> Surface:
         return Surface(self.points[self._index(subject)], self.faces)

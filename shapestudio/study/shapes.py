@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from statistics import mode
 from typing import Literal, get_args
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from shapestudio.core.ambiguity import BY_EVIDENCE, ReadOptions
 from shapestudio.core.arrays import Array, frozen, lengths
 from shapestudio.core.errors import FileError, ShapeStudioError
-from shapestudio.core.shapes import Surface
+from shapestudio.core.shapes import Cohort, Surface
 from shapestudio.core.subject import LeftOut, Subject, identify
 from shapestudio.core.words import listed
 
@@ -34,6 +35,7 @@ LogKind = Literal[
     "cavities",
     "point order",
     "mended",
+    "realigned",
 ]
 Decision = Literal["", "included", "excluded"]
 IssueKind = Literal[BarringKind, DoubtKind, LogKind]
@@ -84,6 +86,12 @@ class Shape:
         The names of a landmark set's points, if its file gives them.
     read_options : ReadOptions
         The answers with which its file was read, so that reading it again asks nothing.
+    oriented : bool
+        Whether its file states the patient's axes.
+    labels : tuple of int
+        The label values that it was made of.
+    colour : tuple of float
+        Red, green and blue from 0 to 1, if its file names a colour.
     """
 
     subject: str
@@ -97,6 +105,9 @@ class Shape:
     identity: Subject | None = None
     point_labels: tuple[str, ...] = ()
     read_options: ReadOptions = BY_EVIDENCE
+    oriented: bool = False
+    labels: tuple[int, ...] = ()
+    colour: tuple[float, ...] = ()
 
     @property
     def key(self) -> tuple[str, str]:
@@ -114,6 +125,10 @@ class Shape:
     def placed(self, points: Array) -> Array:
         """``points`` (..., 3) in its file's coordinates, mirrored and rescaled as the shape has been."""
         return points @ self.adjustment[:3, :3].T + self.adjustment[:3, 3]
+
+    def as_in_file(self, points: Array) -> Array:
+        """The inverse of ``placed``."""
+        return (points - self.adjustment[:3, 3]) @ np.linalg.inv(self.adjustment[:3, :3]).T
 
     def distance_to(self, point: Array) -> float:
         """From its nearest vertex to a point in its file's coordinates."""
@@ -171,6 +186,21 @@ def by_subject(shapes: Iterable[Shape]) -> dict[str, list[Shape]]:
     for shape in shapes:
         groups.setdefault(shape.subject, []).append(shape)
     return groups
+
+
+def with_origins(cohort: Cohort, shapes: Iterable[Shape]) -> Cohort:
+    """The cohort with a record of what its subjects' ``shapes`` were in their files, and how they were adjusted."""
+    present = set(cohort.subjects)
+    own = [shape for shape in shapes if shape.subject in present]
+    adjustments = {each.subject: each.adjustment for each in own if not np.array_equal(each.adjustment, np.eye(4))}
+    return replace(
+        cohort,
+        adjustments=adjustments,
+        oriented=all(shape.oriented for shape in own),
+        labels=mode([shape.labels for shape in own if shape.labels] or [()]),
+        colour=mode([shape.colour for shape in own if shape.colour] or [()]),
+        realigned=tuple(shape.subject for shape in own if any(issue.kind == "realigned" for issue in shape.issues)),
+    )
 
 
 def identities_of(shapes: Iterable[Shape]) -> dict[str, Subject]:

@@ -53,7 +53,8 @@ class Study:
     """``shapes`` are as loaded, and ``corresponded`` is the last registration of them.
 
     ``test_shapes`` are reconstructed, and no model is trained on them. ``models`` and ``phase_models`` came from files.
-    ``landmarks[subject][name]`` are in the coordinates of the subject's file.
+    ``landmarks[subject][name]`` are in the coordinates of the subject's file, and guide the registration.
+    ``scan`` is the one that is shown, and ``scans`` are the others.
     """
 
     shapes: tuple[Shape, ...] = ()
@@ -72,6 +73,8 @@ class Study:
     coupled_file: "CoupledModel | None" = None
     observation: "Observation | None" = None
     scan: "Scan | None" = None
+    scans: "tuple[Scan, ...]" = ()
+    trained_file: Any = None
     phases: "Mapping[str, PhaseCohort]" = field(default_factory=dict)
     phase_models: "Mapping[str, PhaseModel]" = field(default_factory=dict)
     settings: Settings = field(default_factory=Settings)
@@ -97,7 +100,8 @@ class Study:
 
     @property
     def empty(self) -> bool:
-        return not (self.shapes or self.models or self.coupled_file or self.phases or self.phase_models)
+        models = self.models or self.coupled_file or self.phase_models or self.trained_file
+        return not (self.shapes or self.phases or self.scan or self.scans or models)
 
     @property
     def sources(self) -> list[Path]:

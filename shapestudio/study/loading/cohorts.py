@@ -19,7 +19,7 @@ from shapestudio.study.loading.inputs import load_shapes
 from shapestudio.study.loading.point_shapes import check_complete, in_order_of
 from shapestudio.study.loading.shapeworks import load_shapeworks_project
 from shapestudio.study.quality.screening import leaving_out, reason, screened
-from shapestudio.study.shapes import Loaded, Shape, by_structure, identities_of, let_in
+from shapestudio.study.shapes import Loaded, Shape, by_structure, identities_of, let_in, with_origins
 
 Paths = str | Path | Iterable[str | Path]
 
@@ -71,7 +71,7 @@ def cohort_of(shapes: Sequence[Shape], left_out: Iterable[LeftOut] = ()) -> Coho
             f"the shapes of {cohort.structure} are not in correspondence, since only some of them were mirrored"
         )
     cohort = replace(
-        cohort,
+        with_origins(cohort, shapes),
         identities=tuple(identities_of(shapes).values()),
         left_out=tuple(each for each in left_out if each.structure == cohort.structure),
         point_labels=labels,

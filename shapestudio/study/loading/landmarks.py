@@ -1,4 +1,4 @@
-"""Landmarks that guide a registration: whose they are, and whether they lie on their subject."""
+"""Landmark files: whose they are, and whether they lie on their subject."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -51,7 +51,7 @@ class LandmarkFiles:
 
 
 def read_landmarks(
-    paths: Iterable[str | Path], subjects: Collection[str], options: ReadOptions = BY_EVIDENCE
+    paths: Iterable[str | Path], subjects: Collection[str], options: ReadOptions = BY_EVIDENCE, otherwise: str = ""
 ) -> LandmarkFiles:
     """Read landmarks, and give each set to its subject.
 
@@ -64,6 +64,8 @@ def read_landmarks(
         Files or folders.
     subjects : collection of str
     options : ReadOptions
+    otherwise : str, optional
+        The name under which to return a lone set that is named after no subject. By default it is refused.
 
     Returns
     -------
@@ -77,7 +79,7 @@ def read_landmarks(
     # Each file is a structure of its own here, so that namesakes in several folders keep their names.
     files = {ShapeFile(path, stem_of(path), str(path)): read_point_sets(path, options) for path in found.paths}
     sets, notes = specimen_shapes(files)
-    owners = _owners(sets, subjects)
+    owners = _owners(sets, subjects) or ({sets[0]: otherwise} if otherwise and len(sets) == 1 else {})
     if not owners:
         raise ShapeStudioError(f"no landmark file is named after one of the subjects ({listed(subjects, most=3)})")
     if strangers := [each.subject for each in sets if each not in owners]:

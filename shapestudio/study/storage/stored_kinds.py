@@ -10,15 +10,17 @@ from typing import Any
 import numpy as np
 
 from shapestudio.core.ambiguity import ReadOptions
+from shapestudio.core.anatomical_frame import AnatomicalFrame
 from shapestudio.core.covariates import Column, Covariates
 from shapestudio.core.pose import Pose
-from shapestudio.core.shapes import Cohort, Surface
+from shapestudio.core.shapes import Cohort, Region, Surface
 from shapestudio.core.subject import LeftOut, Subject, identify
 from shapestudio.core.volume import Volume
 from shapestudio.correspondence.cohort import Correspondence
 from shapestudio.correspondence.quality import FitQuality
 from shapestudio.formats.archives.records import Migration, renamed_fields
 from shapestudio.formats.volumes.label_maps import LabelMap, Segment
+from shapestudio.geometry.anatomy.anchors import Anchors
 from shapestudio.models.combined import CombinedPart
 from shapestudio.models.phases.cohort import PhaseCohort
 from shapestudio.models.phases.model import PhaseModel
@@ -46,6 +48,9 @@ _STUDY_CLASSES: dict[str, type] = {
     "LeftOut": LeftOut,
     "Surface": Surface,
     "Cohort": Cohort,
+    "Region": Region,
+    "AnatomicalFrame": AnatomicalFrame,
+    "Anchors": Anchors,
     "Pose": Pose,
     "Volume": Volume,
     "LabelMap": LabelMap,
