@@ -215,7 +215,10 @@ KINDS: dict[str, Kind] = {
         "mm",
     ),
     "length": Kind(
-        {("surface",): "the greatest distance between two points of {}", ("surface", "line"): "the extent of {} along {}"},
+        {
+            ("surface",): "the greatest distance between two points of {}",
+            ("surface", "line"): "the extent of {} along {}",
+        },
         _length,
         "mm",
     ),
@@ -241,7 +244,9 @@ KINDS: dict[str, Kind] = {
     ),
     "wall-volume": Kind({("structure", "structure"): "the volume between {} and {}"}, _wall_volume, "mm³"),
     "mass": Kind({("structure", "structure"): "the mass of the wall between {} and {}"}, _wall_volume, "g"),
-    "gap": Kind({("surface", "structure"): "the smallest distance from {} to {}, negative where they overlap"}, _gap, "mm"),
+    "gap": Kind(
+        {("surface", "structure"): "the smallest distance from {} to {}, negative where they overlap"}, _gap, "mm"
+    ),
     "midpoint": Kind(
         {("point", "point"): "the point halfway between {} and {}"},
         lambda first, second: Point((first.position + second.position) / 2),

@@ -179,7 +179,9 @@ class MeasurementProtocol:
         wanted = [each.name for each in self.definitions if oriented & {*_form(each, self._names), *_roles(each)}]
         return self.only(wanted)._features({name: mean.points for name, mean in self.means.items()}, {})
 
-    def _features(self, points: Mapping[str, Array], on_mean: Mapping[Measurement, Feature]) -> dict[Measurement, Feature]:
+    def _features(
+        self, points: Mapping[str, Array], on_mean: Mapping[Measurement, Feature]
+    ) -> dict[Measurement, Feature]:
         known, found = self._sources(points), {}
         for each in self.definitions:
             if not all(name in known for name in each.of):
@@ -216,7 +218,11 @@ class MeasurementProtocol:
         if not isinstance(on_mean, Line | Plane):
             return feature
         turn = best_pose(self._meshes[definition.of[0]].points, source.mesh.points).rotation
-        return feature if feature.direction @ turn @ on_mean.direction >= 0 else replace(feature, direction=-feature.direction)
+        return (
+            feature
+            if feature.direction @ turn @ on_mean.direction >= 0
+            else replace(feature, direction=-feature.direction)
+        )
 
     def _sources(self, points: Mapping[str, Array]) -> dict[str, Feature]:
         """The structures, regions and landmarks that definitions name."""
@@ -303,7 +309,9 @@ def _form(definition: Measurement, names: Mapping[str, list[_Meaning]]) -> tuple
         if len(form) == len(given) and all(role in own for role, own in zip(form, given, strict=True)):
             return form
     accepted = listed((f"({', '.join(form)})" for form in forms), "or", most=9)
-    raise ShapeStudioError(f"{definition.name}: {definition.kind} takes {accepted}, not ({', '.join(own[0] for own in given)})")
+    raise ShapeStudioError(
+        f"{definition.name}: {definition.kind} takes {accepted}, not ({', '.join(own[0] for own in given)})"
+    )
 
 
 def _direction_of(feature: Point | Line | Plane) -> Array:
@@ -328,7 +336,9 @@ def with_sizes(protocol: MeasurementProtocol) -> MeasurementProtocol:
         for structure in protocol.named("structure")
         for kind, name in (("volume", "volume_mm3"), ("area", "area_mm2"))
     )
-    return replace(protocol, definitions=(*(each for each in sizes if folded(each.name) not in taken), *protocol.definitions))
+    return replace(
+        protocol, definitions=(*(each for each in sizes if folded(each.name) not in taken), *protocol.definitions)
+    )
 
 
 # The classes of a protocol, by their tags in files.

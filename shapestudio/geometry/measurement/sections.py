@@ -52,4 +52,6 @@ def cross_section(surface: Surface, origin: Array, normal: Array) -> CrossSectio
         return None
     holes = [hole for hole in np.flatnonzero(areas < 0).tolist() if encloses(outline, segments[loops == hole][0, 0])]
     girth = lengths(np.diff(segments[loops == outline], axis=1)).sum()
-    return CrossSection(float(areas[[outline, *holes]].sum()), float(girth), segments[np.isin(loops, [outline, *holes])])
+    return CrossSection(
+        float(areas[[outline, *holes]].sum()), float(girth), segments[np.isin(loops, [outline, *holes])]
+    )

@@ -7,12 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import pdist
 from scipy.spatial.transform import Rotation
-
 from shapestudio.core.anatomy.region import Region
+from shapestudio.geometry.anatomy.anchors import anchor
+
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.shapes import Surface
 from shapestudio.formats.archives.records import Records
-from shapestudio.geometry.anatomy.anchors import anchor
 from shapestudio.geometry.measurement.fits import farthest_pair
 from shapestudio.geometry.measurement.meshes import Mesh
 from shapestudio.geometry.measurement.protocol import PROTOCOL_CLASSES, Measurement, MeasurementProtocol, with_sizes
@@ -127,11 +127,15 @@ def test_a_subject_on_the_other_side_of_a_plane_is_negative(capsule):
 
 
 def test_a_wall_between_nested_balls():
-    definitions = defined("t thickness in out", "v wall-volume in out", "m mass in out", "g gap in far", "no mass out in")
+    definitions = defined(
+        "t thickness in out", "v wall-volume in out", "m mass in out", "g gap in far", "no mass out in"
+    )
     means = {"in": ball(25), "out": ball(31), "far": ball(10, (42, 0, 0))}
     wall = 4 / 3 * np.pi * (31**3 - 25**3)
     expected = {"t": 6, "v": wall, "m": wall * 1.05e-3, "g": 7, "no": np.nan}
-    assert on_mean(MeasurementProtocol(means, definitions=definitions)) == pytest.approx(expected, rel=0.01, nan_ok=True)
+    assert on_mean(MeasurementProtocol(means, definitions=definitions)) == pytest.approx(
+        expected, rel=0.01, nan_ok=True
+    )
 
 
 def test_inside_out_meshes_measure_the_same():
@@ -150,7 +154,9 @@ def test_thickness_across_a_shell_a_ring_and_a_plate():
     ring = Mesh.of(surface_of(pv.ParametricTorus(20, 4, u_res=70, v_res=36)))
     assert own_thickness(ring) == pytest.approx(8, rel=0.02)
     plate = {"plate": surface_of(pv.Box((0, 40, 0, 30, 0, 3), level=15))}
-    assert on_mean(MeasurementProtocol(plate, definitions=defined("t thickness plate")))["t"] == pytest.approx(3, rel=0.02)
+    assert on_mean(MeasurementProtocol(plate, definitions=defined("t thickness plate")))["t"] == pytest.approx(
+        3, rel=0.02
+    )
 
 
 def test_a_cross_section_is_the_nearest_outline_less_its_holes():
