@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from shapestudio.core.anatomy.region import Region
 from shapestudio.core.arrays import Array
+from shapestudio.core.shapes import Region
 from shapestudio.geometry.measurement.meshes import Mesh
 
 

@@ -6,10 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from shapestudio.core.anatomy.region import Region
 from shapestudio.core.arrays import Array
 from shapestudio.core.errors import NotCorrespondedError, ShapeStudioError
-from shapestudio.core.shapes import Surface
+from shapestudio.core.shapes import Region, Surface
 from shapestudio.core.words import folded, listed
 from shapestudio.geometry.anatomy.anchors import Anchors
 from shapestudio.geometry.measurement.features import Feature, Line, Patch, Plane, Point, Value
@@ -162,15 +161,18 @@ class MeasurementProtocol:
         rows = [self.values(subject) for subject in subjects]
         return {name: np.array([row[name] for row in rows], float) for name in self.units}
 
-    def values(self, points: Mapping[str, Array]) -> dict[str, float]:
-        """``evaluate`` for one subject, whose ``points`` are (M, 3) for each structure."""
-        features = self.features(points)
+    def values(self, points: Mapping[str, Array], placed: Mapping[str, Array] = {}) -> dict[str, float]:
+        """``evaluate`` for one subject, whose ``points`` are (M, 3) for each structure.
+
+        ``placed`` holds landmarks (3,) whose places on this subject are known, by name.
+        """
+        features = self.features(points, placed)
         numbers = {each.name: found.number for each, found in features.items() if isinstance(found, Value)}
         return {name: float(numbers.get(name, np.nan)) for name in self.units}
 
-    def features(self, points: Mapping[str, Array]) -> dict[Measurement, Feature]:
+    def features(self, points: Mapping[str, Array], placed: Mapping[str, Array] = {}) -> dict[Measurement, Feature]:
         """Every definition that exists on one subject, with where it lies."""
-        return self._features(points, self._on_mean)
+        return self._features(points, self._on_mean, placed)
 
     @cached_property
     def _on_mean(self) -> dict[Measurement, Feature]:
@@ -180,9 +182,10 @@ class MeasurementProtocol:
         return self.only(wanted)._features({name: mean.points for name, mean in self.means.items()}, {})
 
     def _features(
-        self, points: Mapping[str, Array], on_mean: Mapping[Measurement, Feature]
+        self, points: Mapping[str, Array], on_mean: Mapping[Measurement, Feature], placed: Mapping[str, Array] = {}
     ) -> dict[Measurement, Feature]:
-        known, found = self._sources(points), {}
+        known = self._sources(points, placed)
+        found: dict[Measurement, Feature] = {}
         for each in self.definitions:
             if not all(name in known for name in each.of):
                 continue
@@ -224,7 +227,7 @@ class MeasurementProtocol:
             else replace(feature, direction=-feature.direction)
         )
 
-    def _sources(self, points: Mapping[str, Array]) -> dict[str, Feature]:
+    def _sources(self, points: Mapping[str, Array], placed: Mapping[str, Array]) -> dict[str, Feature]:
         """The structures, regions and landmarks that definitions name."""
         used = {name for each in self.definitions for name in each.of}
         known: dict[str, Feature] = {}
@@ -238,7 +241,8 @@ class MeasurementProtocol:
                 if name in used:
                     known[name] = Patch(self._meshes[name].at(region.points_of(own)), whole, region)
             if (anchors := self.landmarks.get(structure)) and used.intersection(anchors.names):
-                known |= zip(anchors.names, map(Point, anchors.at(own)), strict=True)
+                places = zip(anchors.names, anchors.at(own), strict=True)
+                known |= {name: Point(placed.get(name, place)) for name, place in places if name in used}
         return known
 
     @cached_property

@@ -7,12 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import pdist
 from scipy.spatial.transform import Rotation
-from shapestudio.core.anatomy.region import Region
-from shapestudio.geometry.anatomy.anchors import anchor
 
 from shapestudio.core.errors import ShapeStudioError
-from shapestudio.core.shapes import Surface
+from shapestudio.core.shapes import Region, Surface
 from shapestudio.formats.archives.records import Records
+from shapestudio.geometry.anatomy.anchors import anchor
 from shapestudio.geometry.measurement.fits import farthest_pair
 from shapestudio.geometry.measurement.meshes import Mesh
 from shapestudio.geometry.measurement.protocol import PROTOCOL_CLASSES, Measurement, MeasurementProtocol, with_sizes
