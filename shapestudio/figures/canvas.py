@@ -15,13 +15,17 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from shapestudio.core.arrays import Array
-from shapestudio.core.errors import FileError
+from shapestudio.core.errors import FileError, ShapeStudioError
+from shapestudio.core.progress import SILENT, Progress
 from shapestudio.figures.colours import LIGHT, Theme
 from shapestudio.formats.atomic import atomic_file
 
 # Leaving the dates out makes a chart's file repeat exactly.
 CHART_FORMATS: dict[str, dict[str, Any]] = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
-_PRINT_DPI = 200
+DEFAULT_DPI = 300
+MM_PER_INCH = 25.4
+# From a thumbnail to a poster, and what a figure's pixels may take of the memory.
+MIN_WIDTH_MM, MAX_WIDTH_MM, MIN_DPI, MAX_DPI, MAX_PIXELS = 40, 1200, 50, 2400, 100_000_000
 _SCREEN_DPI = 96
 # matplotlib's settings are global, so one chart is drawn at a time.
 _lock = threading.Lock()
@@ -38,12 +42,57 @@ class ClickablePoint(NamedTuple):
 
 
 @dataclass(frozen=True)
+class FigureStyle:
+    """How a figure is printed. Its text keeps one size in points, whatever the width.
+
+    Attributes
+    ----------
+    width : float, optional
+        In mm on the page. By default, what suits the figure.
+    dpi : int
+        Dots an inch: of a PNG, and of the shapes and slices within an SVG or a PDF.
+    transparent : bool
+        Whether the background is clear, and not white.
+    """
+
+    width: float | None = None
+    dpi: int = DEFAULT_DPI
+    transparent: bool = False
+
+    def __post_init__(self) -> None:
+        if self.width is not None and not MIN_WIDTH_MM <= self.width <= MAX_WIDTH_MM:
+            raise ShapeStudioError(f"a figure is {MIN_WIDTH_MM} to {MAX_WIDTH_MM} mm wide, not {self.width:g}")
+        if not MIN_DPI <= self.dpi <= MAX_DPI:
+            raise ShapeStudioError(f"a figure has {MIN_DPI} to {MAX_DPI} dots an inch, not {self.dpi}")
+
+    def inches(self, usual: tuple[float, float]) -> tuple[float, float]:
+        """A figure's width and height in this style, with the proportions of its ``usual`` size in inches."""
+        width = self.width / MM_PER_INCH if self.width else usual[0]
+        height = usual[1] * width / usual[0]
+        if (pixels := width * height * self.dpi**2) > MAX_PIXELS:
+            raise ShapeStudioError(
+                f"the figure would have {pixels / 1e6:.0f} million pixels, and the limit is {MAX_PIXELS // 10**6}; "
+                "lower its width or its resolution"
+            )
+        return width, height
+
+
+DEFAULT_STYLE = FigureStyle()
+# Within a report's page.
+PAGE_STYLE = FigureStyle(dpi=200)
+
+
+@dataclass(frozen=True)
 class Chart:
-    """``draw`` fills a figure and returns its clickable points. ``inches`` is its size in print."""
+    """``draw`` fills a figure and returns its clickable points. ``inches`` is its size in print.
+
+    One that holds painted shapes can be ``repainted`` for another width and resolution.
+    """
 
     name: str
     draw: Callable[[Figure, Theme], list[ClickablePoint]]
     inches: tuple[float, float] = (5.0, 3.6)
+    repainted: "Callable[[FigureStyle, Progress], Chart] | None" = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,27 +118,41 @@ def render_chart(chart: Chart, width: int, height: int, pixel_ratio: float, them
         )
 
 
-def save_chart(path: str | Path, chart: Chart) -> None:
-    """Write a chart as a figure for print, on white.
+def save_chart(path: str | Path, chart: Chart, style: FigureStyle = DEFAULT_STYLE, progress: Progress = SILENT) -> None:
+    """Write a chart as a figure for print.
 
     Parameters
     ----------
     path : str or Path
-        Its extension chooses PNG (at 200 dots an inch), SVG or PDF.
+        Its extension chooses PNG, SVG or PDF. In the last two, text and lines are vectors.
     chart : Chart
+    style : FigureStyle
+        The width, resolution and background.
+    progress : Progress
     """
     kind = Path(path).suffix[1:].lower()
     if kind not in CHART_FORMATS:
         raise FileError(path, f"is not a chart format ({', '.join(CHART_FORMATS)})")
+    if chart.repainted:
+        chart = chart.repainted(style, progress)
     with atomic_file(path) as file:
-        write_chart(file, chart, kind)
+        write_chart(file, chart, kind, style)
 
 
-def write_chart(file: Any, chart: Chart, kind: str) -> None:
-    """Like ``save_chart``, into an open binary file. ``kind`` is one of ``CHART_FORMATS``."""
-    with _figure(LIGHT, chart.inches, _PRINT_DPI) as figure:
+def write_chart(file: Any, chart: Chart, kind: str, style: FigureStyle) -> None:
+    """Write a chart as it is painted now into an open binary file. ``kind`` is one of ``CHART_FORMATS``."""
+    with _figure(LIGHT, style.inches(chart.inches), style.dpi) as figure:
         chart.draw(figure, LIGHT)
-        figure.savefig(file, format=kind, metadata=CHART_FORMATS[kind])
+        figure.savefig(file, format=kind, metadata=CHART_FORMATS[kind], transparent=style.transparent)
+
+
+def chart_pixels(chart: Chart, style: FigureStyle) -> Array:
+    """(height, width, 3) bytes of a chart as it is painted now, on white."""
+    with _figure(LIGHT, style.inches(chart.inches), style.dpi) as figure:
+        canvas = FigureCanvasAgg(figure)
+        chart.draw(figure, LIGHT)
+        canvas.draw()
+        return np.array(canvas.buffer_rgba())[..., :3]
 
 
 @contextmanager
@@ -108,6 +171,7 @@ def _figure(theme: Theme, inches: tuple[float, float], dpi: float) -> Iterator[F
         "grid.linewidth": 0.6,
         "legend.frameon": False,
         "svg.hashsalt": "shapestudio",
+        "svg.fonttype": "none",  # words stay text, which can be searched and edited
         "pdf.fonttype": 42,  # journals refuse Type 3
         "figure.facecolor": theme.background,
         "axes.facecolor": theme.background,

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 SERIES = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#8C8C8C")
 MARKERS = "osD^vPX"
 ARROW_COLOUR = "#1f78c8"
+# Of a point that has no value to map.
+MISSING_COLOUR = "#b4b4b4"
 
 # 3D Slicer's anatomy colours.
 _ORGANS = {"liver": "#dd8265", "spleen": "#9d6ca2", "kidney": "#b96653"}

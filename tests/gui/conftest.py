@@ -9,6 +9,7 @@ from PySide6.QtGui import QDragEnterEvent, QDragMoveEvent, QDropEvent
 from PySide6.QtWidgets import QApplication
 
 from shapestudio.gui.app import jobs
+from shapestudio.gui.app.export_dialogs import FigureChoice
 from shapestudio.study.sample_studies import study_of
 
 WAIT_MILLISECONDS = 120_000
@@ -23,6 +24,12 @@ class Answers:
         for name in ("folder", "new_file", "one_of", "text", "number", "decide", "interpretation"):
             setattr(dialogs, name, self._next)
         dialogs.files = lambda title: self._next(title) or []
+        dialogs.figure = lambda views=(): self._next_if(FigureChoice) or FigureChoice(views=views[:1])
+        dialogs.sections = lambda offered, ticked: self._next_if(list) or ticked
+
+    def _next_if(self, kind):
+        """For a dialog that is accepted as it opens, unless the next answer is meant for it."""
+        return self.waiting.pop(0) if self.waiting and isinstance(self.waiting[0], kind) else None
 
     def _next(self, question, *_):
         self.asked.append(question)

@@ -14,7 +14,7 @@ from shapestudio.models.registry import COMPARED_BY_DEFAULT, METHODS, method_nam
 from shapestudio.study.export.cohort_folder import QUALITY_TABLE
 from shapestudio.study.quality.table import read_quality_rows
 from shapestudio.study.settings import ComparisonSettings, Settings
-from shapestudio.study.steps.report import QualityRows, Report
+from shapestudio.study.steps.report import STATISTICS, QualityRows, Report, in_report_order
 from shapestudio.study.storage.project import is_project, load_project
 
 
@@ -32,6 +32,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="A,B",
         help=f"to compare, from {', '.join(METHODS)} (default: {','.join(COMPARED_BY_DEFAULT)} and --method)",
     )
+    parser.add_argument(
+        "--sections",
+        type=options.names,
+        metavar="A,B",
+        help="such as cohort,models,comparison,statistics,methods (default: all; of a project, those that it has run)",
+    )
     parser.add_argument("--title", metavar="TEXT", help="(default: after the cohort's folder)")
 
 
@@ -39,6 +45,8 @@ def run(args: argparse.Namespace, progress: Progress) -> None:
     from shapestudio.figures.report.page import write_report
 
     report, inputs = project_report(args) if is_project(args.cohort) else cohort_report(args, progress.part(0.0, 0.05))
+    if args.sections:
+        report = replace(report, sections=in_report_order(args.sections))
     write_report(args.output, report, inputs, progress.part(0.05, 1.0))
     show(f"Wrote {args.output}")
 
@@ -66,7 +74,8 @@ def project_report(args: argparse.Namespace) -> tuple[Report, list[Path]]:
             replace(each, align=study.settings.alignment)
             for each in questions_of(args, report.cohorts, study.covariates)
         )
-        report = replace(report, questions=tuple(dict.fromkeys([*report.questions, *asked])))
+        questions = tuple(dict.fromkeys([*report.questions, *asked]))
+        report = replace(report, questions=questions, sections=[*(report.sections or ()), STATISTICS])
     return report, [args.cohort, *study.sources, *filter(None, [args.covariates])]
 
 

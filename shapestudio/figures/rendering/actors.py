@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 from matplotlib.colors import to_rgb
-from vtkmodules.util.numpy_support import numpy_to_vtk
+from vtkmodules.util.numpy_support import numpy_to_vtk, numpy_to_vtkIdTypeArray
 from vtkmodules.vtkCommonCore import vtkPoints
-from vtkmodules.vtkCommonDataModel import vtkPolyData
+from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkPolyData
 from vtkmodules.vtkFiltersCore import vtkGlyph3D
 from vtkmodules.vtkFiltersSources import vtkArrowSource
 from vtkmodules.vtkRenderingCore import vtkActor, vtkPolyDataMapper
@@ -25,6 +25,7 @@ _MAX_ARROWS = 350
 _ARROW_CANDIDATES = 8 * _MAX_ARROWS
 # In pixels: the points of a set would span the first if packed in a square, but each stays between the other two.
 _POINT_SET_PIXELS, _MIN_POINT_PIXELS, _MAX_POINT_PIXELS = 200, 4, 13
+_LINK_PIXELS = 3
 
 
 class LayerActor:
@@ -42,6 +43,7 @@ class LayerActor:
         self._mapper.UseLookupTableScalarRangeOn()
         self.actor = self._new_actor(self._mapper)
         self._arrows: _Arrows | None = None
+        self._links: _Links | None = None
 
     def holds_mesh_of(self, layer: Layer) -> bool:
         """Whether the layer has the triangles of the last one, so that showing it only moves the points."""
@@ -74,7 +76,12 @@ class LayerActor:
             np.clip(_POINT_SET_PIXELS / np.sqrt(len(surface.points)), _MIN_POINT_PIXELS, _MAX_POINT_PIXELS)
         )
         self.actor.SetPickable(layer.opacity > 0.5 or layer.values is not None)
-        self.actor.VisibilityOn()
+        self.actor.SetVisibility(layer.dots)
+        if layer.links is not None:
+            self._links = self._links or _Links(self._new_actor(vtkPolyDataMapper()))
+            self._links.show(surface.points, layer.links, layer.colour)
+        elif self._links:
+            self._links.actor.VisibilityOff()
         if layer.arrows is not None:
             self._arrows = self._arrows or _Arrows(self._new_actor(vtkPolyDataMapper()))
             self._arrows.show(surface, normals, layer.arrows)
@@ -93,7 +100,7 @@ class LayerActor:
             actor.SetPosition(position)
 
     def _actors(self) -> list[Any]:
-        return [self.actor, self._arrows.actor] if self._arrows else [self.actor]
+        return [self.actor, *(each.actor for each in (self._arrows, self._links) if each)]
 
     def _new_actor(self, mapper: Any) -> Any:
         actor = vtkActor()
@@ -105,6 +112,24 @@ class LayerActor:
         material.SetSpecularPower(28)
         self._renderer.AddActor(actor)
         return actor
+
+
+class _Links:
+    def __init__(self, actor: Any) -> None:
+        self.actor = actor
+        self._lines = vtkPolyData()
+        actor.GetMapper().SetInputData(self._lines)
+        actor.GetProperty().SetLineWidth(_LINK_PIXELS)
+        actor.GetProperty().LightingOff()
+        actor.PickableOff()
+
+    def show(self, points: Array, links: Array, colour: str) -> None:
+        cells = vtkCellArray()
+        cells.SetData(2, numpy_to_vtkIdTypeArray(np.asarray(links, np.int64).ravel(), deep=True))
+        self._lines.SetPoints(_vtk_points(points))
+        self._lines.SetLines(cells)
+        self.actor.GetProperty().SetColor(to_rgb(colour))
+        self.actor.VisibilityOn()
 
 
 class _Arrows:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib import colormaps
@@ -11,12 +11,13 @@ from PIL import Image
 
 from shapestudio.core.arrays import Array, lengths
 from shapestudio.core.shapes import Surface
-from shapestudio.figures.colours import ARROW_COLOUR
+from shapestudio.figures.colours import ARROW_COLOUR, MISSING_COLOUR
 from shapestudio.figures.scenes.scene import VIEWS, Cell, ColourScale, Layer
 from shapestudio.geometry.mesh import vertex_normals
-from shapestudio.geometry.vectors import radius_of
 
 _SUPERSAMPLING = 2
+# A picture is painted in bands of about this many samples, which bounds the memory that it takes.
+_BAND_SAMPLES = 1_500_000
 _MAX_ARROWS = 300
 # Toward the light, as seen from the camera. Most light comes from the camera itself, to keep mapped colours true.
 _KEY_LIGHT = np.array([-0.35, 0.5, 0.79], np.float32)
@@ -24,8 +25,12 @@ _KEY_LIGHT = np.array([-0.35, 0.5, 0.79], np.float32)
 _HIGHLIGHT = np.array([-0.185, 0.264, 0.946], np.float32)
 # The strengths of the ambient light, the camera's light, the key light and the shine, and the shine's exponent.
 _AMBIENT, _HEADLIGHT, _KEY, _GLOSS, _SHININESS = 0.3, 0.3, 0.42, 0.1, 36
-# The spheres of a point set have at most this share of its radius, and are smooth only while they are few.
-_MAX_SPHERE_RADIUS, _MAX_SMOOTH_SPHERES = 0.07, 500
+# The spheres of a point set have at most this share of its reach, and are smooth only while they are few.
+_MAX_SPHERE_RADIUS, _MAX_SMOOTH_SPHERES = 0.035, 500
+# Many spheres have this share of the reach, over the root of their number.
+_PACKING = 0.6
+# As shares of a cell's reach: the radius of a link, and of a marker on a surface.
+_LINK_RADIUS, _MARKER_RADIUS = 0.006, 0.022
 
 
 class ViewWindow(NamedTuple):
@@ -36,31 +41,67 @@ class ViewWindow(NamedTuple):
     pixels_per_mm: float
 
 
-def camera_axes(view: str) -> Array:
-    """Rows: the picture's right, its up, and the way out of it."""
+def camera_axes(view: str | Array) -> Array:
+    """(3, 3) rows: the picture's right, its up, and the way out of it. ``view`` is these, or one of ``VIEWS``."""
+    if not isinstance(view, str):
+        return view
     toward, up = np.array(VIEWS[view], float)
     return np.stack([np.cross(up, toward), up, toward])
 
 
 def solid_layers(cell: Cell) -> Iterator[Layer]:
-    """The cell's layers, with point sets and arrows made of triangles."""
+    """The cell's layers, with point sets, links and arrows made of triangles."""
+    reach, only_points = cell.reach(), not any(len(layer.surface.faces) for layer in cell.layers)
+    most_points = max(len(layer.surface.points) for layer in cell.layers)
     for layer in cell.layers:
-        yield layer if len(layer.surface.faces) else _as_spheres(layer)
+        if len(layer.surface.faces):
+            yield layer
+        elif layer.dots:
+            radius = min(
+                _MAX_SPHERE_RADIUS if only_points else _MARKER_RADIUS,
+                _PACKING / np.sqrt(most_points if only_points else len(layer.surface.points)),
+            )
+            yield _as_spheres(layer, radius * (reach or 1.0))
+        if layer.links is not None and len(layer.links):
+            yield Layer(_as_rods(layer.surface.points[layer.links], _LINK_RADIUS * reach), layer.colour)
         if layer.arrows is not None:
             yield _as_arrows(layer.surface, layer.arrows)
 
 
-def paint(cell: Cell, view: str, window: ViewWindow, scale: ColourScale | None = None) -> Array:
+def paint(cell: Cell, view: str | Array, window: ViewWindow, scale: ColourScale | None = None) -> Array:
     """(height, width, 4) bytes: a parallel projection about the cell's pivot, on a clear background."""
-    width, height, zoom = (value * _SUPERSAMPLING for value in window)
-    width, height, axes, pivot = int(width), int(height), camera_axes(view), cell.pivot()
+    axes, pivot = camera_axes(view), cell.pivot()
+    layers = [
+        replace(layer, surface=layer.surface.with_points((layer.surface.points - pivot) @ axes.T))
+        for layer in solid_layers(cell)
+    ]
+    # See-through layers come last, from the back to the front.
+    layers.sort(key=lambda layer: (layer.opacity < 1, layer.surface.points[:, 2].max()))
+    attributes = [_attributes(layer) for layer in layers]
+    rows = max(1, _BAND_SAMPLES // (_SUPERSAMPLING**2 * window.width))
+    bands = (range(top, min(top + rows, window.height)) for top in range(0, window.height, rows))
+    return np.concatenate([_paint_band(layers, attributes, window, band, scale) for band in bands])
+
+
+def _attributes(layer: Layer) -> Array:
+    """Each point's normal, and then its value or colour."""
+    normals = vertex_normals(layer.surface.points, layer.surface.faces)
+    return normals if layer.values is None else np.hstack([normals, layer.values.reshape(len(normals), -1)])
+
+
+def _paint_band(
+    layers: list[Layer], attributes: list[Array], window: ViewWindow, rows: range, scale: ColourScale | None
+) -> Array:
+    width, height, zoom = (
+        window.width * _SUPERSAMPLING,
+        len(rows) * _SUPERSAMPLING,
+        window.pixels_per_mm * _SUPERSAMPLING,
+    )
+    centre = (width / 2 - 0.5, (window.height / 2 - rows.start) * _SUPERSAMPLING - 0.5, 0)
     picture, front = np.zeros((width * height, 4), np.float32), np.full(width * height, -np.inf)
-    for layer in sorted(solid_layers(cell), key=lambda layer: layer.opacity < 1):
-        points, faces = (layer.surface.points - pivot) @ axes.T, layer.surface.faces
-        on_screen = points * (zoom, -zoom, zoom) + (width / 2 - 0.5, height / 2 - 0.5, 0)
-        normals = vertex_normals(points, faces)
-        tints = np.empty((len(points), 0)) if layer.values is None else layer.values.reshape(len(points), -1)
-        pixels, depths, blended = _rasterise(on_screen, faces, np.hstack([normals, tints]), width, height, front)
+    for layer, own in zip(layers, attributes, strict=True):
+        on_screen = layer.surface.points * (zoom, -zoom, zoom) + centre
+        pixels, depths, blended = _rasterise(on_screen, layer.surface.faces, own, width, height, front)
         colours = _lit(_colours(layer, blended[:, 3:], scale), blended[:, :3])
         picture[pixels] = layer.opacity * colours + (1 - layer.opacity) * picture[pixels]
         if layer.opacity >= 1:
@@ -109,7 +150,9 @@ def _colours(layer: Layer, tints: Array, scale: ColourScale | None) -> Array:
     if tints.shape[1] == 3:
         return tints / 255
     if tints.shape[1] == 1 and scale:
-        return colormaps[scale.colour_map](Normalize(scale.low, scale.high)(tints[:, 0]))[:, :3]
+        return colormaps[scale.colour_map].with_extremes(bad=MISSING_COLOUR)(
+            Normalize(scale.low, scale.high)(tints[:, 0])
+        )[:, :3]
     return np.array(to_rgb(layer.colour), np.float32)
 
 
@@ -123,15 +166,22 @@ def _lit(colours: Array, normals: Array) -> Array:
     return lit
 
 
-def _as_spheres(layer: Layer) -> Layer:
+def _as_spheres(layer: Layer, radius: float) -> Layer:
     import pyvista as pv
 
     points = layer.surface.points
     ball = pv.Icosphere(nsub=2 if len(points) < _MAX_SMOOTH_SPHERES else 1)
-    radius = radius_of(points) * min(_MAX_SPHERE_RADIUS, 1 / np.sqrt(len(points)))
     values = None if layer.values is None else layer.values.repeat(ball.n_points, axis=0)
     spheres = _copies(points[:, None] + radius * np.asarray(ball.points), ball.regular_faces)
     return replace(layer, surface=spheres, values=values)
+
+
+def _as_rods(ends: Array, radius: float) -> Surface:
+    """``ends`` (L, 2, 3) joined by cylinders."""
+    import pyvista as pv
+
+    rod = pv.Cylinder(center=(0.5, 0, 0), radius=1, height=1, resolution=8, capping=False).triangulate()
+    return _along(rod, ends[:, 0], ends[:, 1] - ends[:, 0], radius)
 
 
 def _as_arrows(surface: Surface, vectors: Array) -> Layer:
@@ -142,9 +192,14 @@ def _as_arrows(surface: Surface, vectors: Array) -> Layer:
     normals, vectors = vertex_normals(surface.points, surface.faces)[chosen], vectors[chosen]
     # An arrow that points inward ends on the surface; starting there would hide it.
     tails = surface.points[chosen] - vectors * (np.vecdot(normals, vectors) < 0)[:, None]
-    across = np.linalg.svd(vectors[:, None])[2][:, 1:] * lengths(vectors)[:, None, None]
+    return Layer(_along(arrow, tails, vectors, lengths(vectors)[:, None, None]), ARROW_COLOUR)
+
+
+def _along(glyph: Any, starts: Array, vectors: Array, thickness: float | Array) -> Surface:
+    """Copies of a mesh that runs from x = 0 to 1, each laid along one of the vectors."""
+    across = np.linalg.svd(vectors[:, None])[2][:, 1:] * thickness
     frames = np.concatenate([vectors[:, None], across], axis=1)
-    return Layer(_copies(tails[:, None] + np.asarray(arrow.points) @ frames, arrow.regular_faces), ARROW_COLOUR)
+    return _copies(starts[:, None] + np.asarray(glyph.points) @ frames, glyph.regular_faces)
 
 
 def _copies(points: Array, faces: Array) -> Surface:

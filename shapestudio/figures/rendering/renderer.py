@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
+from matplotlib.colors import to_rgba
 from vtkmodules.util.numpy_support import numpy_to_vtk
 from vtkmodules.vtkCommonCore import vtkLookupTable
 from vtkmodules.vtkRenderingCore import vtkCellPicker, vtkLight
 
 from shapestudio.core.arrays import Array
+from shapestudio.figures.colours import MISSING_COLOUR
 from shapestudio.figures.rendering.actors import LayerActor
 from shapestudio.figures.scenes.scene import VIEWS, Cell, ColourScale, Scene
 
@@ -19,10 +21,10 @@ _MAX_FACES, _MIN_FACES_A_LAYER = 60_000, 8000
 _NEW_MESHES_A_FRAME = 4
 # Kept clear for the caption and the colour scale.
 _HEADER_PIXELS, _FOOTER_PIXELS = 26, 48
-# Few shapes fill their bounding sphere, so the cells of a grid can stand closer than it is wide.
-_CELL_WIDTH, _CELL_HEIGHT = 1.95, 2.0
-# The view is this much taller than the grid, and a label stands this share of a cell's height under its centre.
-_MARGIN, _LABEL_DROP = 1.03, 0.47
+# Kept clear under each cell of a grid for a line of its label, and the letters that a pixel of width holds.
+_LABEL_LINE_PIXELS, _LETTERS_A_PIXEL = 17, 0.14
+# A cell is this much wider than its shapes' bounding sphere.
+_MARGIN = 1.03
 # In radii for each cell. The projection is parallel, so the camera need only stay outside the grid.
 _CAMERA_DISTANCE = 20
 # A share of the view's diagonal. Bare points have no triangles to hit, so a click near one counts.
@@ -42,9 +44,10 @@ class SceneRenderer:
         self._cell_of_actor: list[int] = []
         self._pivots = np.empty((0, 3))
         self._places = np.empty((0, 2))
-        self._radius = self._aspect = self._room = 1.0
-        self._lift = 0.0
+        self._radius = self._cell_width = 1.0
+        self._size = (640, 480)
         self._table = vtkLookupTable()
+        self._table.SetNanColor(*to_rgba(MISSING_COLOUR))
         self.camera.ParallelProjectionOn()
         renderer.RemoveAllLights()
         for position, intensity in _LIGHTS:
@@ -93,27 +96,35 @@ class SceneRenderer:
 
     def resize(self, width: int, height: int) -> None:
         """Follow the view's size, in pixels."""
-        self._room = max(1 - (_HEADER_PIXELS + _FOOTER_PIXELS) / height, 0.5)
-        self._aspect = width / (height * self._room)
-        self._lift = (_FOOTER_PIXELS - _HEADER_PIXELS) / height
+        self._size = width, height
         self.fit_to_view()
 
     def fit_to_view(self) -> None:
         """Lay the grid out for the view's present shape, and zoom to it."""
-        count = max(len(self.scene.cells), 1)
+        count, (width, height) = max(len(self.scene.cells), 1), self._size
+        room = max(height - _HEADER_PIXELS - _FOOTER_PIXELS, height / 2)
+        letters = max((len(cell.label) for cell in self.scene.cells), default=0) if count > 1 else 0
 
-        def half_height(columns: int) -> float:
-            return max(math.ceil(count / columns) * _CELL_HEIGHT, columns * _CELL_WIDTH / self._aspect) / 2
+        def label_pixels(columns: int) -> float:
+            lines = min(math.ceil(letters / (_LETTERS_A_PIXEL * width / columns)), 2)
+            return min(lines * _LABEL_LINE_PIXELS, room / math.ceil(count / columns) / 2)
 
-        columns = min(self.scene.columns or min(range(1, count + 1), key=half_height), count)
+        def cell_pixels(columns: int) -> float:
+            return min(width / columns, room / math.ceil(count / columns) - label_pixels(columns))
+
+        columns = min(self.scene.columns or max(range(1, count + 1), key=cell_pixels), count)
+        side, label = cell_pixels(columns), label_pixels(columns)
+        mm_per_pixel = 2 * _MARGIN * self._radius / side
+        # The cells move apart as far as their labels need and the view allows.
+        pitch = min(width / columns, max(side, letters / _LETTERS_A_PIXEL))
         rows, across = np.divmod(np.arange(len(self.scene.cells)), columns)
-        places = [(across - (columns - 1) / 2) * _CELL_WIDTH, ((count - 1) // columns / 2 - rows) * _CELL_HEIGHT]
-        zoom = _MARGIN * half_height(columns) / self._room
-        self._places = self._radius * (np.stack(places, axis=1) + np.array([0, self._lift * zoom]))
+        rights = (across - (columns - 1) / 2) * pitch
+        ups = ((count - 1) // columns / 2 - rows) * (side + label) + (label + _FOOTER_PIXELS - _HEADER_PIXELS) / 2
+        self._places, self._cell_width = mm_per_pixel * np.stack([rights, ups], axis=1), mm_per_pixel * pitch
         toward_camera = self.axes()[2]
         self.camera.SetFocalPoint(0, 0, 0)
         self.camera.SetPosition(_CAMERA_DISTANCE * self._radius * count * toward_camera)
-        self.camera.SetParallelScale(self._radius * zoom)
+        self.camera.SetParallelScale(mm_per_pixel * height / 2)
 
     def look_from(self, side: str) -> None:
         """Turn the camera to one of ``VIEWS``."""
@@ -131,13 +142,23 @@ class SceneRenderer:
         return 0.5 / self.camera.GetParallelScale()
 
     def label_places(self) -> Array:
-        """(cells, 2) just under each cell, right and up from the view's centre, in view heights."""
-        below = self._places - (0, _LABEL_DROP * _CELL_HEIGHT * self._radius)
-        return (below - self.axes()[:2] @ self.camera.GetFocalPoint()) * self.view_per_mm()
+        """(cells, 2) the middle of each label's first line, right and up from the view's centre, in view heights."""
+        below = self._in_view_heights(self._places - (0, self._radius))
+        return below - (0, _LABEL_LINE_PIXELS / 2 / self._size[1])
+
+    def name_places(self) -> list[tuple[str, Array]]:
+        """Each named point's name, and its place as in ``label_places``."""
+        return [
+            (name, self._in_view_heights(place + self.axes()[:2] @ (point - pivot)))
+            for cell, place, pivot in zip(self.scene.cells, self._places, self._pivots, strict=False)
+            for layer in cell.layers
+            for name, point in zip(layer.names, layer.surface.points, strict=False)
+            if name
+        ]
 
     def label_width(self) -> float:
         """The room for a cell's label, in view heights."""
-        return _CELL_WIDTH * self._radius * self.view_per_mm()
+        return self._cell_width * self.view_per_mm()
 
     def pick(self, x: float, y: float) -> tuple[Cell, Array] | None:
         """The cell under a pixel counted from the bottom left, and the point hit, in that cell's own frame."""
@@ -150,6 +171,9 @@ class SceneRenderer:
             if picker.GetActor() is each.actor:
                 return self.scene.cells[index], np.subtract(picker.GetPickPosition(), each.actor.GetPosition())
         return None
+
+    def _in_view_heights(self, places: Array) -> Array:
+        return (places - self.axes()[:2] @ self.camera.GetFocalPoint()) * self.view_per_mm()
 
     def _place_cells(self) -> None:
         positions = self._places @ self.axes()[:2] - self._pivots

@@ -1,7 +1,6 @@
 """The report's section on one structure's model, and its comparison of the methods."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from shapestudio.analysis.evaluation.model_quality import ModelQuality
 from shapestudio.analysis.evaluation.outliers import OUTLIER_SCORE, Outliers
@@ -14,14 +13,11 @@ from shapestudio.core.words import counted, listed
 from shapestudio.figures.charts.model import score_chart, scree_chart
 from shapestudio.figures.charts.quality import outlier_chart, quality_chart
 from shapestudio.figures.charts.statistics import coloured_score_chart
-from shapestudio.figures.colours import structure_colour
 from shapestudio.figures.rendering.plates import scene_chart, widest_view
 from shapestudio.figures.report.blocks import Block, Paragraph, Section, Table, picture
-from shapestudio.figures.scenes.model import ModelScenes
+from shapestudio.figures.scenes.model import mode_scene
 from shapestudio.models.shape_model import ShapeModel
 from shapestudio.study.steps.report import StructureResults
-
-_MODES_SHOWN = 3
 
 
 def model_section(found: StructureResults, colour_by: Column | None, progress: Progress) -> Section:
@@ -66,19 +62,8 @@ def comparison_section(found: StructureResults) -> Section:
 
 
 def _modes(model: ShapeModel, progress: Progress) -> Block:
-    scenes = ModelScenes(model, structure_colour(model.structure))
-    shown = {name: scenes.extremes(mode, "colour") for mode, name in enumerate(model.mode_names[:_MODES_SHOWN])}
-    (mean,) = scenes.of({"Mean": model.mean}).cells
-    cells = tuple(
-        replace(cell, label=f"Mode {name}, {cell.label}") if place != 1 else mean
-        for name, scene in shown.items()
-        for place, cell in enumerate(scene.cells)
-    )
-    view = widest_view(model.mean)
-    chart = scene_chart(replace(next(iter(shown.values())), cells=cells), [view], progress)
-    return picture(
-        f"The first modes of {model.structure}, two standard deviations each way; {view.lower()} view.", chart
-    )
+    chart = scene_chart(mode_scene(model), [widest_view(model.mean)], progress)
+    return picture(f"The first modes of {model.structure}, with their shares of the variance.", chart)
 
 
 def _outlier_blocks(found: Outliers | None) -> Iterator[Block]:

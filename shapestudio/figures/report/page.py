@@ -1,6 +1,6 @@
 """A whole study as one HTML page that needs no other file, no network and no script."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from importlib import resources
 from importlib.metadata import version
 from pathlib import Path
@@ -12,14 +12,23 @@ from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.shapes import Cohort
 from shapestudio.core.subject import head_count
 from shapestudio.core.words import listed
-from shapestudio.figures.report.blocks import Chapter
+from shapestudio.figures.report.blocks import Chapter, Section, with_references
 from shapestudio.figures.report.cohort import cohort_chapter, quality_rows
-from shapestudio.figures.report.methods import methods_chapter
+from shapestudio.figures.report.methods import methods_paragraphs
 from shapestudio.figures.report.models import comparison_section, model_section
 from shapestudio.figures.report.results import with_result_chapters
 from shapestudio.figures.report.statistics import answer_section
+from shapestudio.figures.report.statistics_methods import statistics_methods
 from shapestudio.formats.atomic import refuse_to_replace, write_bytes
-from shapestudio.study.steps.report import Report, report_answers, report_structures
+from shapestudio.study.steps.report import (
+    COMPARISON,
+    METHODS,
+    MODELS,
+    STATISTICS,
+    Report,
+    report_answers,
+    report_structures,
+)
 
 
 def write_report(path: str | Path, report: Report, inputs: Iterable[Path] = (), progress: Progress = SILENT) -> None:
@@ -51,23 +60,32 @@ def report_html(report: Report, progress: Progress = SILENT) -> str:
             return None
         return table.column(report.questions[0].variable).take([everyone[name] for name in cohort.subjects])
 
-    models = progress.part(0.7, 0.8).split(structures)
+    models = progress.part(0.7, 0.8).split(structures if report.holds(MODELS) else [])
     registered = any(row.get("surface_mean") not in (None, "") for row in quality_rows(report, structures))
     chapters = [
-        cohort_chapter(report, structures, table),
-        Chapter("Shape models", [model_section(found, colouring(found.cohort), part) for found, part in models]),
-        Chapter("Method comparison", [comparison_section(found) for found in structures]),
-        Chapter("Statistics", [answer_section(*each) for each in progress.part(0.8, 1.0).split(answers)]),
-        methods_chapter(structures, answers, registered),
+        *([cohort_chapter(report, structures, table)] if structures else []),
+        Chapter(MODELS, [model_section(found, colouring(found.cohort), part) for found, part in models]),
+        Chapter(COMPARISON, [comparison_section(found) for found in structures]),
+        Chapter(STATISTICS, [answer_section(*each) for each in progress.part(0.8, 0.9).split(answers)]),
+        Chapter(METHODS, [Section("", [*methods_paragraphs(structures, registered), *statistics_methods(answers)])]),
     ]
-    chapters = with_result_chapters(chapters, report.results, progress.quiet())
+    results = [result for result in report.results if not result.kind.section or report.holds(result.kind.section)]
+    unwanted = {chapter.title for chapter in chapters if not report.holds(chapter.title)}
+    chapters = with_result_chapters(chapters, results, progress.part(0.9, 1.0))
+    chapters = [chapter for chapter in chapters if chapter.title not in unwanted]
     included = {each.id: each for found in structures for each in found.cohort.identities}
+    subtitle = f"{head_count(list(included.values()))} · {listed(report.cohorts, most=8)}" if included else ""
+    return page_html(report.title, subtitle, chapters)
+
+
+def page_html(title: str, subtitle: str, chapters: Sequence[Chapter]) -> str:
+    """A page of these chapters, with their figures, tables and references numbered."""
     files = resources.files("shapestudio_resources")
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     return environment.from_string((files / "report.html").read_text("utf-8")).render(
-        title=report.title,
-        subtitle=f"{head_count(list(included.values()))} · {listed(report.cohorts, most=8)}",
+        title=title,
+        subtitle=subtitle,
         version=version("shapestudio"),
         style=(files / "report.css").read_text("utf-8"),
-        chapters=[chapter for chapter in chapters if chapter.sections],
+        chapters=with_references([chapter for chapter in chapters if chapter.sections]),
     )

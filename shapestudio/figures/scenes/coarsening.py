@@ -40,4 +40,5 @@ class Coarsening:
             return layer
         points = sums_by(self._merged, layer.surface.points, len(self._first)) / self._sizes
         values, arrows = (None if each is None else each[self._first] for each in (layer.values, layer.arrows))
-        return replace(layer, surface=Surface(points, self._faces), values=values, arrows=arrows)
+        links = None if layer.links is None else self._merged[layer.links]
+        return replace(layer, surface=Surface(points, self._faces), values=values, arrows=arrows, links=links, names=())

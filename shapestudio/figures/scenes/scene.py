@@ -18,6 +18,13 @@ VIEWS = {
 }
 
 
+def view_name(view: str, anatomical: bool) -> str:
+    """What to call one of ``VIEWS``: its own name only if the shapes' axes are known to be the patient's."""
+    direction = VIEWS[view][0]
+    axis = int(np.abs(direction).argmax())
+    return view if anatomical else f"From {'+' if direction[axis] > 0 else '−'}{'xyz'[axis]}"
+
+
 @dataclass(frozen=True)
 class ColourScale:
     """``title`` includes the unit; ``colour_map`` is one of matplotlib's."""
@@ -34,6 +41,8 @@ class Layer:
 
     ``values`` colours its points: (M,) through the scene's scale, or (M, 3) bytes of red, green and blue.
     ``arrows`` (M, 3) are displacements, drawn at an even choice of its points.
+    ``links`` (L, 2) are pairs of its points that are joined by lines; without ``dots``, only those are drawn.
+    ``names`` has a text for each point, written beside it unless it is empty.
     """
 
     surface: Surface
@@ -41,16 +50,23 @@ class Layer:
     opacity: float = 1.0
     values: Array | None = None
     arrows: Array | None = None
+    links: Array | None = None
+    dots: bool = True
+    names: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
 class Cell:
-    """Layers that share a place in the grid. They turn about ``centre``; a click on them reports ``key``."""
+    """Layers that share a place in the grid. They turn about ``centre``; a click on them reports ``key``.
+
+    In a figure, the ``heading`` of a row's first cell stands above that row.
+    """
 
     layers: tuple[Layer, ...]
     label: str = ""
     centre: Array | None = None
     key: object = None
+    heading: str = ""
 
     def pivot(self) -> Array:
         """``centre``, or else the middle of the layers' bounding box."""
@@ -71,6 +87,8 @@ class Scene:
 
     A view keeps its zoom while ``framing`` stays equal, so that a moving shape does not make it jump. ``radius`` is
     the room for one cell, by default just enough. ``columns`` is by default whatever fills the view best.
+    The shapes are ``anatomical`` if their axes are known to point to the patient's left, back and head.
+    ``legend`` names the colours of a figure that has no colour scale.
     """
 
     cells: tuple[Cell, ...] = ()
@@ -79,3 +97,5 @@ class Scene:
     framing: object = None
     radius: float | None = None
     columns: int | None = None
+    anatomical: bool = False
+    legend: tuple[tuple[str, str], ...] = ()

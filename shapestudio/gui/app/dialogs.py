@@ -1,6 +1,6 @@
 """The questions that the window asks."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from PySide6.QtCore import QSettings, Qt
@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QFileDialog, QInputDialog, QMessageBox, QWidget
 
 from shapestudio.core.ambiguity import AmbiguityError, Interpretation
 from shapestudio.gui.app.asking import InterpretationDialog
+from shapestudio.gui.app.export_dialogs import FigureChoice, FigureDialog, SectionDialog
 
 
 class Dialogs:
@@ -70,6 +71,20 @@ class Dialogs:
         """One of the readings of an ambiguous input, chosen from their previews."""
         dialog = InterpretationDialog(ambiguity, self._parent)
         chosen = dialog.chosen if dialog.exec() else None
+        dialog.deleteLater()
+        return chosen
+
+    def figure(self, views: Sequence[str] = ()) -> FigureChoice | None:
+        """How to print a figure, and from which of the ``views`` if it shows shapes."""
+        dialog = FigureDialog(views, self._parent)
+        choice = dialog.choice if dialog.exec() else None
+        dialog.deleteLater()
+        return choice
+
+    def sections(self, offered: Sequence[str], ticked: Sequence[str]) -> list[str] | None:
+        """Those of a report's sections that it is to hold."""
+        dialog = SectionDialog(offered, ticked, self._parent)
+        chosen = dialog.ticked if dialog.exec() else None
         dialog.deleteLater()
         return chosen
 

@@ -11,11 +11,11 @@ from shapestudio.core.file_names import file_name
 from shapestudio.core.progress import Progress
 from shapestudio.core.shapes import Surface
 from shapestudio.figures.canvas import CHART_FORMATS, Chart, save_chart
-from shapestudio.figures.scenes.scene import Scene
+from shapestudio.figures.scenes.scene import VIEWS, Scene, view_name
 from shapestudio.formats.atomic import all_or_nothing, refuse_to_replace
 from shapestudio.formats.exports import exporting
 from shapestudio.formats.meshes.files import MESH_FORMATS, write_mesh
-from shapestudio.formats.pictures import write_gif, write_png
+from shapestudio.formats.pictures import ANIMATION_FORMATS, write_animation, write_png
 from shapestudio.gui.app.dialogs import Dialogs
 from shapestudio.gui.app.jobs import Jobs
 from shapestudio.gui.app.session import Session
@@ -81,9 +81,28 @@ class Exporter(QObject):
             self.folder(title, f"*.{kind}", lambda folder, progress: write(folder, kind, progress))
 
     def chart(self, chart: Chart) -> None:
-        """Export a chart, in the format that the user chooses."""
-        kinds = {kind: f"{kind.upper()} figure" for kind in CHART_FORMATS}
-        self.file("Export chart", chart.name, kinds, lambda path, _: save_chart(path, chart))
+        """Export a chart, in the style and the format that the user chooses."""
+        if choice := self._dialogs.figure():
+            self._figure(chart.name, lambda path, progress: save_chart(path, chart, choice.style, progress))
+
+    def view(self) -> None:
+        """Export what the 3D view shows as a figure for print."""
+        self.scene("figure", self._viewport.scene_renderer.scene)
+
+    def scene(self, name: str, scene: Scene) -> None:
+        """Export a scene as a figure, from the present direction or from named ones."""
+        views: dict[str, str | Array] = {"As on the screen": self._viewport.scene_renderer.axes()}
+        views |= {view_name(view, scene.anatomical): view for view in VIEWS}
+        if not (choice := self._dialogs.figure(list(views))):
+            return
+
+        def write(path: Path, progress: Progress) -> None:
+            from shapestudio.figures.rendering.plates import scene_chart
+
+            chart = scene_chart(scene, [views[name] for name in choice.views], progress, choice.style)
+            save_chart(path, chart, choice.style)
+
+        self._figure(name, write)
 
     def screenshot(self) -> None:
         """Export the 3D view as it is now."""
@@ -91,14 +110,19 @@ class Exporter(QObject):
         self.file("Export screenshot", "screenshot", {"png": "PNG picture"}, lambda path, _: write_png(path, pixels))
 
     def report(self, name: str) -> None:
-        """Write the study's report."""
-        study = self._session.study
+        """Write the study's report, with the sections that the user chooses."""
+        from shapestudio.study.steps.report import DEFAULT_SECTIONS, in_report_order
+        from shapestudio.study.steps.study_report import report_of, sections_of
+
+        study, status = self._session.study, self._session.cohort_status
+        ready = sections_of(study, status) if status else DEFAULT_SECTIONS
+        if not (sections := self._dialogs.sections(in_report_order({*DEFAULT_SECTIONS, *ready}), ready)):
+            return
 
         def write(path: Path, progress: Progress) -> None:
             from shapestudio.figures.report.page import write_report
-            from shapestudio.study.steps.study_report import report_of
 
-            write_report(path, report_of(study, f"Shape study of {name}"), progress=progress)
+            write_report(path, report_of(study, f"Shape study of {name}", sections), progress=progress)
 
         self.file("Write the report", name, {"html": "Web page"}, write)
 
@@ -109,7 +133,7 @@ class Exporter(QObject):
 
     def animation(self, name: str, scenes: Sequence[Callable[[], Scene]], then: Callable[[], object]) -> None:
         """Films the view, one frame for each turn of the event loop, and calls ``then`` to restore it."""
-        path = self._dialogs.new_file("Export animation", file_name(name), {"gif": "Animated GIF"})
+        path = self._dialogs.new_file("Export animation", file_name(name), ANIMATION_FORMATS)
         frames: list[Array] = []
 
         def film(scene: Scene) -> None:
@@ -119,7 +143,7 @@ class Exporter(QObject):
                 next_frame()
             elif path:
                 then()
-                self._write(path, lambda path, progress: write_gif(path, frames, progress))
+                self._write(path, lambda path, progress: write_animation(path, frames, progress))
 
         def make(index: int, progress: Progress) -> Scene:
             progress.update(index / len(scenes))
@@ -130,6 +154,9 @@ class Exporter(QObject):
 
         if path:
             next_frame()
+
+    def _figure(self, name: str, write: Write) -> None:
+        self.file("Export figure", name, {kind: f"{kind.upper()} figure" for kind in CHART_FORMATS}, write)
 
     def _write(self, path: Path, write: Write) -> None:
         inputs = self._session.study.sources

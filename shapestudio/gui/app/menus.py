@@ -164,7 +164,10 @@ class Menus:
             exporter, name = self._context.exporter, self._document.name
             fill_menu(self.export_menu, panel.exports())
             self.export_menu.addSeparator()
-            general: dict[str, Action] = {"Screenshot of the 3D view…": exporter.screenshot}
+            general: dict[str, Action] = {}
+            if self._context.viewport.scene_renderer.scene.cells:
+                general["Figure of the 3D view…"] = exporter.view
+            general["Screenshot of the 3D view…"] = exporter.screenshot
             if self._session.study.shapes:
                 general["Report…"] = partial(exporter.report, name)
                 general["Python script that reproduces the numbers…"] = partial(exporter.script, name)

@@ -19,6 +19,7 @@ from shapestudio.models.shape_model import ShapeModel
 from shapestudio.study.history import History
 from shapestudio.study.results.kind import ResultKind, Task
 from shapestudio.study.results.models import MODEL
+from shapestudio.study.results.offers import Offers, offers_of
 from shapestudio.study.state import Options, Result, Study, Value
 from shapestudio.study.status import CohortStatus, cohort_status_inputs, cohort_status_of
 
@@ -165,12 +166,16 @@ class Session(QObject):
         """The cohorts of the structures themselves, without their combinations."""
         return (self.cohort_status or CohortStatus()).of(self.study.structures)
 
+    @property
+    def offers(self) -> Offers:
+        """The covariates and responses that the study's table and its current results give."""
+        return offers_of(self.study, self.cohort_status or CohortStatus())
+
     def joined(self) -> Joined | None:
         """The subjects' covariates, once a table that names some of them has been matched."""
-        study, table = self.study, self.study.covariates
-        return (
-            self.need(COVARIATES, (table, study.shapes), "", lambda _: table.join(study.identities)) if table else None
-        )
+        study, offers = self.study, self.offers
+        table, inputs = offers.covariates, (study.covariates, study.shapes, offers.inputs)
+        return self.need(COVARIATES, inputs, "", lambda _: table.join(study.identities)) if table else None
 
     @property
     def cohort(self) -> Cohort | None:

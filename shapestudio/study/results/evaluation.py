@@ -66,6 +66,7 @@ EVALUATION = ResultKind[None, Evaluations](
     compute=_evaluate,
     stored={"Evaluation": Evaluation, "MethodErrors": MethodErrors},
     script=_evaluation_script,
+    section="Method comparison",
 )
 
 
@@ -118,6 +119,7 @@ COUPLED_EVALUATION = ResultKind[bool, CoupledEvaluation](
     migrations={2: {"CoupledEvaluation": _with_version_1_folds}},
     script=_coupled_script,
     report="shapestudio.figures.report.results:coupled_chapters",
+    section="Coupled models",
 )
 
 

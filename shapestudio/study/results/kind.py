@@ -107,6 +107,8 @@ class ResultKind(Generic[Options, Value]):
         ``"module:function"`` in ``figures/report``, named because ``study`` does not import ``figures``. The function
         takes the current results and a ``Progress``, and returns ``Chapter`` values; a chapter with the title of
         another, such as "Methods", is added to it.
+    section : str, optional
+        The part of the report that this belongs to, by the title under which the user chooses it.
     disposable : bool
         Whether it is computed again whenever it is missing, and so does not count as unsaved work.
     offers : callable (CurrentResult) -> iterable of ComputedColumn and Response, optional
@@ -123,6 +125,7 @@ class ResultKind(Generic[Options, Value]):
     migrations: Mapping[int, Mapping[str, Migration]] = field(default_factory=dict)
     script: Callable[[Sequence[CurrentResult[Options, Value]]], Iterable[str]] | None = None
     report: str = ""
+    section: str = ""
     disposable: bool = False
     offers: Callable[[CurrentResult[Options, Value]], Iterable[ComputedColumn | Response]] | None = None
 

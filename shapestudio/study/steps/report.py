@@ -1,6 +1,6 @@
 """What goes into a report, and the computing of whatever is still missing."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -20,10 +20,14 @@ from shapestudio.models.folds import deal_folds, if_repeated, training_size
 from shapestudio.models.registry import method_named
 from shapestudio.models.shape_model import ShapeModel
 from shapestudio.study.results.kind import CurrentResult
+from shapestudio.study.results.registry import result_kinds
 from shapestudio.study.settings import ComparisonSettings, Settings
 from shapestudio.study.steps.statistics import Answer, answer
 
 QualityRows = Sequence[Mapping[str, object]]
+COHORT, MODELS, COMPARISON, STATISTICS, METHODS = "Cohort", "Shape models", "Method comparison", "Statistics", "Methods"
+# Those that cohorts alone can fill. A kind of result adds its own.
+DEFAULT_SECTIONS = (COHORT, MODELS, COMPARISON, METHODS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +53,8 @@ class Report:
         and these settings.
     results : sequence of CurrentResult
         A study's current results. Each whose kind declares a chapter adds it.
+    sections : sequence of str, optional
+        The titles of the sections to write, such as "Cohort" and "Methods". By default all that have something to say.
     """
 
     cohorts: Mapping[str, Cohort]
@@ -66,6 +72,11 @@ class Report:
     associations: Mapping[Question, Association] = field(default_factory=dict)
     classifications: Mapping[Question, Classification] = field(default_factory=dict)
     results: Sequence[CurrentResult[Any, Any]] = ()
+    sections: Sequence[str] | None = None
+
+    def holds(self, section: str) -> bool:
+        """Whether the section with this title is to be written."""
+        return self.sections is None or section in self.sections
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,9 +89,28 @@ class StructureResults:
     outliers: Outliers | None
 
 
+def all_sections() -> list[str]:
+    """The titles of the sections that a report can have, in their order."""
+    of_results = (kind.section for kind in result_kinds() if kind.section)
+    return list(dict.fromkeys([COHORT, MODELS, COMPARISON, STATISTICS, *of_results, METHODS]))
+
+
+def in_report_order(words: Iterable[str]) -> list[str]:
+    """The titles of the sections that these name, by the whole title or one word of it, in any letter case."""
+    titles, chosen = all_sections(), set()
+    for word in words:
+        wanted = word.casefold()
+        named = [title for title in titles if title.casefold() == wanted]
+        named = named or [title for title in titles if wanted in title.casefold().split()]
+        if not named:
+            raise ShapeStudioError(f"a report has no section '{word}'; it has {listed(titles, most=len(titles))}")
+        chosen.add(named[0])
+    return [title for title in titles if title in chosen]
+
+
 def report_answers(report: Report, progress: Progress = SILENT) -> list[Answer]:
     """The answer to each of the report's questions."""
-    if not report.questions:
+    if not (report.questions and report.holds(STATISTICS)):
         return []
     if report.covariates is None:
         raise ShapeStudioError("a comparison needs a covariate table")
@@ -100,7 +130,7 @@ def report_answers(report: Report, progress: Progress = SILENT) -> list[Answer]:
 
 def report_structures(report: Report, progress: Progress = SILENT) -> list[StructureResults]:
     """The model, the comparison and the outliers of each of the report's structures."""
-    if not report.cohorts:
+    if not (report.cohorts or report.results):
         raise ShapeStudioError("a report needs a corresponded cohort")
     return [_results(report, name, part) for name, part in progress.split(report.cohorts)]
 
@@ -114,10 +144,12 @@ def _results(report: Report, name: str, progress: Progress) -> StructureResults:
     if evaluation and repeated and evaluation.people != repeated:
         quality = evaluation = None  # its folds took no account of these people
     head_count = len(set(cohort.people))
-    if not quality and (evaluation or head_count >= MIN_TO_EVALUATE):
+    if not report.holds(COMPARISON):
+        quality = None
+    elif not quality and (evaluation or head_count >= MIN_TO_EVALUATE):
         evaluation = evaluation or _evaluation(report, cohort, progress.part(0.05, 0.8))
         quality = quality_from(cohort, evaluation, progress.part(0.8, 1.0))
-    if not outliers and head_count >= MIN_FOR_OUTLIERS:
+    if not outliers and (report.holds(COHORT) or report.holds(MODELS)) and head_count >= MIN_FOR_OUTLIERS:
         outliers = find_outliers(cohort, settings.alignment, progress.quiet())
     return StructureResults(cohort, model, quality, outliers)
 

@@ -1,5 +1,7 @@
 """A study's report, which reuses the results that are current and leaves out those that are stale."""
 
+from collections.abc import Iterable
+
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.study.editing import included_correspondence
 from shapestudio.study.quality.table import quality_table
@@ -7,11 +9,11 @@ from shapestudio.study.results.evaluation import EVALUATION, MODEL_QUALITY
 from shapestudio.study.results.registry import result_kinds
 from shapestudio.study.results.statistics import ANSWER
 from shapestudio.study.state import Study
-from shapestudio.study.status import cohort_status_of
-from shapestudio.study.steps.report import Report
+from shapestudio.study.status import CohortStatus, cohort_status_of
+from shapestudio.study.steps.report import COHORT, METHODS, MODELS, STATISTICS, Report, in_report_order
 
 
-def report_of(study: Study, title: str = "Shape study") -> Report:
+def report_of(study: Study, title: str = "Shape study", sections: Iterable[str] | None = None) -> Report:
     """Gather what a study's report holds.
 
     Parameters
@@ -19,6 +21,8 @@ def report_of(study: Study, title: str = "Shape study") -> Report:
     study : Study
         Every structure must be in correspondence.
     title : str
+    sections : iterable of str, optional
+        Their titles. By default the cohort, its models, the methods, and every analysis that the study holds.
 
     Returns
     -------
@@ -42,4 +46,12 @@ def report_of(study: Study, title: str = "Shape study") -> Report:
         associations={each.association.question: each.association for each in answers},
         classifications={each.association.question: each.classification for each in answers if each.classification},
         results=[result for kind in result_kinds() for result in kind.current(study, cohort_status)],
+        sections=sections_of(study, cohort_status) if sections is None else in_report_order(sections),
     )
+
+
+def sections_of(study: Study, status: CohortStatus) -> list[str]:
+    """The titles of the sections that a study can fill without an analysis that the user never ran."""
+    of_results = [STATISTICS] if ANSWER.current(study, status) else []
+    of_results += [kind.section for kind in result_kinds() if kind.section and kind.current(study, status)]
+    return in_report_order([*([COHORT, MODELS] if study.shapes else []), *of_results, METHODS])
