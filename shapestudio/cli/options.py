@@ -3,10 +3,12 @@
 import argparse
 import re
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 
 from shapestudio.cli.read_options import add_read_options, read_options
 from shapestudio.cli.terminal import say
+from shapestudio.core.errors import FileError
 from shapestudio.core.progress import Progress
 from shapestudio.core.shapes import Cohort
 from shapestudio.formats.meshes.files import MESH_FORMATS
@@ -20,7 +22,40 @@ def add_cohort(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "cohort", type=Path, metavar="COHORT", help="a folder of corresponded shapes, or a folder of such folders"
     )
+    add_anatomy(parser)
     add_reading(parser)
+
+
+def add_anatomy(parser: argparse.ArgumentParser) -> None:
+    """The options that ``with_anatomy`` applies."""
+    parser.add_argument(
+        "--region", type=Path, metavar="FILE", help="use only the region of interest in this .ssr file, and its frame"
+    )
+    parser.add_argument(
+        "--frame",
+        metavar="FILE|lps",
+        help="the anatomical frame in an .ssr file; lps: the files' own axes are anatomical",
+    )
+
+
+def with_anatomy(args: argparse.Namespace, cohorts: dict[str, Cohort]) -> tuple[dict[str, Cohort], list[Path]]:
+    """The cohorts under the options of ``add_anatomy``, and the files that those name."""
+    region, frame = getattr(args, "region", None), getattr(args, "frame", None)
+    if not (region or frame):
+        return cohorts, []
+    from shapestudio.study.anatomy.region_file import RegionFile, load_region
+    from shapestudio.study.anatomy.regions import frame_of_files
+
+    files = [region] if region else []
+    wanted = load_region(region).among(cohorts) if region else RegionFile()
+    if frame and frame.lower() == "lps":
+        wanted = replace(wanted, frames={name: frame_of_files(cohort) for name, cohort in cohorts.items()})
+    elif frame:
+        files.append(Path(frame))
+        wanted = replace(wanted, frames=load_region(frame).among(cohorts).frames)
+        if not wanted.frames:
+            raise FileError(Path(frame), "holds no anatomical frame")
+    return wanted.applied(cohorts), files
 
 
 def add_reading(parser: argparse.ArgumentParser) -> None:
@@ -41,8 +76,9 @@ def cohorts_of(args: argparse.Namespace, progress: Progress) -> tuple[dict[str, 
     from shapestudio.study.loading.cohorts import read_cohorts
 
     cohorts, inputs = read_cohorts([args.cohort], progress, read_options(args), args.include)
+    cohorts, more = with_anatomy(args, cohorts)
     say_remarks(cohorts.values())
-    return cohorts, inputs
+    return cohorts, [*inputs, *more]
 
 
 def say_remarks(cohorts: Collection[Cohort]) -> None:

@@ -84,8 +84,7 @@ def with_landmark(study: Study, shape: Shape, point: Array) -> Study:
     """The subject's next numbered landmark, from a point on its shape as that is shown."""
     own = study.landmarks.get(shape.subject, {})
     name = next(str(number) for number in range(1, len(own) + 2) if str(number) not in own)
-    in_file = np.linalg.solve(shape.adjustment, np.append(point, 1.0))[:3]
-    return replace(study, landmarks={**study.landmarks, shape.subject: {**own, name: in_file}})
+    return replace(study, landmarks={**study.landmarks, shape.subject: {**own, name: shape.as_in_file(point)}})
 
 
 def shown_landmarks(study: Study, shape: Shape) -> Array:
@@ -172,6 +171,14 @@ def renamed(study: Study, subjects: Mapping[str, str] = {}, structures: Mapping[
         left_out=items(study.left_out),
         excluded=frozenset(subjects.get(name, name) for name in study.excluded),
         landmarks=keys(study.landmarks, subjects),
+        landmark_sources=replace(
+            study.landmark_sources,
+            of_subjects=keys(study.landmark_sources.of_subjects, subjects),
+            of_means=keys(study.landmark_sources.of_means, structures),
+            moved=keys(study.landmark_sources.moved, subjects),
+        ),
+        regions=keys(study.regions, structures),
+        frames=keys(study.frames, structures),
         colours=keys(study.colours, structures),
         combinations={
             name: each for name, each in study.combinations.items() if set(structures).isdisjoint(each.structures)

@@ -5,16 +5,20 @@ from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
+from shapestudio.core.anatomical_frame import AnatomicalFrame
 from shapestudio.core.arrays import Array
 from shapestudio.core.covariates import Covariates
 from shapestudio.core.shapes import DEFAULT_POINTS
 from shapestudio.core.subject import LeftOut, Subject
 from shapestudio.formats.discovery import in_natural_order
+from shapestudio.geometry.anatomy.regions import RegionOutline
 from shapestudio.models.shape_model import ShapeModel
+from shapestudio.study.anatomy.sources import NO_LANDMARKS, LandmarkSources
 from shapestudio.study.settings import Combination, ComparisonSettings, CouplingSettings, Settings
 from shapestudio.study.shapes import Loaded, Shape, by_subject, identities_of
 
 if TYPE_CHECKING:
+    from shapestudio.geometry.measurement.protocol import MeasurementProtocol
     from shapestudio.models.coupled.model import CoupledModel
     from shapestudio.models.phases.cohort import PhaseCohort
     from shapestudio.models.phases.model import PhaseModel
@@ -54,6 +58,7 @@ class Study:
 
     ``test_shapes`` are reconstructed, and no model is trained on them. ``models`` and ``phase_models`` came from files.
     ``landmarks[subject][name]`` are in the coordinates of the subject's file, and guide the registration.
+    ``landmark_sources`` are carried to everyone afterwards. ``regions`` and ``frames`` are by structure.
     ``scan`` is the one that is shown, and ``scans`` are the others.
     """
 
@@ -66,8 +71,12 @@ class Study:
     other_sources: tuple[Path, ...] = ()
     points: int = DEFAULT_POINTS
     landmarks: Mapping[str, Mapping[str, Array]] = field(default_factory=dict)
+    landmark_sources: LandmarkSources = field(default_factory=lambda: NO_LANDMARKS)
+    regions: Mapping[str, RegionOutline] = field(default_factory=dict)
+    frames: Mapping[str, AnatomicalFrame] = field(default_factory=dict)
     corresponded: "CorrespondenceResult | None" = None
     combinations: Mapping[str, Combination] = field(default_factory=dict)
+    measurements: "MeasurementProtocol | None" = None
     covariates: Covariates | None = None
     pairing: CouplingSettings = field(default_factory=CouplingSettings)
     coupled_file: "CoupledModel | None" = None
@@ -168,6 +177,9 @@ class Study:
             self.with_shapes(shape for shape in self.shapes if shape.structure != structure),
             left_out=tuple(each for each in self.left_out if each.structure != structure),
             models={name: model for name, model in self.models.items() if name != structure},
+            regions={name: each for name, each in self.regions.items() if name != structure},
+            frames={name: each for name, each in self.frames.items() if name != structure},
+            landmark_sources=self.landmark_sources.without_structure(structure),
             combinations={
                 name: each for name, each in self.combinations.items() if structure not in (name, *each.structures)
             },

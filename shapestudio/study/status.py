@@ -1,17 +1,17 @@
 """Which of a study's structures can be modelled as it stands."""
 
-import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from shapestudio.core.arrays import Array
+from shapestudio.core.arrays import fingerprint
 from shapestudio.core.errors import NotCorrespondedError, ShapeStudioError
 from shapestudio.core.shapes import Cohort
 from shapestudio.core.words import listed
 from shapestudio.models.combined import combine
+from shapestudio.study.anatomy.regions import restrict, with_frame
 from shapestudio.study.loading.cohorts import cohort_of
 from shapestudio.study.quality.screening import leaving_out
 from shapestudio.study.shapes import EXCLUDED, Shape, by_structure
@@ -19,6 +19,17 @@ from shapestudio.study.state import Study
 
 if TYPE_CHECKING:
     from shapestudio.study.steps.correspondence import CorrespondenceResult
+
+__all__ = [
+    "CohortStatus",
+    "cohort_fingerprint",
+    "cohort_status_inputs",
+    "cohort_status_of",
+    "cohorts_of",
+    "current_correspondence",
+    "fingerprint",
+    "unregistered",
+]
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +55,8 @@ def cohort_status_inputs(study: Study) -> object:
         study.left_out,
         study.corresponded,
         study.combinations,
+        study.regions,
+        study.frames,
         study.settings.alignment,
     )
 
@@ -57,10 +70,12 @@ def cohort_status_of(study: Study) -> CohortStatus:
                 cohort = _combined(study, structure, cohort_status)
             elif structure in included:
                 cohort = _cohort(study, made, included[structure])
+                cohort = with_frame(cohort, study.frames[structure]) if structure in study.frames else cohort
+                cohort = restrict(cohort, study.regions[structure]) if structure in study.regions else cohort
             else:
                 raise ShapeStudioError(f"every subject with a {structure} is excluded")
             cohort_status.cohorts[structure] = cohort
-            cohort_status.fingerprints[structure] = fingerprint(cohort.points, cohort.faces, np.array(cohort.subjects))
+            cohort_status.fingerprints[structure] = cohort_fingerprint(cohort)
         except ShapeStudioError as error:
             cohort_status.obstacles[structure] = str(error)
     return cohort_status
@@ -135,8 +150,7 @@ def _combined(study: Study, name: str, cohort_status: CohortStatus) -> Cohort:
     return replace(combine(cohorts, combination.relative_pose, study.settings.alignment), structure=name)
 
 
-def fingerprint(*arrays: Array) -> str:
-    digest = hashlib.sha256()
-    for array in arrays:
-        digest.update(np.ascontiguousarray(array).data)
-    return digest.hexdigest()[:32]
+def cohort_fingerprint(cohort: Cohort) -> str:
+    """Stands for a cohort among a result's inputs."""
+    frame = () if cohort.frame is None else (cohort.frame.points, np.array(cohort.frame.source))
+    return fingerprint(cohort.points, cohort.faces, np.array(cohort.subjects), *frame)

@@ -1,13 +1,27 @@
 """Stand a cohort's mean shape upright."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
-from shapestudio.core.anatomical_frame import FrameSource
-from shapestudio.core.arrays import Array
+from shapestudio.core.anatomical_frame import AnatomicalFrame, FrameSource
+from shapestudio.core.arrays import Array, lengths
+from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.shapes import Cohort, Surface
+from shapestudio.core.words import listed
 from shapestudio.geometry.procrustes import Alignment, align_shapes, nearest_rotation
-from shapestudio.geometry.vectors import principal_frame
+from shapestudio.geometry.vectors import principal_frame, unit
 
+DIRECTIONS = {
+    "superior": (0, 0, 1),
+    "inferior": (0, 0, -1),
+    "anterior": (0, -1, 0),
+    "posterior": (0, 1, 0),
+    "left": (1, 0, 0),
+    "right": (-1, 0, 0),
+}
+
+_MIN_ANGLE = np.radians(5)  # between two directions that are to fix a frame
 # Subjects share a frame if this share of them is turned from their average by less than this. Organs in a scanner
 # differ by 10° to 30°, and a random rotation is below 45° once in 40 times.
 _AGREEING_SHARE, _MAX_TURN = 0.75, np.radians(45)
@@ -65,3 +79,35 @@ def _agree(rotations: Array) -> bool:
     angles = np.arccos(np.clip((np.trace(rotations, axis1=1, axis2=2) - 1) / 2, -1, 1))
     # Each subject draws the average toward itself.
     return bool(np.mean(angles * len(angles) / max(len(angles) - 1, 1) < _MAX_TURN) >= _AGREEING_SHARE)
+
+
+def frame_from_directions(
+    mean: Surface, directions: Mapping[str, Array], source: FrameSource = "user"
+) -> AnatomicalFrame:
+    """Set the anatomical frame by two directions on a mean shape.
+
+    Parameters
+    ----------
+    mean : Surface
+        In a cohort's correspondence.
+    directions : mapping of str to array (3,)
+        Two of ``DIRECTIONS`` on different axes, such as ``{"superior": up, "left": across}``, in the mean's frame.
+        The first holds exactly, and the second is made perpendicular to it.
+    source : {"user", "landmarks"}
+
+    Returns
+    -------
+    AnatomicalFrame
+    """
+    if unknown := [name for name in directions if name not in DIRECTIONS]:
+        raise ShapeStudioError(f"'{unknown[0]}' is no direction; choose {listed(DIRECTIONS, 'or', most=6)}")
+    wanted = np.array([DIRECTIONS[name] for name in directions], float)
+    if len(wanted) != 2 or wanted[0] @ wanted[1]:
+        raise ShapeStudioError("a frame needs two directions on different axes, such as superior and left")
+    given = unit(np.array(list(directions.values()), float))
+    across = np.cross(*given)
+    if not lengths(across) > np.sin(_MIN_ANGLE):
+        raise ShapeStudioError(f"the directions given for {listed(directions)} are nearly parallel, or have no length")
+    across = unit(across)
+    rotation = np.array([*wanted, np.cross(*wanted)]).T @ np.array([given[0], np.cross(across, given[0]), across])
+    return AnatomicalFrame(_turned(mean.points[None], rotation)[0], mean.faces, source)

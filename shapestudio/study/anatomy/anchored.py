@@ -13,9 +13,9 @@ from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.shapes import Cohort
 from shapestudio.core.words import listed
 from shapestudio.geometry.anatomy.anchors import Anchors, anchor, consensus
+from shapestudio.study.anatomy.reading import gaps_to, read_sources, shapes_of
 from shapestudio.study.anatomy.renumbering import numbered_like
-from shapestudio.study.anatomy.sources import MEAN, LandmarkSources, gaps_to, read_sources, shapes_of
-from shapestudio.study.loading.landmarks import Landmarks
+from shapestudio.study.anatomy.sources import MEAN, Landmarks, LandmarkSources
 from shapestudio.study.shapes import Shape, by_subject
 
 # More sources than this no longer move a landmark, and only cost time.
@@ -68,6 +68,14 @@ class AnchoredLandmarks:
         """The landmarks (..., K, 3) on any whole shapes (..., M, 3) of the structure, such as a model's."""
         votes = list(self.votes(structure, points).values())
         return consensus(np.array(votes)) if votes else np.empty((*points.shape[:-2], 0, 3))
+
+    def point(self, name: str, structure: str, points: Array) -> Array:
+        """One landmark (3,) on a whole shape (M, 3) of the structure. ``"a+b"`` is the midpoint of two."""
+        own = dict(zip(self.names_on(structure), self.at(structure, points), strict=True))
+        parts = [name] if name in own else [part.strip() for part in name.split("+")]
+        if unknown := [part for part in parts if part not in own]:
+            raise ShapeStudioError(f"{structure} has no landmark named {unknown[0]}; it has {listed(own) or 'none'}")
+        return np.mean([own[part] for part in parts], axis=0)
 
     def on(self, cohort: Cohort) -> Array:
         """Every subject's landmarks (N, K, 3), where its ``cohort.points`` are. One that was given stays as it is."""

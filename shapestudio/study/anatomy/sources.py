@@ -1,32 +1,20 @@
 """The landmarks that a user gives: on some subjects, or on the mean shape."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from shapestudio.core.ambiguity import BY_EVIDENCE, ReadOptions
-from shapestudio.core.arrays import Array, lengths
-from shapestudio.core.errors import FileError, ShapeStudioError
-from shapestudio.core.shapes import Cohort, Surface
-from shapestudio.core.words import listed
-from shapestudio.formats.discovery import known_suffix, stem_of
-from shapestudio.formats.frames import ras_to_lps
-from shapestudio.formats.meshes.files import MESH_SUFFIXES, read_mesh
-from shapestudio.geometry.anatomy.frames import mean_shape
-from shapestudio.geometry.closest import distances_to
-from shapestudio.geometry.mesh import finite_part
-from shapestudio.geometry.procrustes import align_shapes
-from shapestudio.study.loading.landmarks import Landmarks, landmarks_on_surfaces, read_landmarks
-from shapestudio.study.shapes import Shape, by_subject
+from shapestudio.core.arrays import Array, fingerprint
+from shapestudio.core.errors import ShapeStudioError
+from shapestudio.core.shapes import Surface
+
+# For each subject, its points (3,) by name, in the coordinates of its shape's file.
+Landmarks = Mapping[str, Mapping[str, Array]]
 
 MEAN = "mean"
-_NAMELESS = "\0"  # no subject's name
-# As a share of the bounding box's diagonal: the median gap of points that were placed on a surface.
-_ON_SURFACE = 0.01
-# A set that is not named after its shape must lie this many times nearer to it than to any other.
-_CLEARLY_NEARER = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,149 +55,68 @@ class LandmarkSources:
         sets = (*(each.landmarks for each in self.of_means.values()), *self.of_subjects.values())
         return tuple(dict.fromkeys(name for own in sorted(sets, key=len, reverse=True) for name in own))
 
+    @cached_property
+    def fingerprint(self) -> str:
+        """Stands for these landmarks among a result's inputs."""
+        means = {structure: each.landmarks for structure, each in self.of_means.items()}
+        arrays = [each.surface.points for each in self.of_means.values()]
+        for kind, sets in enumerate((self.of_subjects, means, self.moved)):
+            for owner, marks in sets.items():
+                arrays += [np.array([str(kind), owner, *marks]), np.array(list(marks.values()), float).ravel()]
+        return fingerprint(*arrays)
 
-def read_sources(
-    paths: str | Path | Iterable[str | Path],
-    cohorts: Mapping[str, Cohort],
-    originals: Sequence[Shape] = (),
-    options: ReadOptions = BY_EVIDENCE,
-) -> LandmarkSources:
-    """Read the landmarks of some subjects, or of the mean, and check that they lie on their shapes.
-
-    A set is its subject's by name, and the mean's if its name starts with ``mean``. A lone set with another name is
-    given to the one shape that it lies on.
-
-    Parameters
-    ----------
-    paths : path, or iterable of paths
-        Files or folders.
-    cohorts : mapping of str to Cohort
-        By structure.
-    originals : sequence of Shape, optional
-        The shapes that the cohorts were made from.
-    options : ReadOptions
-
-    Returns
-    -------
-    LandmarkSources
-    """
-    paths = [paths] if isinstance(paths, str | Path) else list(paths)
-    cohorts = {name: cohort.unrestricted for name, cohort in cohorts.items()}
-    shapes = by_subject(shapes_of(cohorts, originals))
-    absent = {each.subject: each.reason for cohort in cohorts.values() for each in cohort.left_out}
-    found = read_landmarks(paths, dict.fromkeys([*shapes, *absent, MEAN]), options, _NAMELESS)
-    if not any(found.landmarks.values()):
-        raise ShapeStudioError(f"{listed(map(str, paths))}: holds no landmarks")
-    own, notes = dict(found.landmarks), list(found.notes)
-    of_means: dict[str, MarkedShape] = {}
-    if loose := own.pop(_NAMELESS, None):
-        owner = _owner(loose, cohorts, shapes, found.paths)
-        own[owner] = loose
-        notes.append(
-            f"{found.paths[0].name} is named after no subject. Its points lie on {owner}, and are taken as its."
+    def joined(self, other: "LandmarkSources") -> "LandmarkSources":
+        """With the other's sets too, in place of any for the same subject or mean."""
+        return LandmarkSources(
+            {**self.of_subjects, **other.of_subjects},
+            {**self.of_means, **other.of_means},
+            {name: marks for name, marks in {**self.moved, **other.moved}.items() if name not in other.of_subjects},
+            tuple(dict.fromkeys((*self.paths, *other.paths))),
+            tuple(dict.fromkeys((*self.notes, *other.notes))),
         )
-    if MEAN not in shapes and (marks := own.pop(MEAN, None)):
-        of_means = _on_means(marks, cohorts, found.paths, notes)
-    for subject in [subject for subject in own if subject not in shapes]:
-        notes.append(f"The landmarks of {subject} are not used, since it is left out ({absent.get(subject)}).")
-        del own[subject]
-    own = {subject: _in_file_frame(marks, shapes[subject]) for subject, marks in own.items() if marks}
-    checked, remarks = landmarks_on_surfaces(own, [shape for subject in own for shape in shapes[subject]])
-    if not (checked or of_means):
-        raise ShapeStudioError(f"{listed(map(str, paths))}: no landmarks can be used. {' '.join([*notes, *remarks])}")
-    return LandmarkSources(checked, of_means, {}, tuple(found.paths), (*notes, *remarks))
 
+    def with_on_mean(self, structure: str, mean: MarkedShape, name: str, point: Array) -> "LandmarkSources":
+        """With a landmark placed or moved on a structure's ``mean``, which holds its earlier ones."""
+        others = {
+            other: replace(each, landmarks={key: at for key, at in each.landmarks.items() if key != name})
+            for other, each in self.of_means.items()
+        }
+        return replace(self, of_means=others | {structure: replace(mean, landmarks={**mean.landmarks, name: point})})
 
-def shapes_of(cohorts: Mapping[str, Cohort], originals: Iterable[Shape] = ()) -> list[Shape]:
-    """Each subject's structures, as in the cohorts: the original where it is at hand, else the cohort's mesh."""
-    given = {shape.key: shape for shape in originals}
-    shapes = []
-    for structure, cohort in cohorts.items():
-        for subject in cohort.subjects:
-            adjustment, original = cohort.adjustments.get(subject, np.eye(4)), given.get((subject, structure))
-            if original is None or not np.allclose(original.adjustment, adjustment):
-                original = Shape(subject, structure, cohort.surface(subject), Path(), adjustment=adjustment)
-            shapes.append(original)
-    return shapes
+    def with_moved(self, subject: str, name: str, point: Array | None) -> "LandmarkSources":
+        """With one subject's landmark at ``point`` (3,), in its file's coordinates. None undoes a correction.
 
+        A landmark that was given for that subject is itself changed, and so moves everyone's.
+        """
+        if name not in self.names:
+            raise ShapeStudioError(f"there is no landmark named {name}")
+        if point is not None and name in self.of_subjects.get(subject, {}):
+            return replace(self, of_subjects={**self.of_subjects, subject: {**self.of_subjects[subject], name: point}})
+        own = {key: at for key, at in {**self.moved.get(subject, {}), name: point}.items() if at is not None}
+        return replace(self, moved={key: marks for key, marks in {**self.moved, subject: own}.items() if marks})
 
-def gaps_to(points: Array, surface: Surface) -> Array:
-    """(K,) distances in mm from ``points`` to a surface, or to the nearest points of a point set."""
-    if len(surface.faces):
-        return distances_to(points, finite_part(surface))
-    return np.array([lengths(surface.points - point).min() for point in points])
+    def renamed(self, old: str, new: str) -> "LandmarkSources":
+        """With a landmark's new name in every set. An empty one removes the landmark."""
+        if new != old and new in self.names:
+            raise ShapeStudioError(f"there is already a landmark named {new}")
+        return self._with_each(lambda marks: {new if k == old else k: at for k, at in marks.items() if new or k != old})
 
+    def without_structure(self, structure: str) -> "LandmarkSources":
+        if structure not in self.of_means:
+            return self
+        return replace(self, of_means={name: each for name, each in self.of_means.items() if name != structure})
 
-def _median_gap(points: Array, surfaces: Sequence[Surface]) -> float:
-    """From the nearest of the surfaces, as a share of their extent. Infinite if most lie well outside their box."""
-    corners = np.concatenate([each.points for each in surfaces])
-    low, high = np.nanmin(corners, axis=0), np.nanmax(corners, axis=0)
-    extent = float(lengths(high - low))
-    if np.median(lengths(points - points.clip(low, high))) > 10 * _ON_SURFACE * extent:
-        return np.inf
-    return float(np.median(np.min([gaps_to(points, each) for each in surfaces], axis=0))) / extent
+    def _with_each(self, change: Callable[[Mapping[str, Array]], dict[str, Array]]) -> "LandmarkSources":
+        def changed(sets: Landmarks) -> dict[str, dict[str, Array]]:
+            return {owner: new for owner, marks in sets.items() if (new := change(marks))}
 
-
-def _in_file_frame(marks: Mapping[str, Array], shapes: Sequence[Shape]) -> Mapping[str, Array]:
-    """A mirrored or rescaled subject's points may have been placed on its original file, or on the cohort's mesh."""
-    shape, points = shapes[0], np.array(list(marks.values()))
-    if np.array_equal(shape.adjustment, np.eye(4)):
-        return marks
-    surfaces = [each.surface for each in shapes]
-    as_adjusted = _median_gap(points, surfaces)
-    if as_adjusted < _ON_SURFACE and _CLEARLY_NEARER * as_adjusted < _median_gap(shape.placed(points), surfaces):
-        return dict(zip(marks, shape.as_in_file(points), strict=True))
-    return marks
-
-
-def _means(cohorts: Mapping[str, Cohort], paths: Sequence[Path]) -> Iterator[dict[str, Surface]]:
-    """The mean shapes that landmarks may have been placed on, by structure."""
-    beside = (each for folder in {path.parent for path in paths} for each in sorted(folder.glob("[Mm]ean.*")))
-    for path in (each for each in beside if known_suffix(each, MESH_SUFFIXES) and stem_of(each).lower() == MEAN):
-        mesh = read_mesh(path)
-        same = [name for name, each in cohorts.items() if np.array_equal(each.faces, mesh.faces)]
-        if len(same) == 1 or len(cohorts) == 1:
-            yield {(same or list(cohorts))[0]: mesh}
-    for alignment in ("rigid", "similarity", "none"):
-        yield {name: mean_shape(cohort, alignment) for name, cohort in cohorts.items()}
-    yield {name: Surface(align_shapes(each.points).mean(axis=0), each.faces) for name, each in cohorts.items()}
-
-
-def _best_mean(points: Array, cohorts: Mapping[str, Cohort], paths: Sequence[Path]) -> tuple[float, dict[str, Surface]]:
-    options = ((_median_gap(points, list(means.values())), means) for means in _means(cohorts, paths))
-    return min(options, key=lambda option: option[0])
-
-
-def _owner(
-    marks: Mapping[str, Array], cohorts: Mapping[str, Cohort], shapes: Mapping[str, list[Shape]], paths: Sequence[Path]
-) -> str:
-    points = np.array(list(marks.values()))
-    gaps = {name: _median_gap(own[0].placed(points), [each.surface for each in own]) for name, own in shapes.items()}
-    gaps.setdefault(MEAN, _best_mean(points, cohorts, paths)[0])
-    best, *others = sorted(gaps, key=gaps.__getitem__)
-    if gaps[best] > _ON_SURFACE or (others and gaps[others[0]] <= _CLEARLY_NEARER * gaps[best]):
-        cause = f"is named after none of the subjects ({listed(shapes, most=3)}), and does not clearly lie on one"
-        raise FileError(paths[0], f"{cause}; name it after its subject, or '{MEAN}' if it is of the mean shape")
-    return best
-
-
-def _on_means(
-    marks: Mapping[str, Array], cohorts: Mapping[str, Cohort], paths: Sequence[Path], notes: list[str]
-) -> dict[str, MarkedShape]:
-    points = np.array(list(marks.values()))
-    gap, means = _best_mean(points, cohorts, paths)
-    if gap > _ON_SURFACE:
-        points = ras_to_lps(points)
-        gap, means = _best_mean(points, cohorts, paths)
-        notes.append("The mean's landmarks lie on it only when turned between RAS and LPS, and were turned.")
-    if gap > _ON_SURFACE:
-        advice = f"put the mesh that they were placed on beside them, as {MEAN}.ply"
-        raise FileError(paths[0].parent, f"the landmarks of the mean do not lie on this cohort's mean shape; {advice}")
-    owners = np.argmin([gaps_to(points, surface) for surface in means.values()], axis=0)
-    return {
-        structure: MarkedShape(
-            surface, {name: at for name, at, own in zip(marks, points, owners, strict=True) if own == n}
+        means = changed({structure: each.landmarks for structure, each in self.of_means.items()})
+        return replace(
+            self,
+            of_subjects=changed(self.of_subjects),
+            of_means={name: replace(self.of_means[name], landmarks=marks) for name, marks in means.items()},
+            moved=changed(self.moved),
         )
-        for n, (structure, surface) in enumerate(means.items())
-        if n in owners
-    }
+
+
+NO_LANDMARKS = LandmarkSources()

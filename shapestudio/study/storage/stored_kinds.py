@@ -21,10 +21,12 @@ from shapestudio.correspondence.quality import FitQuality
 from shapestudio.formats.archives.records import Migration, renamed_fields
 from shapestudio.formats.volumes.label_maps import LabelMap, Segment
 from shapestudio.geometry.anatomy.anchors import Anchors
+from shapestudio.geometry.anatomy.regions import RegionOutline
 from shapestudio.models.combined import CombinedPart
 from shapestudio.models.phases.cohort import PhaseCohort
 from shapestudio.models.phases.model import PhaseModel
 from shapestudio.models.shape_model import ShapeModel
+from shapestudio.study.anatomy.sources import LandmarkSources, MarkedShape
 from shapestudio.study.observations import Observation, Scan
 from shapestudio.study.quality.checks import Finding, QualityCheck
 from shapestudio.study.quality.fixes import Fix
@@ -51,6 +53,9 @@ _STUDY_CLASSES: dict[str, type] = {
     "Region": Region,
     "AnatomicalFrame": AnatomicalFrame,
     "Anchors": Anchors,
+    "RegionOutline": RegionOutline,
+    "LandmarkSources": LandmarkSources,
+    "MarkedShape": MarkedShape,
     "Pose": Pose,
     "Volume": Volume,
     "LabelMap": LabelMap,
