@@ -27,6 +27,7 @@ DoubtKind = Literal["wrong unit", "wrong side", "wrong size", "poor fit", "missi
 LogKind = Literal[
     "rescaled",
     "mirrored",
+    "trimmed",
     "size outlier",
     "cropped",
     "largest piece",
@@ -37,6 +38,7 @@ LogKind = Literal[
     "mended",
     "realigned",
 ]
+CutPolicy = Literal["auto", "common", "keep"]
 Decision = Literal["", "included", "excluded"]
 IssueKind = Literal[BarringKind, DoubtKind, LogKind]
 ISSUE_KINDS: tuple[IssueKind, ...] = get_args(IssueKind)  # worst first
@@ -92,6 +94,9 @@ class Shape:
         The label values that it was made of.
     colour : tuple of float
         Red, green and blue from 0 to 1, if its file names a colour.
+    cut_policy : {"auto", "common", "keep"}
+        Whether its structure's shapes are trimmed to the region that all have: where most are cut at different
+        levels, always, or never.
     """
 
     subject: str
@@ -108,6 +113,7 @@ class Shape:
     oriented: bool = False
     labels: tuple[int, ...] = ()
     colour: tuple[float, ...] = ()
+    cut_policy: CutPolicy = "auto"
 
     @property
     def key(self) -> tuple[str, str]:
