@@ -20,6 +20,7 @@ COMMANDS = (
     "reconstruct",
     "evaluate",
     "measure",
+    "surface",
     "statistics",
     "asymmetry",
     "cluster",

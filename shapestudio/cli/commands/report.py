@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from shapestudio.cli import options
+from shapestudio.cli.formula_options import asks_a_question
 from shapestudio.cli.question_options import add_question, check_question, questions_of, read_study
 from shapestudio.cli.read_options import read_options
 from shapestudio.cli.terminal import say, show
@@ -67,12 +68,12 @@ def project_report(args: argparse.Namespace) -> tuple[Report, list[Path]]:
     elif study.covariates:
         study = replace(study, covariates=study.covariates.with_options(read_options(args)))
     report = report_of(study, args.title or f"Shape study of {args.cohort.stem}")
-    if args.compare:
-        if study.covariates is None:
+    if asks_a_question(args):
+        if report.covariates is None and args.compare:
             raise ShapeStudioError("--compare needs a table, and the project has none; add --covariates TABLE")
         asked = (
             replace(each, align=study.settings.alignment)
-            for each in questions_of(args, report.cohorts, study.covariates)
+            for each in questions_of(args, report.cohorts, report.covariates)
         )
         questions = tuple(dict.fromkeys([*report.questions, *asked]))
         report = replace(report, questions=questions, sections=[*(report.sections or ()), STATISTICS])
@@ -105,7 +106,7 @@ def cohort_report(args: argparse.Namespace, progress: Progress) -> tuple[Report,
         comparison=comparison,
         covariates=covariates,
         where=tuple(args.where),
-        questions=questions_of(args, cohorts, covariates) if covariates and args.compare else (),
+        questions=questions_of(args, cohorts, covariates) if asks_a_question(args) else (),
     )
     return report, [*inputs, *tables]
 

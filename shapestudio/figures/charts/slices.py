@@ -15,14 +15,14 @@ from shapestudio.core.shapes import Surface
 from shapestudio.core.volume import Volume
 from shapestudio.figures.canvas import Chart, ClickablePoint
 from shapestudio.figures.colours import Theme, structure_colour
-from shapestudio.figures.scenes.model import round_up
+from shapestudio.figures.scenes.model import scale_bar_length
 from shapestudio.geometry.slicing import VIEWS, Plane, View, contour, plane_bounds, resampled, view_plane
 
 # A slice shows this many times the outlines' extent.
 _FIELD = 1.7
 # The greys span these percentiles, so that a few extreme voxels do not wash the picture out.
 _GREY_PERCENTILES = (0.5, 99.5)
-_SCALE_BAR_SHARE = 0.15
+_SCALE_BAR_SHARE = 0.12
 _MAX_SAMPLES_ACROSS = 1500
 _LEGEND_COLUMNS = 4
 
@@ -118,7 +118,7 @@ def _draw_guides(axes: Axes, plane: Plane, side: float) -> None:
     """A scale bar, and the letters of the sides to the left and at the top."""
     halo = [withStroke(linewidth=2, foreground="black")]
     words = {"color": "white", "transform": axes.transAxes, "path_effects": halo}
-    length = round_up(_SCALE_BAR_SHARE * side)
+    length = scale_bar_length(_SCALE_BAR_SHARE * side)
     axes.add_artist(Line2D([0.04, 0.04 + length / side], [0.04, 0.04], solid_capstyle="butt", **words))  # type: ignore[arg-type]
     axes.text(0.04, 0.065, f"{length:g} mm", size="small", **words)  # type: ignore[arg-type]
     for direction, (x, y) in ((-plane.right, (0.04, 0.5)), (-plane.down, (0.5, 0.95))):

@@ -25,7 +25,7 @@ from shapestudio.core.words import listed
 from shapestudio.figures.canvas import PAGE_STYLE, Chart, ClickablePoint, FigureStyle
 from shapestudio.figures.colours import Theme
 from shapestudio.figures.rendering.painter import ViewWindow, camera_axes, paint, solid_layers
-from shapestudio.figures.scenes.model import round_up
+from shapestudio.figures.scenes.model import scale_bar_length
 from shapestudio.figures.scenes.scene import VIEWS, Cell, Scene, view_name
 
 # One of ``VIEWS``, or a camera's axes as ``camera_axes`` gives them.
@@ -47,7 +47,7 @@ _FRONT_PREFERENCE = 1.3
 _MIN_ASPECT = 0.2
 _LETTERS_AN_INCH, _MAX_LABEL_LINES = 13, 3
 # The scale bar is the next round length above this share of the page's width.
-_SCALE_BAR_SHARE = 0.065
+_SCALE_BAR_SHARE = 0.05
 
 
 class _Tile(NamedTuple):
@@ -220,7 +220,7 @@ def _draw_foot(figure: Figure, scene: Scene, layout: _Layout, footnote: str, the
     """The scale bar and the view's name, above the colour bar or the legend."""
     width, height = layout.page
     level = (layout.foot - _LINE_INCHES / 2) / height
-    length = round_up(_SCALE_BAR_SHARE * width / layout.inches_per_mm)
+    length = scale_bar_length(_SCALE_BAR_SHARE * width / layout.inches_per_mm)
     start, end = _EDGE_INCHES / width, (_EDGE_INCHES + length * layout.inches_per_mm) / width
     bar = Line2D([start, end], [level, level], color=theme.text, linewidth=1.5, solid_capstyle="butt", gid="scale-bar")
     figure.add_artist(bar)

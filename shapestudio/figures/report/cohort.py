@@ -57,7 +57,7 @@ def _structure_row(found: StructureResults) -> list[str]:
     cohort, size = found.cohort, "–"
     if is_closed(cohort.faces):
         volumes = np.abs([volume(cohort.surface(subject)) for subject in cohort.subjects]) / 1000
-        size = _mean_and_spread(volumes.tolist())
+        size = mean_and_spread(volumes.tolist())
     outliers = str(len(found.outliers.flagged)) if found.outliers else "–"
     return [cohort.structure, str(len(cohort)), f"{cohort.points.shape[1]:,}", size, outliers]
 
@@ -81,13 +81,14 @@ def _covariate_blocks(table: Joined, people: Mapping[str, str]) -> Iterator[Bloc
 def _summary(column: Column) -> str:
     if column.numbers is not None and not column.is_grouping:
         numbers = column.numbers[~np.isnan(column.numbers)]
-        return f"{_mean_and_spread(numbers.tolist())} ({numbers.min():g} to {numbers.max():g})"
+        return f"{mean_and_spread(numbers.tolist())} ({numbers.min():g} to {numbers.max():g})"
     if len(column.levels) > _MAX_LEVELS:
         return f"{len(column.levels)} different values"
     return ", ".join(f"{level} ({column.texts.count(level)})" for level in column.levels)
 
 
-def _mean_and_spread(values: Sequence[float]) -> str:
+def mean_and_spread(values: Sequence[float]) -> str:
+    """The mean ± the standard deviation, to two digits of the latter."""
     mean, spread = np.mean(values), np.std(values, ddof=1)
     decimals = min(6, max(1, 1 - math.floor(math.log10(spread or 1))))
     return f"{mean:,.{decimals}f} ± {spread:,.{decimals}f}"

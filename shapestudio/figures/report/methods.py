@@ -7,8 +7,8 @@ from importlib.metadata import version
 from shapestudio.analysis.evaluation.model_quality import SPECIFICITY_SAMPLES, ModelQuality
 from shapestudio.core.subject import head_count
 from shapestudio.core.words import counted, listed
-from shapestudio.figures.report.blocks import Paragraph, cite
-from shapestudio.study.steps.report import StructureResults
+from shapestudio.figures.report.blocks import Chapter, Paragraph, Section, cite
+from shapestudio.study.steps.report import METHODS, StructureResults
 
 _WORKS = {
     "gower": "Gower JC. Generalized Procrustes analysis. Psychometrika 1975; 40: 33–51.",
@@ -38,6 +38,11 @@ def methods_paragraphs(structures: Sequence[StructureResults], registered: bool)
     models = _model_sentences(structures, registered) if structures else ()
     qualities = [found.quality for found in structures if found.quality]
     return [paragraph(sentences) for sentences in ([software, *models], _comparison_sentences(qualities)) if sentences]
+
+
+def methods_chapter(*sentences: str) -> Chapter:
+    """A paragraph to add to the report's methods."""
+    return Chapter(METHODS, [Section("", [paragraph(sentences)])])
 
 
 def paragraph(sentences: Iterable[str]) -> Paragraph:

@@ -16,7 +16,8 @@ from shapestudio.figures.report.blocks import Chapter, Section, with_references
 from shapestudio.figures.report.cohort import cohort_chapter, quality_rows
 from shapestudio.figures.report.methods import methods_paragraphs
 from shapestudio.figures.report.models import comparison_section, model_section
-from shapestudio.figures.report.results import with_result_chapters
+from shapestudio.figures.report.phases import phase_chapters
+from shapestudio.figures.report.results import joined_chapters, result_chapters
 from shapestudio.figures.report.statistics import answer_section
 from shapestudio.figures.report.statistics_methods import statistics_methods
 from shapestudio.formats.atomic import refuse_to_replace, write_bytes
@@ -24,6 +25,7 @@ from shapestudio.study.steps.report import (
     COMPARISON,
     METHODS,
     MODELS,
+    PHASES,
     STATISTICS,
     Report,
     report_answers,
@@ -56,9 +58,9 @@ def report_html(report: Report, progress: Progress = SILENT) -> str:
     table = report.covariates.join(identities.values()) if report.covariates else None
 
     def colouring(cohort: Cohort) -> Column | None:
-        if not (table and report.questions):
-            return None
-        return table.column(report.questions[0].variable).take([everyone[name] for name in cohort.subjects])
+        names = [name for each in answers[:1] for term in each.association.terms for name in term.variables]
+        known = [column for name in names for column in (table.columns if table else ()) if column.name == name]
+        return known[0].take([everyone[name] for name in cohort.subjects]) if known else None
 
     models = progress.part(0.7, 0.8).split(structures if report.holds(MODELS) else [])
     registered = any(row.get("surface_mean") not in (None, "") for row in quality_rows(report, structures))
@@ -71,7 +73,9 @@ def report_html(report: Report, progress: Progress = SILENT) -> str:
     ]
     results = [result for result in report.results if not result.kind.section or report.holds(result.kind.section)]
     unwanted = {chapter.title for chapter in chapters if not report.holds(chapter.title)}
-    chapters = with_result_chapters(chapters, results, progress.part(0.9, 1.0))
+    phases = report.phases if report.holds(PHASES) else ()
+    chapters += phase_chapters(phases, report.settings.alignment, progress.quiet())
+    chapters = joined_chapters([*chapters, *result_chapters(results, progress.part(0.9, 1.0))])
     chapters = [chapter for chapter in chapters if chapter.title not in unwanted]
     included = {each.id: each for found in structures for each in found.cohort.identities}
     subtitle = f"{head_count(list(included.values()))} · {listed(report.cohorts, most=8)}" if included else ""

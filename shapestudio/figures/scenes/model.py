@@ -14,14 +14,15 @@ from shapestudio.core.words import counted
 from shapestudio.figures.colours import SERIES, structure_colour
 from shapestudio.figures.scenes.scene import Cell, ColourScale, Layer, Scene
 from shapestudio.geometry.mesh import vertex_normals
+from shapestudio.geometry.topology import volume
 from shapestudio.models.combined import CombinedPart
 from shapestudio.models.shape_model import Reconstruction, ShapeModel
 
 Display = Literal["plain", "colour", "arrows"]
 _OVERLAY_COLOUR, _OVERLAY_OPACITY = "#dfe6f2", 0.3
 DEFAULT_MODES, MAX_MODES, _SWING_COLUMNS = 3, 30, 3
-# Just solid enough for a click to hit it.
-_SEE_THROUGH_OPACITY = 0.52
+# The first is just solid enough for a click to hit it. The second leaves what lies within its own colour.
+_SEE_THROUGH_OPACITY, _ENCLOSING_OPACITY = 0.52, 0.3
 # A structure is see-through if its bounding box holds this share of another's points.
 _ENCLOSED_SHARE = 0.85
 # As shares of the largest move of any point at 2 SD: the room left round the mean, and the top of the colour scale.
@@ -32,12 +33,17 @@ _ERROR_QUANTILE = 0.98
 _ROUNDING = 1e-6
 
 
-def round_up(value: float) -> float:
-    """The next round number, for the top of a colour scale."""
+def round_up(value: float, steps: Sequence[float] = (1, 1.5, 2, 3, 4, 5, 6, 8)) -> float:
+    """The next power of ten times one of the ``steps``, as for the top of a colour scale."""
     if not value > 0:
         return 1.0
     power = 10.0 ** np.floor(np.log10(value))
-    return float(next(step * power for step in (1, 1.5, 2, 3, 4, 5, 6, 8, 10, 15) if step * power >= value))
+    return float(next(step * power for step in (*steps, 10, 20) if step * power >= value))
+
+
+def scale_bar_length(millimetres: float) -> float:
+    """The next length of 1, 2 or 5 times a power of ten."""
+    return round_up(millimetres, (1, 2, 5))
 
 
 def overlay(surface: Surface) -> Layer:
@@ -77,7 +83,9 @@ class ModelScenes:
         elif colour and len(self._parts) == 1:
             self._colours = [colour]
         self._enclosing = _enclosing([mean.points[part.span] for part in self._parts])
-        self._normals = vertex_normals(mean.points, mean.faces) if len(mean.faces) else None
+        self._normals = (
+            np.concatenate([_outward(part.of(mean.points)) for part in self._parts]) if len(mean.faces) else None
+        )
         whole = Cell((Layer(mean),))
         self._centre = whole.pivot()
         widest = model.mode(int(model.standard_deviations.argmax()), 2).points - mean.points
@@ -116,12 +124,14 @@ class ModelScenes:
         shapes = {f"−{deviations:g} SD": low, "Mean": self.model.mean, f"+{deviations:g} SD": high}
         return self.of(shapes, display, f"{self.model.method.label} mode {self.model.mode_names[mode]}")
 
-    def grid(self, modes: Sequence[int], display: Display | None = None, deviations: float = 2.0) -> Scene:
+    def grid(
+        self, modes: Sequence[int], display: Display | None = None, deviations: float = 2.0, shares: bool = True
+    ) -> Scene:
         """The ``extremes`` of each mode, in a row under its name and its share of the variance."""
         display = display or self.usual_display
         rows = [self.extremes(mode, display, deviations) for mode in modes]
         cells = [
-            replace(cell, heading=self._heading(mode))
+            replace(cell, heading=self._heading(mode, shares))
             for mode, row in zip(modes, rows, strict=True)
             for cell in row.cells
         ]
@@ -135,14 +145,16 @@ class ModelScenes:
         """The modes side by side, at a ``phase`` from 0 to 1 of a swing to either side of the mean and back."""
         display = display or self.usual_display
         now = deviations * np.sin(2 * np.pi * phase)
-        shapes = {f"{self._heading(mode)}: {now:+.1f} SD": self.model.mode(mode, now) for mode in modes}
+        shapes = {f"{self._heading(mode, shares=False)}: {now:+.1f} SD": self.model.mode(mode, now) for mode in modes}
         scale = self.grid(modes, display, deviations).scale
         return replace(self.of(shapes, display), scale=scale, columns=min(len(modes), _SWING_COLUMNS))
 
-    def _heading(self, mode: int) -> str:
+    def _heading(self, mode: int, shares: bool = True) -> str:
         name = f"Mode {self.model.mode_names[mode]}"
         # The modes of one 2DPCA component share its variance.
-        return f"{name} ({self.model.explained_variance[mode]:.1%})" if self.model.method.width == 1 else name
+        return (
+            f"{name} ({self.model.explained_variance[mode]:.1%})" if shares and self.model.method.width == 1 else name
+        )
 
     def _values(self, moves: Array) -> Array:
         """How far each point moves outward; for bare points, which have no outside, how far at all."""
@@ -161,7 +173,9 @@ class ModelScenes:
             Layer(
                 part.of(shape.points) if len(self._parts) > 1 else shape,
                 colour,
-                _SEE_THROUGH_OPACITY if (encloses or self.see_through) and len(part.faces) else 1.0,
+                (_ENCLOSING_OPACITY if encloses else _SEE_THROUGH_OPACITY if self.see_through else 1.0)
+                if len(part.faces)
+                else 1.0,
                 None if values is None else values[part.span],
                 moves[part.span] if display == "arrows" else None,
             )
@@ -175,6 +189,7 @@ def mode_scene(
     display: Display | None = None,
     deviations: float = 2.0,
     see_through: bool = False,
+    shares: bool = True,
 ) -> Scene:
     """A row for each mode: the mean, between the shapes either way along the mode.
 
@@ -189,13 +204,15 @@ def mode_scene(
     deviations : float
         How far to go either way, in standard deviations.
     see_through : bool
+    shares : bool
+        Whether each mode's name comes with its share of the variance.
 
     Returns
     -------
     Scene
         For ``scene_chart``.
     """
-    return ModelScenes(model, None, see_through).grid(checked_modes(model, modes), display, deviations)
+    return ModelScenes(model, None, see_through).grid(checked_modes(model, modes), display, deviations, shares)
 
 
 def checked_modes(model: ShapeModel, modes: Sequence[int] | None) -> Sequence[int]:
@@ -208,6 +225,11 @@ def checked_modes(model: ShapeModel, modes: Sequence[int] | None) -> Sequence[in
     if not 1 <= len(modes) <= MAX_MODES:
         raise ShapeStudioError(f"a figure shows 1 to {MAX_MODES} modes, not {len(modes)}")
     return modes
+
+
+def _outward(surface: Surface) -> Array:
+    """The points' normals, also where a user's mesh is wound inside out."""
+    return vertex_normals(surface.points, surface.faces) * (-1 if volume(surface) < 0 else 1)
 
 
 def _enclosing(parts: Sequence[Array]) -> list[bool]:

@@ -168,8 +168,10 @@ class Menus:
             if self._context.viewport.scene_renderer.scene.cells:
                 general["Figure of the 3D view…"] = exporter.view
             general["Screenshot of the 3D view…"] = exporter.screenshot
-            if self._session.study.shapes:
+            study = self._session.study
+            if study.shapes or study.phases or study.results:
                 general["Report…"] = partial(exporter.report, name)
+            if study.shapes:
                 general["Python script that reproduces the numbers…"] = partial(exporter.script, name)
             fill_menu(self.export_menu, general)
 

@@ -118,7 +118,7 @@ COUPLED_EVALUATION = ResultKind[bool, CoupledEvaluation](
     stored={"CoupledEvaluation": CoupledEvaluation},
     migrations={2: {"CoupledEvaluation": _with_version_1_folds}},
     script=_coupled_script,
-    report="shapestudio.figures.report.results:coupled_chapters",
+    report="shapestudio.figures.report.coupled:comparison_chapters",
     section="Coupled models",
 )
 
@@ -135,5 +135,10 @@ def _evaluate_phases(task: Task[None], progress: Progress) -> Evaluations:
 
 
 PHASE_EVALUATION = ResultKind[None, Evaluations](
-    "phase evaluation", "Comparing the methods", inputs=_phase_inputs, compute=_evaluate_phases
+    "phase evaluation",
+    "Comparing the methods",
+    inputs=_phase_inputs,
+    compute=_evaluate_phases,
+    report="shapestudio.figures.report.phases:comparison_chapters",
+    section="Phases",
 )

@@ -17,6 +17,7 @@ from shapestudio.core.shapes import Cohort
 from shapestudio.core.subject import LeftOut
 from shapestudio.core.words import listed
 from shapestudio.models.folds import deal_folds, if_repeated, training_size
+from shapestudio.models.phases.cohort import PhaseCohort
 from shapestudio.models.registry import method_named
 from shapestudio.models.shape_model import ShapeModel
 from shapestudio.study.results.kind import CurrentResult
@@ -26,6 +27,7 @@ from shapestudio.study.steps.statistics import Answer, answer
 
 QualityRows = Sequence[Mapping[str, object]]
 COHORT, MODELS, COMPARISON, STATISTICS, METHODS = "Cohort", "Shape models", "Method comparison", "Statistics", "Methods"
+PHASES = "Phases"
 # Those that cohorts alone can fill. A kind of result adds its own.
 DEFAULT_SECTIONS = (COHORT, MODELS, COMPARISON, METHODS)
 
@@ -53,6 +55,8 @@ class Report:
         and these settings.
     results : sequence of CurrentResult
         A study's current results. Each whose kind declares a chapter adds it.
+    phases : sequence of PhaseCohort
+        Shapes over time.
     sections : sequence of str, optional
         The titles of the sections to write, such as "Cohort" and "Methods". By default all that have something to say.
     """
@@ -72,6 +76,7 @@ class Report:
     associations: Mapping[Question, Association] = field(default_factory=dict)
     classifications: Mapping[Question, Classification] = field(default_factory=dict)
     results: Sequence[CurrentResult[Any, Any]] = ()
+    phases: Sequence[PhaseCohort] = ()
     sections: Sequence[str] | None = None
 
     def holds(self, section: str) -> bool:
@@ -112,8 +117,6 @@ def report_answers(report: Report, progress: Progress = SILENT) -> list[Answer]:
     """The answer to each of the report's questions."""
     if not (report.questions and report.holds(STATISTICS)):
         return []
-    if report.covariates is None:
-        raise ShapeStudioError("a comparison needs a covariate table")
     return [
         answer(
             report.cohorts,
@@ -130,7 +133,7 @@ def report_answers(report: Report, progress: Progress = SILENT) -> list[Answer]:
 
 def report_structures(report: Report, progress: Progress = SILENT) -> list[StructureResults]:
     """The model, the comparison and the outliers of each of the report's structures."""
-    if not (report.cohorts or report.results):
+    if not (report.cohorts or report.phases or report.results):
         raise ShapeStudioError("a report needs a corresponded cohort")
     return [_results(report, name, part) for name, part in progress.split(report.cohorts)]
 

@@ -9,7 +9,7 @@ import pytest
 from shapestudio import load_project, report_of, save_project
 from shapestudio.core.progress import SILENT
 from shapestudio.figures.report.blocks import Chapter, Section
-from shapestudio.figures.report.results import with_result_chapters
+from shapestudio.figures.report.results import joined_chapters, result_chapters
 from shapestudio.study.export import script
 from shapestudio.study.results.evaluation import COUPLED_EVALUATION
 from shapestudio.study.results.kind import ResultKind, Task
@@ -97,6 +97,8 @@ def test_a_kind_adds_its_chapter_before_the_methods():
     study = load_project(VERSION_1)
     assert COUPLED_EVALUATION in {result.kind for result in report_of(study).results}
     own = [Chapter(title, [Section(title, [])]) for title in ("Cohort", "Methods")]
-    chapters = with_result_chapters(own, COUPLED_EVALUATION.current(study, cohort_status_of(study)), SILENT)
+    chapters = joined_chapters(
+        [*own, *result_chapters(COUPLED_EVALUATION.current(study, cohort_status_of(study)), SILENT)]
+    )
     assert [chapter.title for chapter in chapters] == ["Cohort", "Coupled models", "Methods"]
     assert chapters[1].sections[0].title == "rv from lv"
