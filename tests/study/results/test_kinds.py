@@ -101,4 +101,4 @@ def test_a_kind_adds_its_chapter_before_the_methods():
         [*own, *result_chapters(COUPLED_EVALUATION.current(study, cohort_status_of(study)), SILENT)]
     )
     assert [chapter.title for chapter in chapters] == ["Cohort", "Coupled models", "Methods"]
-    assert chapters[1].sections[0].title == "rv from lv"
+    assert chapters[1].sections[0].title == "The methods compared: rv from lv"
