@@ -15,7 +15,7 @@ SYNTHETIC = Path("synthetic")
 def study_of(cohorts: Mapping[str, Cohort]) -> Study:
     """A study of these cohorts, by structure, as if they had been loaded from files."""
     return Study().with_shapes(
-        Shape(subject, name, cohort.surface(subject), SYNTHETIC)
+        Shape(subject, name, cohort.surface(subject), SYNTHETIC, oriented=cohort.oriented)
         for name, cohort in cohorts.items()
         for subject in cohort.subjects
     )
@@ -26,6 +26,7 @@ def organs() -> Study:
     from shapestudio.samples.covariates import synthetic_study
 
     cohorts, covariates = synthetic_study()
+    cohorts = {name: replace(cohort, oriented=True) for name, cohort in cohorts.items()}
     return replace(study_of(cohorts), covariates=covariates)
 
 

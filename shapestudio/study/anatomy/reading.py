@@ -11,6 +11,7 @@ from shapestudio.core.errors import FileError, ShapeStudioError
 from shapestudio.core.shapes import Cohort, Surface
 from shapestudio.core.words import listed
 from shapestudio.formats.discovery import known_suffix, stem_of
+from shapestudio.formats.exports import own_files
 from shapestudio.formats.frames import ras_to_lps
 from shapestudio.formats.meshes.files import MESH_SUFFIXES, read_mesh
 from shapestudio.geometry.anatomy.frames import mean_shape
@@ -53,11 +54,11 @@ def read_sources(
     -------
     LandmarkSources
     """
-    paths = [paths] if isinstance(paths, str | Path) else list(paths)
+    paths = [Path(each) for each in ([paths] if isinstance(paths, str | Path) else paths)]
     cohorts = {name: cohort.unrestricted for name, cohort in cohorts.items()}
     shapes = by_subject(shapes_of(cohorts, originals))
     absent = {each.subject: each.reason for cohort in cohorts.values() for each in cohort.left_out}
-    found = read_landmarks(paths, dict.fromkeys([*shapes, *absent, MEAN]), options, _NAMELESS)
+    found = read_landmarks([*paths, *_own_markups(paths)], dict.fromkeys([*shapes, *absent, MEAN]), options, _NAMELESS)
     if not any(found.landmarks.values()):
         raise ShapeStudioError(f"{listed(map(str, paths))}: holds no landmarks")
     own, notes = dict(found.landmarks), list(found.notes)
@@ -98,6 +99,16 @@ def gaps_to(points: Array, surface: Surface) -> Array:
     if len(surface.faces):
         return distances_to(points, finite_part(surface))
     return np.array([lengths(surface.points - point).min() for point in points])
+
+
+def _own_markups(paths: Sequence[Path]) -> list[Path]:
+    """In a folder that we wrote and the user has corrected, a search would find the corrected files alone."""
+    found = []
+    for folder in filter(Path.is_dir, paths):
+        markups = sorted(folder.resolve().glob("[!.]*.mrk.json"))
+        ours = own_files(markups)
+        found += [folder / each.name for each in ours] if len(ours) < len(markups) else []
+    return found
 
 
 def _median_gap(points: Array, surfaces: Sequence[Surface]) -> float:

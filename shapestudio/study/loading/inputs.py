@@ -116,7 +116,9 @@ def load_shapes(
     left_out = [*_left_out(readings, shapes), *_without_files(files, wanted, choices), *points.left_out]
     colours = {name: colour for reading in readings for name, colour in reading.colours.items() if len(colour) == 3}
     notes = (*_layout_note(readings, shapes, found), *found.notes, *points.notes)
-    return with_recorded_quality(Loaded(tuple(shapes), tuple(found.refused), tuple(left_out), colours, notes))
+    return with_recorded_quality(
+        Loaded(tuple(shapes), tuple(found.refused), tuple(left_out), colours, notes), originals
+    )
 
 
 def labels_on_offer(

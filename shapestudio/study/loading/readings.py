@@ -9,6 +9,8 @@ from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
 
+import numpy as np
+
 from shapestudio.core.ambiguity import BY_EVIDENCE, ReadOptions
 from shapestudio.core.cluster import ClusterError
 from shapestudio.core.errors import FileError, ShapeStudioError
@@ -21,6 +23,7 @@ from shapestudio.formats.points.files import read_point_sets
 from shapestudio.formats.points.specimen import Specimen
 from shapestudio.formats.readable import check_readable
 from shapestudio.formats.volumes.files import read_label_map, volume_format
+from shapestudio.formats.volumes.label_maps import LabelMap
 from shapestudio.formats.volumes.nifti import IMAGE_SUFFIXES
 from shapestudio.formats.volumes.voxels import MAX_VOXEL_BYTES, Segment
 from shapestudio.study.loading.labels import LabelChoice
@@ -154,8 +157,22 @@ def _read_labels(
             else ()
         )
         shape = Shape(file.subject, name, piece.surface, file.path, piece.issues + lacks)
-        reading.shapes[name] = replace(shape, cut_directions=cut_directions(piece.surface, label_map))
+        reading.shapes[name] = replace(
+            shape,
+            cut_directions=cut_directions(piece.surface, label_map),
+            oriented=_states_axes(label_map),
+            labels=tuple(segment.value for segment in segments),
+            colour=segments[0].colour,
+        )
         reading.colours[name] = segments[0].colour
+
+
+def _states_axes(label_map: LabelMap) -> bool:
+    """An array that was saved without its geometry lies along x, y and z from the origin, whatever it claims."""
+    grid = label_map.layers[0]
+    axes = np.abs(grid.matrix[:3, :3]) / grid.spacing
+    origin = np.abs(grid.to_world(-np.array(label_map.corner)))
+    return not (np.allclose(axes, np.eye(3)) and (origin <= 1.01 * grid.spacing).all())
 
 
 def _read_mesh(

@@ -55,7 +55,17 @@ def screened(cohort: Cohort, accepted: Collection[str] = ()) -> Cohort:
             doubts.setdefault(cohort.subjects[row], QualityIssue("poor fit", message))
 
     if notes:
-        cohort = replace(cohort, points=cohort.points * factors, notes=(*cohort.notes, *notes))
+        adjustments = {
+            subject: np.diag([*own, 1.0]) @ cohort.adjustments.get(subject, np.eye(4))
+            for subject, own in zip(cohort.subjects, factors[:, 0], strict=True)
+            if (own != 1).any()
+        }
+        cohort = replace(
+            cohort,
+            points=cohort.points * factors,
+            notes=(*cohort.notes, *notes),
+            adjustments={**cohort.adjustments, **adjustments},
+        )
     return leaving_out(cohort, {name: reason([issue]) for name, issue in doubts.items() if name not in accepted})
 
 

@@ -5,6 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
+from shapestudio.core.arrays import Array, frozen
 from shapestudio.core.errors import FileError
 from shapestudio.core.subject import LeftOut
 from shapestudio.formats.atomic import checksum
@@ -17,7 +20,19 @@ if TYPE_CHECKING:
     from shapestudio.study.steps.correspondence import CorrespondenceResult
 
 _MEASURES = ("surface_mean", "surface_p95", "surface_max", "folded_pct", "sliver_pct", "volume", "area")
-QUALITY_HEADER = ("subject", "structure", "status", *_MEASURES, "mirrored", "scale", "notes", "file", "checksum")
+_ORIGINS = ("adjustment", "oriented", "labels", "colour")
+QUALITY_HEADER = (
+    "subject",
+    "structure",
+    "status",
+    *_MEASURES,
+    "mirrored",
+    "scale",
+    "notes",
+    "file",
+    "checksum",
+    *_ORIGINS,
+)
 _BETWEEN_NOTES = " | "
 
 Key = tuple[str, str]
@@ -38,7 +53,7 @@ def quality_rows(result: "CorrespondenceResult", files: Mapping[Key, tuple[str, 
         measures = [getattr(fit, name, "") for name in _MEASURES]
         adjustments = ["yes" if shape.mirrored else "no", shape.scale] if shape else ["", ""]
         notes = _BETWEEN_NOTES.join(map(str, issues[key]))
-        yield [*key, status, *measures, *adjustments, notes, *files.get(key, ("", ""))]
+        yield [*key, status, *measures, *adjustments, notes, *files.get(key, ("", "")), *_origin_cells(shape)]
 
 
 def quality_table(result: "CorrespondenceResult") -> list[dict[str, object]]:
@@ -56,10 +71,11 @@ def read_quality_rows(path: Path) -> list[dict[str, str]]:
     return [dict(zip(table.header, row, strict=True)) for row in zip(*columns, strict=True)]
 
 
-def with_recorded_quality(loaded: Loaded) -> Loaded:
+def with_recorded_quality(loaded: Loaded, as_originals: bool = False) -> Loaded:
     """Meshes that ``correspond`` wrote get back their doubts, and their cohort the subjects that it left out.
 
     A mesh is known by its checksum, so a doubt follows it through a change of name, and ends when it is replaced.
+    Its ``adjustment`` leads from the file that it was made from, unless the meshes are read ``as_originals``.
     """
     shapes, left_out = list(loaded.shapes), list(loaded.left_out)
     folders: dict[Path, list[int]] = {}
@@ -67,14 +83,64 @@ def with_recorded_quality(loaded: Loaded) -> Loaded:
         folders.setdefault(shape.source.parent, []).append(index)
     for folder, indices in folders.items():
         rows = _rows_about(folder)
-        marked = {row.get("checksum"): row for row in rows if row["status"] != "left out" and _doubts(row)}
-        for index in indices if marked else ():
-            if row := marked.get(checksum(shapes[index].source)):
-                shapes[index] = _with_doubts(shapes[index], row)
+        written = {row.get("checksum"): row for row in rows if row["status"] != "left out"}
+        for index in indices if written else ():
+            if row := written.get(checksum(shapes[index].source)):
+                shape = _with_origin(shapes[index], row, as_originals)
+                shapes[index] = _with_doubts(shape, row) if _doubts(row) else shape
         present, structure = {shapes[index].subject for index in indices}, shapes[indices[0]].structure
         absent = (row for row in rows if row["status"] == "left out" and row["subject"] not in present)
         left_out += [LeftOut(row["subject"], structure, _first_message(row)) for row in absent]
     return replace(loaded, shapes=tuple(shapes), left_out=tuple(left_out))
+
+
+def _origin_cells(shape: Shape | None) -> list[str]:
+    """The cells under ``_ORIGINS``."""
+    if shape is None:
+        return [""] * len(_ORIGINS)
+    is_adjusted = not np.array_equal(shape.adjustment, np.eye(4))
+    return [
+        f"[{' '.join(map(repr, shape.adjustment[:3].ravel().tolist()))}]" if is_adjusted else "",
+        "yes" if shape.oriented else "no",
+        "+".join(map(str, shape.labels)),
+        "#" + bytes(round(255 * min(max(share, 0), 1)) for share in shape.colour).hex() if shape.colour else "",
+    ]
+
+
+def _with_origin(shape: Shape, row: Mapping[str, str], as_original: bool) -> Shape:
+    """The shape with what ``_origin_cells`` wrote, and the log of a realignment."""
+    try:
+        adjustment = shape.adjustment if as_original else _adjustment(shape, row)
+        labels = tuple(int(float(label)) for label in row.get("labels", "").split("+") if label)
+        colour = tuple(byte / 255 for byte in bytes.fromhex(row.get("colour", "").removeprefix("#")))
+    except (ValueError, OverflowError):
+        raise FileError(shape.source, f"its row in {QUALITY_TABLE} is damaged; mend or remove that table") from None
+    return replace(
+        shape,
+        adjustment=adjustment,
+        oriented=row.get("oriented", "").casefold() == "yes",
+        labels=labels,
+        colour=colour if len(colour) == 3 else (),
+        issues=(*shape.issues, *(issue for issue in _issues(row) if issue.kind == "realigned")),
+    )
+
+
+def _adjustment(shape: Shape, row: Mapping[str, str]) -> Array:
+    matrix = np.eye(4)
+    if cell := row.get("adjustment"):
+        matrix[:3] = np.array(cell.strip("[]").split(), float).reshape(3, 4)
+    elif "adjustment" not in row:  # the first release scaled about the origin, and mirrored a shape where it lay
+        matrix[:3, :3] *= float(row.get("scale", "").replace(",", ".") or 1)
+        if row.get("mirrored") == "yes":
+            matrix[0] = -matrix[0, 0], 0, 0, shape.surface.points[:, 0].min() + shape.surface.points[:, 0].max()
+    if not (np.isfinite(matrix).all() and np.linalg.det(matrix)):
+        raise ValueError("the adjustment cannot be undone")
+    return frozen(matrix)
+
+
+def _issues(row: Mapping[str, str]) -> list[QualityIssue]:
+    notes = (note.partition(": ") for note in row.get("notes", "").split(_BETWEEN_NOTES))
+    return [QualityIssue(known, message) for kind, _, message in notes for known in ISSUE_KINDS if known == kind]
 
 
 def _rows_about(folder: Path) -> list[dict[str, str]]:
@@ -92,8 +158,7 @@ def _rows_about(folder: Path) -> list[dict[str, str]]:
 
 def _doubts(row: Mapping[str, str]) -> tuple[QualityIssue, ...]:
     """By the notes, since the first release called a shape doubtful for any note at all."""
-    notes = (note.partition(": ") for note in row.get("notes", "").split(_BETWEEN_NOTES))
-    issues = [QualityIssue(known, message) for kind, _, message in notes for known in ISSUE_KINDS if known == kind]
+    issues = _issues(row)
     if not issues and row["status"].casefold() == "doubtful":
         return (QualityIssue("poor fit", f"is marked as doubtful in {QUALITY_TABLE}"),)
     return tuple(issue for issue in issues if issue.is_doubt)
