@@ -59,7 +59,10 @@ from .models.phases.model import fit_phases as fit_phases
 from .models.shape_model import Reconstruction as Reconstruction
 from .models.shape_model import ShapeModel as ShapeModel
 from .samples.covariates import synthetic_study as synthetic_study
+from .samples.hearts import synthetic_heart_scan as synthetic_heart_scan
+from .samples.hearts import synthetic_hearts as synthetic_hearts
 from .samples.organs import synthetic_organs as synthetic_organs
+from .samples.phases import synthetic_beats as synthetic_beats
 from .study.export.cohort_folder import CohortFolder as CohortFolder
 from .study.export.coupled import write_coupled_evaluation as write_coupled_evaluation
 from .study.export.results import write_evaluations as write_evaluations

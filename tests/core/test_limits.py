@@ -68,7 +68,7 @@ def test_loading_shares_faces_and_stops_early_when_the_rest_cannot_fit(write_coh
     first, *_, last = read_shapes(folder)
     assert np.shares_memory(first.surface.faces, last.surface.faces)
     read, original = [], readings.read_mesh
-    monkeypatch.setattr(readings, "read_mesh", lambda path: read.append(path) or original(path))
+    monkeypatch.setattr(readings, "read_mesh", lambda path, *_: read.append(path) or original(path, *_))
     free(20 * shape.points.nbytes)
     with pytest.raises(ShapeStudioError, match="loading 100 files needs about"):
         read_shapes(folder)
