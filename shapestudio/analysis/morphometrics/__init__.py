@@ -1,0 +1,1 @@
+"""Asymmetry, subtypes, and landmarks that are missing."""
