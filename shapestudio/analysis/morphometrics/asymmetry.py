@@ -211,12 +211,16 @@ def _sides(
 
 def _superimposed(sides: Sides, people: Sequence[str], align: Alignment) -> tuple[Side, Side]:
     """One Procrustes analysis of both sides, in the orientation of the side that was not mirrored."""
-    first, second = (align_shapes(each.points, "none" if align == "none" else "rigid") for each in (sides.first, sides.second))
+    first, second = (
+        align_shapes(each.points, "none" if align == "none" else "rigid") for each in (sides.first, sides.second)
+    )
     if sides.symmetry == "object":
         first = best_pose(first.mean(axis=0), second.mean(axis=0)).apply(first)
     else:
         second = best_pose(second.mean(axis=0), first.mean(axis=0)).apply(second)
     aligned = align_shapes(np.concatenate([first, second]), align)
+    if align == "similarity":
+        aligned = _orthogonally_projected(aligned)
     numbers = {person: number for number, person in enumerate(people)}
 
     def side(points: Array, cohort: Cohort) -> Side:
@@ -225,6 +229,18 @@ def _superimposed(sides: Sides, people: Sequence[str], align: Alignment) -> tupl
         return Side(points[order], np.array([numbers[person] for person in cohort.people])[order])
 
     return side(aligned[: len(first)], sides.first), side(aligned[len(first) :], sides.second)
+
+
+def _orthogonally_projected(aligned: Array) -> Array:
+    """Shapes of one centroid size, dropped onto the tangent space, as in published tables (Rohlf, 1999).
+
+    ``align_shapes`` reaches that space by scaling, which differs once the shapes are far apart.
+    """
+    centre = aligned.mean(axis=(0, 1))
+    sizes = np.linalg.norm(aligned - centre, axis=(1, 2), keepdims=True)
+    shapes = (aligned - centre) / sizes
+    pole = shapes.mean(axis=0) / np.linalg.norm(shapes.mean(axis=0))
+    return centre + sizes.mean() * (shapes + (1 - np.tensordot(shapes, pole))[:, None, None] * pole)
 
 
 def _across_surface(sides: Sides, shapes: tuple[Side, Side], mean: Surface, align: Alignment) -> tuple[Side, Side]:
