@@ -71,7 +71,9 @@ def search_clusters(scores: Array, seed: int, progress: Progress) -> Search:
     costs = np.quantile(null[:, :, 0], 1 - _CHANCE_OF_A_FURTHER_CLUSTER, axis=0)
     groupings = {}
     for clusters in progress.part(0.7, 1).track(range(2, min(MAX_CLUSTERS, size // min_members(size)) + 1), "Grouping"):
-        fits = (_grouping(scores[:, :each], clusters, cost, random) for each, cost in zip(dimensions, costs, strict=True))
+        fits = (
+            _grouping(scores[:, :each], clusters, cost, random) for each, cost in zip(dimensions, costs, strict=True)
+        )
         if found := [each for each in fits if each]:
             groupings[clusters] = max(found, key=lambda each: (each.separate and each.merit > 0, each.merit))
     return Search(p_value, groupings)

@@ -228,7 +228,8 @@ def _chosen(search: Search, clusters: int | None, size: int, structure: str) -> 
         return search.best
     if clusters > 1 and clusters not in search.groupings:
         raise ShapeStudioError(
-            f"the {structure} shapes do not divide into {clusters} clusters of at least {min_members(size)}; ask for fewer"
+            f"the {structure} shapes do not divide into {clusters} clusters of at least {min_members(size)}; "
+            "ask for fewer"
         )
     return search.groupings.get(clusters)
 
@@ -244,11 +245,16 @@ def _plot_scores(shapes: Array, means: Array, sample: Array) -> Array:
 def _notes(shapes: int, people: int, outliers: list[str]) -> list[str]:
     notes = []
     if people < shapes:
-        notes.append(f"The {shapes:,} shapes are of {people:,} people. Each person's are averaged, and share a cluster.")
+        notes.append(
+            f"The {shapes:,} shapes are of {people:,} people. Each person's are averaged, and share a cluster."
+        )
     if people > MAX_SEARCHED:
-        notes.append(f"Clusters were sought among {MAX_SEARCHED} people drawn at random; the others join the likeliest.")
+        notes.append(
+            f"Clusters were sought among {MAX_SEARCHED} people drawn at random; the others join the likeliest."
+        )
     if outliers:
         notes.append(
-            f"Far from all others, so not used to find clusters, and put with the likeliest: {listed(outliers, most=20)}."
+            f"Far from all others, so not used to find clusters, and put with the likeliest: "
+            f"{listed(outliers, most=20)}."
         )
     return notes

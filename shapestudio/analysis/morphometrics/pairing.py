@@ -210,9 +210,7 @@ def _mesh_symmetry(mesh: Surface, places: Array) -> Array | None:
     """
     gaps, nearest = point_tree(mesh.points).query(places)
     opposite = {
-        edge: corner
-        for a, b, c in mesh.faces.tolist()
-        for edge, corner in (((a, b), c), ((b, c), a), ((c, a), b))
+        edge: corner for a, b, c in mesh.faces.tolist() for edge, corner in (((a, b), c), ((b, c), a), ((c, a), b))
     }
     images = nearest.tolist()
     by_fit = mesh.faces[np.argsort(gaps[mesh.faces].max(axis=1))].tolist()

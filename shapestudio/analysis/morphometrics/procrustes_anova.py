@@ -102,7 +102,9 @@ def anova(
         if term in tests:
             against, p = tests[term]
             f = squares[term] / dfs[term] / (squares[against] / dfs[against]) if squares[against] else np.inf
-        return AnovaRow(term, dfs[term], float(squares[term]), float(squares[term] / sum(squares.values())), float(f), p)
+        return AnovaRow(
+            term, dfs[term], float(squares[term]), float(squares[term] / sum(squares.values())), float(f), p
+        )
 
     return tuple(row(term) for term in dfs if dfs[term])
 

@@ -43,7 +43,7 @@ def asymmetry_findings(found: Asymmetry) -> Iterator[str]:
             f"{_MIN_FOR_SIGNIFICANCE} individuals, no effect can reach significance."
         )
     else:
-        yield f"No directional asymmetry was found: the sides do not clearly differ one way across individuals ({test})."
+        yield f"No directional asymmetry was found: the sides do not clearly differ in one direction ({test})."
     size = (
         f"Fluctuating asymmetry, each individual's own difference, is {np.sqrt(np.mean(found.fluctuation**2)):.3g} mm "
         f"and {interaction.r_squared:.1%} of the variation."

@@ -109,7 +109,9 @@ def halves_of(cohort: Cohort, pairs: Sequence[tuple[str, str]], across: tuple[fl
     mean = _mean(cohort)
     if len(cohort.faces):
         if pairs:
-            raise ShapeStudioError(f"pairs are for landmarks; the halves of the {cohort.structure} surface pair up alone")
+            raise ShapeStudioError(
+                f"pairs are for landmarks; the halves of the {cohort.structure} surface pair up alone"
+            )
         pairing = pair_surface(mean, across, cohort.structure)
     else:
         names = point_names(cohort.point_labels, len(mean.points))
