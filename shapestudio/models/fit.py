@@ -4,11 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from shapestudio.core.anatomical_frame import FrameSource
 from shapestudio.core.arrays import lengths
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.executor import serial_blas
 from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.shapes import Cohort, Surface
+from shapestudio.geometry.anatomy.frames import upright
 from shapestudio.geometry.procrustes import Alignment
 from shapestudio.models.combined import CombinedCohort
 from shapestudio.models.method import Method, Subspace, solve_gram
@@ -43,6 +45,7 @@ def fit(
     Returns
     -------
     ShapeModel
+        To score patients with it, give it normal ranges with ``calibrate``.
 
     References
     ----------
@@ -78,9 +81,10 @@ def fit_each(
             )
     room_to_train(cohort.points, sum(counts) * method.width, f"a model of {cohort.structure}")
     progress.update(0.0, f"Fitting {method.label}")
-    training = Training(cohort.points, align, centred or not method.may_be_uncentred)
+    points, frame = upright(cohort, align)
+    training = Training(points, align, centred or not method.may_be_uncentred)
     subspaces = method.subspaces_by_count([training], counts, progress.part(0.2, 1.0))
-    return [_model(cohort, method, training, subspace) for (subspace,) in subspaces]
+    return [_model(cohort, method, training, subspace, frame) for (subspace,) in subspaces]
 
 
 def most_components(cohort: Cohort, method: str | Method) -> int:
@@ -93,7 +97,7 @@ def usual_components(cohort: Cohort, method: str | Method) -> int:
     return min(method_named(method).usual_components, most_components(cohort, method))
 
 
-def _model(cohort: Cohort, method: Method, training: Training, subspace: Subspace) -> ShapeModel:
+def _model(cohort: Cohort, method: Method, training: Training, subspace: Subspace, frame: FrameSource) -> ShapeModel:
     offsets = training.offsets.reshape(len(cohort), -1)
     centre = offsets.mean(axis=0)
     spread = offsets if training.centred else offsets - centre
@@ -123,4 +127,6 @@ def _model(cohort: Cohort, method: Method, training: Training, subspace: Subspac
         mode_variances=None if subspace.variances is None else subspace.variances[varying],
         parts=cohort.parts if isinstance(cohort, CombinedCohort) else (),
         relative_pose=cohort.relative_pose if isinstance(cohort, CombinedCohort) else True,
+        frame=frame,
+        region=cohort.region,
     )

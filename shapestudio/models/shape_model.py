@@ -6,16 +6,19 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
+from shapestudio.core.anatomical_frame import FrameSource, is_anatomical
 from shapestudio.core.arrays import Array, frozen, lengths
 from shapestudio.core.errors import NotCorrespondedError, ShapeStudioError
 from shapestudio.core.pose import Pose
-from shapestudio.core.shapes import Cohort, Surface
+from shapestudio.core.shapes import Cohort, Region, Surface
 from shapestudio.geometry.hausdorff import hausdorff_distances
+from shapestudio.geometry.measurement.protocol import MeasurementProtocol
 from shapestudio.geometry.numbering import points_numbered_like
 from shapestudio.geometry.procrustes import ALIGNMENTS, Alignment, best_pose
 from shapestudio.models.combined import CombinedPart
 from shapestudio.models.method import Method, solve_gram
 from shapestudio.models.methods.multilinear import multilinear_projection
+from shapestudio.models.norms.reference import Norms
 from shapestudio.models.posterior import covariance_root
 from shapestudio.models.registry import method_named
 from shapestudio.models.shape_range import ShapeRange
@@ -82,6 +85,16 @@ class ShapeModel:
         The structures, if the model joins several.
     relative_pose : bool
         Whether those lie as they do in a subject, or were each aligned on their own.
+    frame : str
+        How the mean came to stand as it does.
+    region : Region, optional
+        If the model is of a part of the structure. A whole shape is cut down to it.
+    measurements : MeasurementProtocol
+        What is measured on new shapes and on samples.
+    norms : Norms, optional
+        What ``score`` compares a subject with. ``calibrate`` adds them.
+    links : int array (L, 2), optional
+        Pairs of landmarks that figures join by lines.
     """
 
     method_name: str
@@ -98,6 +111,11 @@ class ShapeModel:
     mode_variances: Array | None = None
     parts: tuple[CombinedPart, ...] = ()
     relative_pose: bool = True
+    frame: FrameSource = "unknown"
+    region: Region | None = None
+    measurements: MeasurementProtocol = field(default_factory=MeasurementProtocol)
+    norms: Norms | None = None
+    links: Array | None = None
 
     def __post_init__(self) -> None:
         size = len(self.basis)
@@ -115,6 +133,20 @@ class ShapeModel:
         stops = [0, *(part.stop for part in self.parts)]
         if self.parts and [*(part.start for part in self.parts), len(self.mean.points)] != stops:
             raise ShapeStudioError("the model's structures do not fit its points")
+        if self.region and len(self.region.corners) != len(self.mean.points):
+            raise ShapeStudioError("the model's region does not fit its points")
+        if self.norms and len(self.norms.patches) != len(self.mean.points):
+            raise ShapeStudioError("the model's normal ranges do not fit its points")
+        if self.links is not None:
+            links = np.asarray(self.links)
+            if links.shape[1:] != (2,) or not np.isin(links, np.arange(len(self.mean.points))).all():
+                raise ShapeStudioError("the model's links do not fit its points")
+            object.__setattr__(self, "links", frozen(links, np.int32))
+
+    @property
+    def anatomical(self) -> bool:
+        """Whether +x, +y and +z of the mean are known to be left, posterior and superior."""
+        return is_anatomical(self.frame)
 
     @property
     def method(self) -> Method:
@@ -217,8 +249,26 @@ class ShapeModel:
         array (K,)
             In mm.
         """
-        original = self._corresponded(shape)
-        return self._linear_coefficients(self.pose_of(original).apply(original.points) - self._origin)
+        original = self.corresponded(shape)
+        return self.coefficients_of_change(self.pose_of(original).apply(original.points) - self._origin)
+
+    def coefficients_of_change(self, displacements: Array) -> Array:
+        """(K,) the least-squares coefficients of ``displacements`` (M, 3) in the model's frame, in mm."""
+        return self._gram_inverse @ (self._rows @ displacements.ravel())
+
+    def structures_of(self, points: Array) -> dict[str, Surface]:
+        """Each of the model's structures by name, from the ``points`` (M, 3) of one shape."""
+        return {part.structure: part.of(points) for part in self.parts} or {
+            self.structure: self.mean.with_points(points)
+        }
+
+    def measure(self, points: Array, protocol: MeasurementProtocol | None = None) -> dict[str, float]:
+        """The model's ``measurements``, or those of a ``protocol``, on the ``points`` (M, 3) of one shape."""
+        protocol = protocol or self.measurements
+        if self.parts:
+            return protocol.values({part.structure: points[part.span] for part in self.parts})
+        # The window renames a model that is opened beside a structure of the same name.
+        return protocol.values(dict.fromkeys(protocol.means if len(protocol.means) == 1 else [self.structure], points))
 
     def scores(self, cohort: Cohort) -> Array:
         """Every subject's coefficients.
@@ -261,14 +311,14 @@ class ShapeModel:
         ShapeStudioError
             If the shape is in another unit, is a mirror image, or has its points in another order.
         """
-        original = self._corresponded(shape)
+        original = self.corresponded(shape)
         self.shape_range.check_points(original.points)
         pose = self.pose_of(original)
         offset = pose.apply(original.points) - self._origin
         if self.method.multilinear:
             coefficients, mixing = multilinear_projection(self.basis.mT, offset.T)
         else:
-            coefficients, mixing = self._linear_coefficients(offset), np.eye(3)
+            coefficients, mixing = self.coefficients_of_change(offset), np.eye(3)
         points = pose.inverse().apply(self._origin + (coefficients @ self._rows).reshape(-1, 3) @ mixing.T)
         return Reconstruction(original, original.with_points(points), coefficients, mixing)
 
@@ -334,21 +384,25 @@ class ShapeModel:
     def _gram_inverse(self) -> Array:
         return solve_gram(self._gram.copy(), np.eye(len(self.basis)))
 
-    def _linear_coefficients(self, offset: Array) -> Array:
-        return self._gram_inverse @ (self._rows @ offset.ravel())
-
     def _checked(self, coefficients: ArrayLike) -> Array:
         values = np.asarray(coefficients, float)
         if values.shape != (len(self.basis),):
             raise ShapeStudioError(f"this model has {len(self.basis)} coefficients, not {values.size}")
         return values
 
-    def _corresponded(self, shape: Surface | Array) -> Surface:
+    def corresponded(self, shape: Surface | Array) -> Surface:
+        """A shape with the model's own numbering; of a whole shape, the model's region. Others are refused."""
         surface = shape if isinstance(shape, Surface) else Surface(shape)
-        bare = not len(surface.faces) and len(surface.points) == len(self.mean.points)
-        points = surface.points if bare else points_numbered_like(surface, self.mean)
+        points = _numbered_like(surface, self.mean)
+        if points is None and self.region and (whole := _numbered_like(surface, self.region.whole)) is not None:
+            points = self.region.points_of(whole)
         if points is None:
             raise NotCorrespondedError("the shape is not in correspondence with the model: its points or faces differ")
         if not np.isfinite(points).all():
             raise ShapeStudioError("the shape has points that are not finite numbers")
         return self.mean.with_points(points)
+
+
+def _numbered_like(surface: Surface, mean: Surface) -> Array | None:
+    bare = not len(surface.faces) and len(surface.points) == len(mean.points)
+    return surface.points if bare else points_numbered_like(surface, mean)

@@ -108,6 +108,7 @@ class ModelScenes:
             # Labels stand under the shapes of a row, so those must keep within their cells.
             max(self._radius, *(cell.reach() for cell in cells)) if len(cells) > 1 else self._radius,
             len(cells),
+            self.model.anatomical,
             legend=tuple(
                 (part.structure, colour) for part, colour in zip(self.model.parts, self._colours, strict=False)
             ),
@@ -178,6 +179,7 @@ class ModelScenes:
                 else 1.0,
                 None if values is None else values[part.span],
                 moves[part.span] if display == "arrows" else None,
+                self.model.links if len(self._parts) == 1 else None,
             )
             for part, colour, encloses in zip(self._parts, self._colours, self._enclosing, strict=True)
         )

@@ -1,7 +1,9 @@
 """The fitted models. They are saved with a project, and fitted again whenever they are missing."""
 
 from shapestudio.core.progress import Progress
+from shapestudio.geometry.measurement.protocol import PROTOCOL_CLASSES
 from shapestudio.models.coupled.model import CoupledModel, CoupledPart
+from shapestudio.models.norms.reference import NORM_CLASSES
 from shapestudio.models.shape_model import ShapeModel
 from shapestudio.study.results.kind import ResultKind, Task
 from shapestudio.study.settings import CouplingSettings
@@ -31,6 +33,7 @@ MODEL = ResultKind[None, ShapeModel](
     "Fitting",
     inputs=lambda task: (task.cohort_fingerprint, task.study.settings),
     compute=lambda task, progress: task.study.settings.fit(task.cohort, progress),
+    stored=PROTOCOL_CLASSES | NORM_CLASSES,
     disposable=True,
 )
 
@@ -40,5 +43,7 @@ COUPLED_MODEL = ResultKind[None, CoupledModel](
     inputs=lambda task: (coupling_inputs(task), coupling_of(task)),
     compute=_couple,
     stored={"CoupledModel": CoupledModel, "CoupledPart": CoupledPart},
+    report="shapestudio.figures.report.coupled:model_chapters",
+    section="Coupled models",
     disposable=True,
 )

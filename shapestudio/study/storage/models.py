@@ -2,19 +2,23 @@
 
 from dataclasses import asdict, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
+from shapestudio.core.anatomical_frame import FrameSource
 from shapestudio.core.arrays import lengths
 from shapestudio.core.errors import FileError, ShapeStudioError
 from shapestudio.core.executor import serial_blas
 from shapestudio.core.file_formats import dialog_kinds, format_of, suffixes_of
 from shapestudio.core.shapes import Surface
 from shapestudio.formats.archives.archive import read_archive, write_archive
+from shapestudio.formats.archives.records import Records
 from shapestudio.formats.archives.statismo import MIN_RELATIVE_DEVIATION, GaussianShape, read_statismo, write_statismo
+from shapestudio.geometry.measurement.protocol import PROTOCOL_CLASSES
 from shapestudio.models.combined import CombinedPart, parts_at, parts_of_version_1
 from shapestudio.models.coupled.model import CoupledModel, CoupledPart
+from shapestudio.models.norms.reference import NORM_CLASSES
 from shapestudio.models.phases.model import PhaseModel
 from shapestudio.models.posterior import covariance_root
 from shapestudio.models.shape_model import ShapeModel
@@ -23,9 +27,12 @@ MODEL_SUFFIX, COUPLED_SUFFIX, PHASE_MODEL_SUFFIX = (
     suffixes_of(content)[0] for content in ("model", "coupled model", "phase model")
 )
 MODEL_KINDS = dialog_kinds("model")
-# Version 2 lists a combined model's parts, which version 1 kept in the structure's name.
+# Version 2 lists a combined model's parts, which version 1 kept in the structure's name. It adds the
+# frame, the region, the measurements, the normal ranges and the links.
 _MODEL_VERSION = 2
 _COUPLED_VERSION = 1
+_NESTED = ("region", "measurements", "norms")
+_RECORDS = Records(PROTOCOL_CLASSES | NORM_CLASSES, Path())
 
 
 def save_model(path: str | Path, model: ShapeModel) -> None:
@@ -66,7 +73,7 @@ def save_statismo(path: str | Path, model: ShapeModel) -> None:
         Of any method. It is written as the PCA model that generates the same shapes with the same probabilities.
     """
     modes = np.tensordot(covariance_root(model.prior_covariance), model.basis, 1)
-    names = ("total_variance", "training_size", "alignment", "structure", "relative_pose")
+    names = ("total_variance", "training_size", "alignment", "structure", "relative_pose", "frame")
     details = {name: getattr(model, name) for name in names}
     details["parts"] = [(part.structure, int(part.start), int(part.stop)) for part in model.parts]
     write_statismo(path, GaussianShape(model.mean, modes, details=details))
@@ -110,6 +117,7 @@ def load_statismo(path: str | Path) -> ShapeModel:
             structure=str(details.get("structure", Path(Path(path).name.removesuffix(".json")).stem)),
             parts=parts,
             relative_pose=relative_pose,
+            frame=details["frame"] if details.get("frame") in get_args(FrameSource) else "unknown",
         )
     except (ShapeStudioError, TypeError, ValueError, OverflowError) as error:
         raise FileError(path, f"is damaged: {error}") from None
@@ -194,7 +202,8 @@ def _is_statismo(path: Path) -> bool:
 def _model_record(model: ShapeModel) -> dict[str, Any]:
     record = {field.name: getattr(model, field.name) for field in fields(model)}
     mean = {"points": model.mean.points, "faces": model.mean.faces}
-    return record | {"mean": mean, "parts": [asdict(part) for part in model.parts]}
+    nested = {name: _RECORDS.record(record[name]) for name in _NESTED}
+    return record | nested | {"mean": mean, "parts": [asdict(part) for part in model.parts]}
 
 
 def _model_from_record(record: dict[str, Any], version: int) -> ShapeModel:
@@ -203,6 +212,7 @@ def _model_from_record(record: dict[str, Any], version: int) -> ShapeModel:
         values["parts"], values["relative_pose"] = parts_of_version_1(record["structure"], values["mean"])
     else:
         values["parts"] = tuple(CombinedPart(**part) for part in record["parts"])
+        values |= {name: _RECORDS.value(record[name]) for name in _NESTED if name in record}
     return ShapeModel(**values)
 
 
