@@ -156,10 +156,13 @@ def _line(start: Place, end: Place) -> Line:
 
 
 def _axis_leaving(patch: Patch, position: Array, direction: Array, start: Place | None) -> Line:
-    """It points away from ``start``, or else from the middle of the whole structure."""
-    away = position - (start or Patch(patch.whole, patch.whole)).position
-    reach = float(np.ptp(patch.mesh.points @ direction))
-    return Line(position, direction if away @ direction >= 0 else -direction, reach * (1.0 if patch.region else 0.6))
+    """It points away from ``start``; else a region's from the middle of its structure, and a structure's to its tip."""
+    heights = (patch.mesh.points - position) @ direction
+    if start or patch.region:
+        lead = (position - (start or Patch(patch.whole, patch.whole)).position) @ direction
+    else:
+        lead = patch.mean_of(heights**3)
+    return Line(position, direction if lead >= 0 else -direction, np.ptp(heights) * (1.0 if patch.region else 0.6))
 
 
 def _tube_axis(patch: Patch, start: Place | None = None) -> Line:

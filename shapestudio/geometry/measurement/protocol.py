@@ -5,12 +5,14 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from shapestudio.core.arrays import Array
 from shapestudio.core.errors import NotCorrespondedError, ShapeStudioError
 from shapestudio.core.shapes import Region, Surface
 from shapestudio.core.words import folded, listed
-from shapestudio.geometry.anatomy.anchors import Anchors
+from shapestudio.geometry.anatomy.anchors import Anchors, anchor
+from shapestudio.geometry.anatomy.regions import region_where
 from shapestudio.geometry.measurement.features import Feature, Line, Patch, Plane, Point, Value
 from shapestudio.geometry.measurement.kinds import KINDS, Role
 from shapestudio.geometry.measurement.meshes import Mesh
@@ -109,6 +111,59 @@ class MeasurementProtocol:
     def adding(self, *definitions: Measurement) -> "MeasurementProtocol":
         """With further definitions."""
         return replace(self, definitions=(*self.definitions, *definitions))
+
+    def without(self, name: str) -> "MeasurementProtocol":
+        """Less a definition or a region, and all that is built on it."""
+        # A measurement may share its name with a structure or a landmark, and nothing is built on it.
+        gone, kept = set() if name in self.units else {name}, []
+        for each in self.definitions:
+            if each.name != name and gone.isdisjoint(each.of):
+                kept.append(each)
+            elif not each.unit:
+                gone.add(each.name)
+        regions = {key: {n: region for n, region in own.items() if n not in gone} for key, own in self.regions.items()}
+        return replace(self, regions=regions, definitions=tuple(kept))
+
+    def with_landmarks(self, landmarks: Mapping[str, ArrayLike], structure: str | None = None) -> "MeasurementProtocol":
+        """With further ``landmarks``, each a point (3,) on or near the mean of a ``structure``, or of the only one."""
+        structure = self._one(structure)
+        places = self.landmarks_on(structure) | {name: np.asarray(place, float) for name, place in landmarks.items()}
+        return replace(self, landmarks={**self.landmarks, structure: anchor(places, self.means[structure])})
+
+    def landmarks_on(self, structure: str) -> dict[str, Array]:
+        """The landmarks (3,) on a structure's mean, by name."""
+        own = self.landmarks.get(structure)
+        return dict(zip(own.names, own.at(self.means[structure].points), strict=True)) if own else {}
+
+    def with_region(self, name: str, inside: ArrayLike | Region, structure: str | None = None) -> "MeasurementProtocol":
+        """With a named region of a ``structure``, or of the only one.
+
+        ``inside`` has a value for each point of the mean: true in the region, or else a number that is positive in
+        it. Numbers put its edge where they pass zero, between the points.
+        """
+        structure = self._one(structure)
+        region = inside if isinstance(inside, Region) else region_where(self.means[structure], np.asarray(inside))
+        return replace(self, regions={**self.regions, structure: {**self.regions.get(structure, {}), name: region}})
+
+    def renamed(self, structures: Mapping[str, str]) -> "MeasurementProtocol":
+        """After structures have been renamed, from each key to its value."""
+
+        def new(name: str) -> str:
+            return structures.get(name, name) if name in self.means else name
+
+        return MeasurementProtocol(
+            {new(name): mean for name, mean in self.means.items()},
+            {new(name): own for name, own in self.landmarks.items()},
+            {new(name): own for name, own in self.regions.items()},
+            tuple(replace(each, of=tuple(map(new, each.of))) for each in self.definitions),
+        )
+
+    def _one(self, structure: str | None) -> str:
+        if structure is None and len(self.means) == 1:
+            return next(iter(self.means))
+        if structure is None or structure not in self.means:
+            raise ShapeStudioError(f"choose {listed(self.means, 'or', most=20)} as the structure")
+        return structure
 
     def only(self, names: Collection[str]) -> "MeasurementProtocol":
         """With just these measurements, and the constructions that they need."""

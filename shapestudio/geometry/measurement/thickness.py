@@ -1,12 +1,15 @@
 """Thickness and gaps at each point of a surface, in mm."""
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from shapestudio.core.arrays import Array, lengths
-from shapestudio.geometry.closest import SurfaceLocator, point_tree
+from shapestudio.geometry.closest import Closest, SurfaceLocator, closest_weights, point_tree
 from shapestudio.geometry.measurement.meshes import Mesh
 from shapestudio.geometry.vectors import dots
 
+# A point is far from a mesh beyond this many of its long edges.
+_FAR = 1.0
 # Two sides of a wall face away from each other: their normals are over 120° apart. Bumps and corners are not walls.
 _OPPOSITE = -0.5
 # More points than this add time, and nothing that the tangent planes do not give.
@@ -21,11 +24,35 @@ def gaps(mesh: Mesh, other: Mesh) -> tuple[Array, Array]:
 
     A distance is negative inside ``other``, if that is closed.
     """
-    found = SurfaceLocator(other.surface).closest(mesh.points)
+    found = _closest(mesh.points, other)
     if not other.closed:
         return found.distances, found.points
     outward = np.einsum("kc,kci->ki", found.weights, other.normals[other.faces[found.faces]])
     return np.where(dots(mesh.points - found.points, outward) < 0, -found.distances, found.distances), found.points
+
+
+def _closest(points: Array, mesh: Mesh) -> Closest:
+    """From afar, hundreds of triangles are nearly as close as the closest, and ruling each out takes long.
+
+    Such a point is given the best of the triangles round its nearest vertex. Nearer ones get the full search.
+    """
+    corners, used = mesh.points.take(mesh.faces, axis=0), np.flatnonzero(mesh.point_areas)
+    if not len(used):
+        return SurfaceLocator(mesh.surface).closest(points)
+    reach, nearest = point_tree(mesh.points[used]).query(points)
+    owners = csr_array((np.ones(mesh.faces.size, bool), (mesh.faces.ravel(), np.arange(mesh.faces.size) // 3)))
+    rows, faces = owners[used[nearest]].nonzero()
+    weights = closest_weights(points[rows], corners[faces])
+    feet = np.einsum("kc,kci->ki", weights, corners[faces])
+    distances = lengths(feet - points[rows])
+    best = np.lexsort((distances, rows))[np.searchsorted(rows, np.arange(len(points)))]
+    found = Closest(feet[best], distances[best], faces[best], weights[best])
+    near = reach < _FAR * np.quantile(lengths(corners - np.roll(corners, 1, axis=1)), 0.99)
+    if near.any():
+        exact = SurfaceLocator(mesh.surface).closest(points[near])
+        for name, values in vars(found).items():
+            values[near] = getattr(exact, name)
+    return found
 
 
 def wall_thickness(inner: Mesh, outer: Mesh) -> tuple[Array, Array]:

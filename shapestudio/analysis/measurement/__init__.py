@@ -1,0 +1,1 @@
+"""Measurements of every subject, and values at every point of their surfaces."""
