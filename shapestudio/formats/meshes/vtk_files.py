@@ -59,6 +59,29 @@ def read_vtu(path: Path, _: ReadOptions) -> Surface:
     return _read_xml(vtkXMLUnstructuredGridReader(), path)
 
 
+def vtk_point_arrays(path: Path) -> dict[str, Array]:
+    """The numeric point data of a legacy or XML file, at the points that its reader above gives."""
+    from scipy.spatial import KDTree
+    from vtkmodules.util.numpy_support import vtk_to_numpy
+    from vtkmodules.vtkIOLegacy import vtkDataSetReader
+    from vtkmodules.vtkIOXML import vtkXMLPolyDataReader, vtkXMLUnstructuredGridReader
+
+    xml_readers = {".vtp": vtkXMLPolyDataReader, ".vtu": vtkXMLUnstructuredGridReader}
+    reader: Any = xml_readers.get(path.suffix.lower(), vtkDataSetReader)()
+    if path.suffix.lower() not in xml_readers:  # or only the first of each kind is read
+        reader.ReadAllScalarsOn()
+        reader.ReadAllVectorsOn()
+    dataset = _run(reader, path)
+    fields = dataset.GetPointData()
+    found = filter(None, map(fields.GetArray, range(fields.GetNumberOfArrays())))
+    arrays = {each.GetName(): np.array(vtk_to_numpy(each)) for each in found if each.GetName()}
+    in_file, outside = vtk_to_numpy(dataset.GetPoints().GetData()), _surface_of(dataset).points
+    if np.array_equal(in_file, outside, equal_nan=True):
+        return arrays
+    rows = KDTree(in_file).query(outside)[1]
+    return {name: values[rows] for name, values in arrays.items()}
+
+
 def _is_whole_point_cloud(body: bytes) -> bool:
     announces_cells = re.search(rb"(?im)^(POLYGONS|TRIANGLE_STRIPS|CELLS)\s+(?!0\s|1 0\s)", body)
     return not announces_cells and (body[-1:].isspace() or b"POINT_DATA" in body)

@@ -12,7 +12,7 @@ from shapestudio.core.errors import NotCorrespondedError, ShapeStudioError
 from shapestudio.core.shapes import Region, Surface
 from shapestudio.core.words import folded, listed
 from shapestudio.geometry.anatomy.anchors import Anchors, anchor
-from shapestudio.geometry.anatomy.regions import region_where
+from shapestudio.geometry.anatomy.regions import RegionOutline
 from shapestudio.geometry.measurement.features import Feature, Line, Patch, Plane, Point, Value
 from shapestudio.geometry.measurement.kinds import KINDS, Role
 from shapestudio.geometry.measurement.meshes import Mesh
@@ -72,12 +72,18 @@ class MeasurementProtocol:
         ``regions[structure][name]`` is a ``Region``.
     definitions : tuple of Measurement
         Each comes after those that it names.
+    wholes : mapping of str to Surface
+        For a mean that is a region of interest, the whole mean in the same frame.
+    notes : tuple of str
+        Sentences on landmarks or definitions that could not be used.
     """
 
     means: Mapping[str, Surface] = field(default_factory=dict)
     landmarks: Mapping[str, Anchors] = field(default_factory=dict)
     regions: Mapping[str, Mapping[str, Region]] = field(default_factory=dict)
     definitions: tuple[Measurement, ...] = ()
+    wholes: Mapping[str, Surface] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "definitions", tuple(self.definitions))
@@ -136,14 +142,48 @@ class MeasurementProtocol:
         return dict(zip(own.names, own.at(self.means[structure].points), strict=True)) if own else {}
 
     def with_region(self, name: str, inside: ArrayLike | Region, structure: str | None = None) -> "MeasurementProtocol":
-        """With a named region of a ``structure``, or of the only one.
-
-        ``inside`` has a value for each point of the mean: true in the region, or else a number that is positive in
-        it. Numbers put its edge where they pass zero, between the points.
-        """
+        """With a named region of a ``structure``, or of the only one: the points (M,) of its mean that are ``inside``."""
         structure = self._one(structure)
-        region = inside if isinstance(inside, Region) else region_where(self.means[structure], np.asarray(inside))
+        if name in self._names and name not in self.regions.get(structure, {}):
+            raise ShapeStudioError(f"the name {name} is used twice")
+        mean = self.means[structure]
+        region = inside if isinstance(inside, Region) else RegionOutline(mean, painted=np.asarray(inside)).region()
         return replace(self, regions={**self.regions, structure: {**self.regions.get(structure, {}), name: region}})
+
+    def painted(
+        self, name: str, centre: str | ArrayLike, radius: float, structure: str | None = None, keep: bool = True
+    ) -> "MeasurementProtocol":
+        """With a round patch added to a named region, which need not exist yet.
+
+        Parameters
+        ----------
+        name : str
+        centre : str or array (3,)
+            A landmark, or a point of the mean.
+        radius : float
+            In mm, along the mean's surface.
+        structure : str, optional
+            Needed for a point, if there are several.
+        keep : bool
+            If false, the patch is taken out of the region.
+        """
+        if isinstance(centre, str):
+            structure = next((key for key, own in self.landmarks.items() if centre in own.names), None)
+            if structure is None:
+                raise ShapeStudioError(f"{name}: there is no landmark named {centre}")
+            centre = self.landmarks_on(structure)[centre]
+        if not 0 < radius < np.inf:
+            raise ShapeStudioError(f"the radius of {name} must be a positive number of mm")
+        structure = self._one(structure)
+        outline = RegionOutline(self.means[structure], painted=self.inside(name, structure))
+        return self.with_region(name, outline.paint(np.asarray(centre, float), radius, keep).region(), structure)
+
+    def inside(self, name: str, structure: str) -> Array:
+        """(M,) which of a structure's points a region holds; none if there is no such region."""
+        inside = np.zeros(len(self.means[structure].points), bool)
+        if region := self.regions.get(structure, {}).get(name):
+            inside[region.corners[region.weights == 1]] = True
+        return inside
 
     def renamed(self, structures: Mapping[str, str]) -> "MeasurementProtocol":
         """After structures have been renamed, from each key to its value."""
@@ -156,6 +196,7 @@ class MeasurementProtocol:
             {new(name): own for name, own in self.landmarks.items()},
             {new(name): own for name, own in self.regions.items()},
             tuple(replace(each, of=tuple(map(new, each.of))) for each in self.definitions),
+            {new(name): whole for name, whole in self.wholes.items()},
         )
 
     def _one(self, structure: str | None) -> str:
@@ -192,6 +233,7 @@ class MeasurementProtocol:
             {name: own for name, own in self.landmarks.items() if name in same},
             {name: own for name, own in self.regions.items() if name in same},
             tuple(each for each, own in needs.items() if own <= same and (together or len(own) == 1)),
+            {name: whole for name, whole in self.wholes.items() if name in same},
         )
 
     def fits(self, structure: str, shape: Surface) -> bool:

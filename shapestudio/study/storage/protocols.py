@@ -1,0 +1,56 @@
+"""Definitions of measurements on disk."""
+
+from pathlib import Path
+from typing import Any
+
+from shapestudio.core.errors import FileError
+from shapestudio.formats.archives.archive import read_archive, write_archive
+from shapestudio.formats.archives.records import Records
+from shapestudio.geometry.measurement.protocol import PROTOCOL_CLASSES, MeasurementProtocol
+from shapestudio.study.storage.models import MODEL_SUFFIX, load_model
+from shapestudio.study.storage.project import is_project, load_project
+
+PROTOCOL_SUFFIX = ".ssd"
+_KIND, _VERSION = "file of measurements", 1
+
+
+def save_measurements(path: str | Path, protocol: MeasurementProtocol) -> None:
+    """Save definitions of measurements. The file holds mean shapes, and no subject's name or shape.
+
+    Parameters
+    ----------
+    path : str or Path
+        Usually ends in ``.ssd``.
+    protocol : MeasurementProtocol
+    """
+    write_archive(path, _KIND, _VERSION, Records(PROTOCOL_CLASSES, Path()).record(protocol.within(protocol.means)))
+
+
+def load_measurements(path: str | Path) -> MeasurementProtocol:
+    """Read definitions of measurements.
+
+    Parameters
+    ----------
+    path : str or Path
+        A file from ``save_measurements``, a model or a project.
+
+    Returns
+    -------
+    MeasurementProtocol
+    """
+
+    def build(record: dict[str, Any], _version: int) -> MeasurementProtocol:
+        protocol = Records(PROTOCOL_CLASSES, Path()).value(record)
+        if not isinstance(protocol, MeasurementProtocol):
+            raise TypeError("the record is not of measurements")
+        return protocol
+
+    if is_project(Path(path)):
+        protocol = load_project(path).measurements
+    elif Path(path).suffix.lower() == MODEL_SUFFIX:
+        protocol = load_model(path).measurements
+    else:
+        return read_archive(path, _KIND, _VERSION, build)
+    if not (protocol and (protocol.definitions or protocol.regions)):
+        raise FileError(path, "holds no definitions of measurements")
+    return protocol
