@@ -116,10 +116,10 @@ class MeasurementTable:
             partly = np.isnan(stroke) & ~np.isnan(curves).all(axis=1)
             lacking |= dict.fromkeys(each.id for each, lacks in zip(people, partly, strict=True) if lacks)
             stem = volume.name.removesuffix("volume_mm3") if volume.name.endswith("volume_mm3") else f"{volume.name}_"
-            meaning = f"the range of {volume.meaning} over the phases"
+            meaning, share = f"the range of {volume.meaning} over the phases", 100 * stroke / curves.max(axis=1)
             for name, unit, kind, values, words in (
                 ("stroke_volume_mm3", "mm³", "stroke volume", stroke, meaning),
-                ("ejection_fraction_pct", "%", "ejection fraction", 100 * stroke / curves.max(axis=1), meaning + _SHARE),
+                ("ejection_fraction_pct", "%", "ejection fraction", share, f"{meaning}, as a share of the largest"),
             ):
                 of_rows = np.full(len(self.identities) + 1, np.nan)
                 of_rows[rows] = values[:, None]
@@ -138,9 +138,6 @@ class MeasurementTable:
         people = tuple(replace(each, id=_name_without_phase(each), phase="") for each in firsts)
         table = [[own.get(phase, -1) for phase in phases] for own in rows.values()]
         return people, np.array(table, int).reshape(len(people), len(phases))
-
-
-_SHARE = ", as a share of the largest"
 
 
 def _name_without_phase(subject: Subject) -> str:

@@ -142,7 +142,7 @@ class MeasurementProtocol:
         return dict(zip(own.names, own.at(self.means[structure].points), strict=True)) if own else {}
 
     def with_region(self, name: str, inside: ArrayLike | Region, structure: str | None = None) -> "MeasurementProtocol":
-        """With a named region of a ``structure``, or of the only one: the points (M,) of its mean that are ``inside``."""
+        """With a named region of a ``structure``, or of the only one: its mean's points (M,) that are ``inside``."""
         structure = self._one(structure)
         if name in self._names and name not in self.regions.get(structure, {}):
             raise ShapeStudioError(f"the name {name} is used twice")
