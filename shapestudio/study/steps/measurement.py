@@ -19,7 +19,7 @@ from shapestudio.geometry.anatomy.frames import mean_shape
 from shapestudio.geometry.closest import distances_to
 from shapestudio.geometry.measurement.protocol import Measurement, MeasurementProtocol
 from shapestudio.geometry.procrustes import best_pose
-from shapestudio.models.phases.cohort import PhaseCohort, stack_phases
+from shapestudio.models.phases.cohort import PhaseCohort
 from shapestudio.study.anatomy.anchored import AnchoredLandmarks, read_anchored
 from shapestudio.study.anatomy.renumbering import numbered_like
 
@@ -112,6 +112,8 @@ def measure_phases_apart(
     phases: Mapping[str, Mapping[str, Cohort]], definitions: Collection[Measurement], progress: Progress = SILENT
 ) -> MeasurementTable:
     """``measure`` for phases that were each corresponded on their own, so that only structures can be named."""
+    from shapestudio.models.phases.cohort import stack_phases
+
     tables = [
         measure({name: stack_phases({phase: each}) for name, each in own.items()}, definitions, None, False, part)
         for (phase, own), part in progress.split(phases.items())
