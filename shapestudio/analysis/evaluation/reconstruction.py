@@ -32,6 +32,8 @@ from shapestudio.models.training import Training, room_to_train
 METRICS = {"euclidean_sum": "Euclidean distance, summed", "euclidean_mean": "Mean distance", "hausdorff": "Hausdorff"}
 # Folds are stacked up to this many bytes of shapes. It does not depend on the cores, so neither does the result.
 _STACK_BYTES = 16 * 2**20
+# Large cohorts get a few folds to a stack all the same, within three times that, as they then share Python's overhead.
+_FEW_FOLDS, _LARGE_STACK = 4, 3
 _ROUNDING = 1e-11  # of a shape's size; a smaller error is an exact reconstruction
 MIN_TO_EVALUATE = 3  # two to learn from, and one to hold out
 
@@ -295,9 +297,11 @@ def _plan(
 def _stacks(held_out: Sequence[Array], cohort_bytes: int) -> list[Array]:
     """Each is (folds, subjects): only folds of one size can be fitted as a stack."""
     stacks = []
+    fitting = _STACK_BYTES / cohort_bytes
+    in_stack = max(fitting, min(_FEW_FOLDS, _LARGE_STACK * fitting), 1)
     for size in sorted(set(map(len, held_out))):
         alike = np.array([fold for fold in held_out if len(fold) == size])
-        stacks += np.array_split(alike, min(len(alike), math.ceil(len(alike) * cohort_bytes / _STACK_BYTES)))
+        stacks += np.array_split(alike, math.ceil(len(alike) / in_stack))
     return stacks
 
 

@@ -19,6 +19,9 @@ from shapestudio.models.training import Training
 
 # With more rows than this many times their length, two products with the rows cost less than one with the Gram matrix.
 _MAX_GRAM_ROWS = 1.5
+# From this many rows on, that product is most of the work. After the first sweeps, which take the large steps, only its
+# change is computed, in single precision: twice as fast, and right to about 1e-7.
+_MANY_ROWS, _EXACT_SWEEPS = 300, 10
 _TINY = np.finfo(float).tiny  # an empty component stays zero
 
 
@@ -30,7 +33,7 @@ def _batched_subspaces(
     trainings: Sequence[Training], counts: Sequence[int], progress: Progress
 ) -> list[list[Subspace]]:
     rows = np.stack([np.concatenate(training.condensed.swapaxes(0, 1)) for training in trainings])
-    gram = [rows @ rows.mT] if rows.shape[1] <= _MAX_GRAM_ROWS * rows.shape[2] else [rows, rows.mT]
+    times_gram = _GramProduct(rows)
     energy = np.maximum(np.einsum("frp,frp->f", rows, rows), _TINY)
     runs = [_Batch(rows, np.stack([each.subject_axes(count)[0].T for each in trainings]), energy) for count in counts]
     # A finished run keeps its rows, or its neighbours' rounding would depend on when the other sets converge.
@@ -41,11 +44,31 @@ def _batched_subspaces(
             break
         for run, place in active:
             blends[place] = run.next_blends()
-        overlaps = reduce(np.matmul, gram, blends)
+        overlaps = times_gram(blends)
         for run, place in active:
             run.finish_sweep(blends[place], overlaps[place])
     axes = [training.reduced().axes for training in trainings]
     return [list(map(Subspace, run.terms(rows), axes)) for run in runs]
+
+
+class _GramProduct:
+    """Multiplies each sweep's blends (F, K, 3N) by the Gram matrix of ``rows`` (F, 3N, P)."""
+
+    def __init__(self, rows: Array) -> None:
+        self._factors = [rows @ rows.mT] if rows.shape[1] <= _MAX_GRAM_ROWS * rows.shape[2] else [rows, rows.mT]
+        self._exact_left = _EXACT_SWEEPS if rows.shape[1] >= _MANY_ROWS else MAX_SWEEPS
+
+    def __call__(self, blends: Array) -> Array:
+        if self._exact_left:
+            self._product = reduce(np.matmul, self._factors, blends)
+            self._exact_left -= 1
+            if not self._exact_left:
+                self._factors, self._blends = [each.astype(np.float32) for each in self._factors], blends.copy()
+        else:
+            change = np.subtract(blends, self._blends, out=np.empty(blends.shape, np.float32))
+            self._product += reduce(np.matmul, self._factors, change)
+            self._blends[...] = blends
+        return self._product
 
 
 class _Batch:
@@ -67,8 +90,8 @@ class _Batch:
         gram = self._pattern_gram * self._weight_gram
         self._directions = solve_gram(gram, np.matvec(self._overlaps, self._weights))
         self._direction_gram = self._directions @ self._directions.mT
-        products = self._directions[..., None] * self._weights[:, :, None]
-        return _inverse(self._direction_gram * self._weight_gram) @ products.reshape(self._kept_blends.shape)
+        mixing = _inverse(self._direction_gram * self._weight_gram)[:, :, None] * self._directions.mT[:, None]
+        return (mixing.reshape(len(gram), -1, gram.shape[-1]) @ self._weights).reshape(self._kept_blends.shape)
 
     def finish_sweep(self, blends: Array, overlaps: Array) -> None:
         """``overlaps`` (F, L, 3N) are those of the patterns with the rows. A set that has converged keeps its terms."""

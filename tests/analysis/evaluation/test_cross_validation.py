@@ -9,7 +9,7 @@ from shapestudio.analysis.evaluation.model_quality import quality_from
 from shapestudio.analysis.evaluation.reconstruction import evaluate
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.shapes import Cohort
-from shapestudio.figures.report.methods import _Citations, _comparison_text
+from shapestudio.figures.report.methods import _comparison_sentences
 from shapestudio.models.fit import fit
 from shapestudio.models.folds import deal_folds
 from shapestudio.models.registry import METHODS
@@ -62,7 +62,7 @@ def test_large_cohorts_get_ten_folds_and_the_report_says_so(livers):
     found = evaluate(cohort, ["pca"], 2)
     assert found.fold_count == 10
     assert "10-fold" in found.notes[0]
-    text = _comparison_text(quality_from(cohort, found), _Citations())
+    text = " ".join(_comparison_sentences([quality_from(cohort, found)]))
     assert ("10-fold" in text, "one-out" in text) == (True, False)
     small = evaluate(livers, ["pca"], 2)
     assert (small.scheme, small.notes) == ("Leave-one-out", ())
