@@ -10,6 +10,9 @@ from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.subject import Subject
 from shapestudio.core.words import folded
 
+# In a file, a column of groups that were made from shape has a companion with this ending, which says "shape".
+MADE_FROM, SHAPE = "_made_from", "shape"
+
 
 @dataclass(frozen=True, eq=False)
 class ComputedColumn(Column):
@@ -86,3 +89,10 @@ def with_columns(covariates: Covariates | None, *columns: ComputedColumn) -> Cov
     earlier = covariates.computed if isinstance(covariates, ExtendedCovariates) else ()
     own = {field.name: getattr(covariates, field.name) for field in fields(Covariates)}
     return ExtendedCovariates(**own, computed=(*earlier, *columns))
+
+
+def is_circular(table: Joined, column: Column) -> bool:
+    """Whether this column of the ``table`` groups the subjects by their shape, be it computed or read from a file."""
+    if isinstance(column, ComputedColumn):
+        return column.circular
+    return any(folded(each.name) == folded(column.name + MADE_FROM) and SHAPE in each.texts for each in table.columns)
