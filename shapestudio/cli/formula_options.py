@@ -5,10 +5,11 @@ from typing import Any
 
 from shapestudio.analysis.statistics.question import SUMS
 from shapestudio.cli import options
+from shapestudio.core.errors import ShapeStudioError
 
 # Any one of these asks a question.
 ASKING_OPTIONS = ("compare", "formula", "time")
-MODEL_OPTIONS = ("levels", "reference", "response", "sums")
+MODEL_OPTIONS = ("levels", "reference", "response", "sums", "phase", "change")
 
 
 def add_formula(parser: argparse.ArgumentParser) -> None:
@@ -20,6 +21,9 @@ def add_formula(parser: argparse.ArgumentParser) -> None:
     add("--reference", type=assignment, action="append", metavar="COLUMN=A", help="the group to compare with")
     add("--time", metavar="COLUMN", help="the visits' times or dates; gives each person an own intercept and slope")
     add("--response", metavar="COLUMN", help="explain this measurement in place of the shape")
+    chosen = parser.add_mutually_exclusive_group()
+    chosen.add_argument("--phase", metavar="[COLUMN=]A", help="test only this phase or visit")
+    chosen.add_argument("--change", metavar="[COLUMN=]A,B", help="test each person's change from one phase to another")
 
 
 def asks_a_question(args: argparse.Namespace) -> bool:
@@ -29,7 +33,13 @@ def asks_a_question(args: argparse.Namespace) -> bool:
 
 def formula_fields(args: argparse.Namespace) -> dict[str, Any]:
     """The fields of ``Question`` that these options set."""
+    phase_column, _, named = (args.phase or args.change or "").rpartition("=")
+    phases = options.names(named) if args.change else [named] if named else []
+    if args.change and len(phases) != 2:
+        raise ShapeStudioError(f"--change needs two phases, such as ed,es, not '{args.change}'")
     return {
+        "phases": tuple(phases),
+        "phase_column": phase_column.strip(),
         "formula": args.formula or "",
         "sums": args.sums or "sequential",
         "levels": {column: options.names(groups) for column, groups in args.levels or ()},

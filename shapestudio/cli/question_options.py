@@ -5,35 +5,39 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from shapestudio.analysis.statistics.question import DEFAULT_PERMUTATIONS, Question
+from shapestudio.analysis.statistics.question import DEFAULT_PERMUTATIONS, SIZE, Question
 from shapestudio.cli import options
+from shapestudio.cli.formula_options import MODEL_OPTIONS, add_formula, asks_a_question, formula_fields
 from shapestudio.cli.read_options import read_options
 from shapestudio.cli.terminal import say
 from shapestudio.core.covariates import Covariates
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.progress import Progress
 from shapestudio.core.shapes import Cohort
+from shapestudio.core.words import folded
 from shapestudio.formats.tables.covariates import read_covariates
 from shapestudio.geometry.procrustes import ALIGNMENTS
 from shapestudio.models.registry import METHODS
-from shapestudio.study.loading.cohorts import one_cohort
+from shapestudio.study.loading.cohorts import one_cohort, sources_of
 from shapestudio.study.steps.statistics import for_each_structure, with_size_understood
 
-_QUESTION_OPTIONS = ("adjust", "size", "pair_by", "groups", "categorical", "numeric", "together")
+_QUESTION_OPTIONS = ("adjust", "size", "pair_by", "groups", "categorical", "numeric", "together", *MODEL_OPTIONS)
+_KNOWN_WITHOUT_A_TABLE = (SIZE, "side", "phase")
 
 
-def add_question(parser: argparse.ArgumentParser, required: bool) -> None:
+def add_question(parser: argparse.ArgumentParser, required: bool = False) -> None:
     """Give a command the options of a question.
 
     Parameters
     ----------
     parser : argparse.ArgumentParser
     required : bool
-        Whether the command needs a table and a variable.
+        Whether the command needs a table.
     """
     add = parser.add_argument
     add("--covariates", type=Path, required=required, metavar="TABLE", help="CSV, TSV or Excel, a row for each subject")
-    add("--compare", required=required, metavar="COLUMN", help="groups, or a number to regress on")
+    add("--compare", metavar="COLUMN", help="groups, or a number to regress on")
+    add_formula(parser)
     add("--adjust", type=options.names, action="extend", metavar="A,B", help="columns to adjust for")
     add("--size", action="store_true", help="also adjust for the size of the shape")
     add("--pair-by", metavar="COLUMN", help="names the person, where one person gives several shapes")
@@ -62,16 +66,18 @@ def add_question(parser: argparse.ArgumentParser, required: bool) -> None:
 def check_question(args: argparse.Namespace) -> None:
     """Refuse an option that shapes a question, where no question is asked."""
     for name in _QUESTION_OPTIONS:
-        if getattr(args, name) and not args.compare:
-            raise ShapeStudioError(f"--{name.replace('_', '-')} needs a variable; add --compare COLUMN")
+        if getattr(args, name) and not asks_a_question(args):
+            raise ShapeStudioError(f"--{name.replace('_', '-')} needs a variable; add --compare COLUMN or --formula")
 
 
 def read_study(args: argparse.Namespace, progress: Progress) -> tuple[dict[str, Cohort], Covariates | None, list[Path]]:
     """The chosen cohorts, the table, and every file that was read."""
-    if not args.covariates and (args.compare or args.where):
+    if not args.covariates and (args.where or (args.compare and folded(args.compare) not in _KNOWN_WITHOUT_A_TABLE)):
         raise ShapeStudioError(f"--{'compare' if args.compare else 'where'} needs a table; add --covariates TABLE")
     check_question(args)
-    cohorts, inputs = options.cohorts_of(args, progress)
+    cohorts, inputs = (
+        _phases_of(args, progress) if getattr(args, "phases", None) else options.cohorts_of(args, progress)
+    )
     cohorts = {name: one_cohort(cohorts, name) for name in args.structure or cohorts}
     if not args.covariates:
         return cohorts, None, inputs
@@ -82,10 +88,21 @@ def read_study(args: argparse.Namespace, progress: Progress) -> tuple[dict[str, 
     return cohorts, covariates, [*inputs, args.covariates]
 
 
-def questions_of(args: argparse.Namespace, cohorts: Mapping[str, Cohort], table: Covariates) -> tuple[Question, ...]:
+def _phases_of(args: argparse.Namespace, progress: Progress) -> tuple[dict[str, Cohort], list[Path]]:
+    from shapestudio.study.steps.phases import read_phases, stacked_cohorts
+
+    loaded = read_phases([args.cohort / name for name in args.phases], None, progress, read_options(args))
+    cohorts = stacked_cohorts(loaded, args.include)
+    options.say_remarks(cohorts.values())
+    return cohorts, sources_of([shape for each in loaded.values() for shape in each.shapes])
+
+
+def questions_of(
+    args: argparse.Namespace, cohorts: Mapping[str, Cohort], table: Covariates | None
+) -> tuple[Question, ...]:
     """The question that the options ask: one for each structure, or one for all of them together."""
     asked = Question(
-        variable=args.compare,
+        variable=args.compare or "",
         adjust=args.adjust or (),
         size=args.size,
         pair_by=args.pair_by or "",
@@ -96,6 +113,7 @@ def questions_of(args: argparse.Namespace, cohorts: Mapping[str, Cohort], table:
         align=args.align,
         permutations=args.permutations,
         seed=args.seed,
+        **formula_fields(args),
     )
     question = with_size_understood(asked, table)
     if args.together:

@@ -26,10 +26,14 @@ class Anchoring:
         The stretches of points that were each aligned as one body.
     scaled : bool
         Whether the alignment also scaled them.
+    along : array (M, 3), optional
+        Where the response is one number at each point, the direction of the movement that it measures.
     """
 
-    def __init__(self, mean: Array, bodies: Sequence[slice], scaled: bool) -> None:
+    def __init__(self, mean: Array, bodies: Sequence[slice], scaled: bool, along: Array | None = None) -> None:
         self._bodies = [(body, _motions(mean[body], scaled)) for body in bodies if len(mean[body]) >= _MIN_POINTS]
+        if along is not None:
+            self._bodies = [(body, np.einsum("ckm,mc->km", each, along[body])[None]) for body, each in self._bodies]
 
     def __call__(
         self, rows: Array, tested: Array, own: Array, statistic: Callable[[Array], Array], threshold: float
@@ -48,14 +52,14 @@ class Anchoring:
         return confirmed
 
     def _aligned_on(self, anchor: Array, rows: Array) -> Array:
-        """``rows`` (3, R, M) less the small motion that fits each on ``anchor``. A body that mostly changed stays."""
+        """``rows`` (C, R, M) less the small motion that fits each on ``anchor``. A body that mostly changed stays."""
         aligned = rows.copy()
         for body, motions in self._bodies:
             if anchor[body].mean() >= 0.5:
                 held = (motions * anchor[body]).mT
                 inverse = np.linalg.pinv((motions @ held).sum(axis=0), hermitian=True)
                 amounts = (rows[..., body] @ held).sum(axis=0) @ inverse
-                for axis in range(3):
+                for axis in range(len(rows)):
                     aligned[axis, :, body] -= amounts @ motions[axis]
         return aligned
 

@@ -11,9 +11,9 @@ from shapestudio.analysis.statistics.design import Design, Pairing
 from shapestudio.analysis.statistics.effects import Estimate, contrast_distance, contrast_interval, variance_explained
 from shapestudio.analysis.statistics.formula import Term, others_than, term_name
 from shapestudio.analysis.statistics.linear_model import LinearModel
-from shapestudio.analysis.statistics.question import CENTROID_SIZE, Question
+from shapestudio.analysis.statistics.question import CENTROID_SIZE, SHAPE, Question
 from shapestudio.analysis.statistics.response import Response
-from shapestudio.analysis.statistics.results import SHAPE, Association, Contrast, TermTest, regression_scores
+from shapestudio.analysis.statistics.results import Association, Contrast, TermTest, regression_scores
 from shapestudio.analysis.statistics.sample import Cohorts, Sample, sample_for
 from shapestudio.analysis.statistics.spread import spread_of
 from shapestudio.analysis.statistics.wild_bootstrap import PointTests
@@ -91,7 +91,8 @@ def fitted(
     cohorts: Cohorts | Response, covariates: Covariates | None, question: Question
 ) -> tuple[Sample, LinearModel, Surface]:
     """The subjects that are used, their model, and their mean shape. The parameters are those of ``associate``."""
-    sample, pairing = _paired(sample_for(cohorts, covariates, question))
+    sample = sample_for(cohorts, covariates, question)
+    pairing = _pairing(sample)
     shapes = sample.shapes()
     shapes = align_shapes(shapes, sample.alignment) if shapes.size else shapes
     values = sample.response.values if sample.response else shapes
@@ -101,11 +102,11 @@ def fitted(
     return sample, model, Surface(shapes.mean(axis=0), sample.cohort.faces)
 
 
-def _paired(sample: Sample) -> tuple[Sample, Pairing]:
+def _pairing(sample: Sample) -> Pairing:
     """One variable is tested within people if it changes there, and otherwise between their averages."""
     persons, question = sample.persons, sample.question
     repeated = np.bincount(persons)[persons] > 1
-    if question.pair_by and not repeated.any():
+    if question.pair_by and not (repeated.any() or question.phases):
         raise ShapeStudioError(f"no two subjects share a value of {question.pair_by}, so there are no pairs")
     if sample.time and len(_changing(persons, sample.matrix.variables[sample.time].values)) < _MIN_PAIRS:
         raise ShapeStudioError(
@@ -113,19 +114,20 @@ def _paired(sample: Sample) -> tuple[Sample, Pairing]:
             "if the names do not show whose each shape is, give the column that does with --pair-by"
         )
     if not repeated.any():
-        return sample, "independent"
+        return "independent"
     if not question.has_one_variable:
-        return sample, "mixed"
+        return "mixed"
     changing = _changing(persons, sample.variable.values)
     if not len(changing):
-        return sample, "between"
+        return "between"
     if len(changing) < _MIN_PAIRS:
         names = listed(np.array(sample.cohort.subjects)[np.isin(persons, changing)])
         raise ShapeStudioError(
             f"{question.variable} differs within a person only for {names}; "
             f"it must be constant in every person, or differ in at least {_MIN_PAIRS}"
         )
-    return sample.only(repeated, "no other shape of the same person"), "within"
+    # Differences within people would drop a person who has one shape.
+    return "within" if repeated.all() else "mixed"
 
 
 def _changing(persons: Array, values: Array) -> Array:
@@ -143,9 +145,11 @@ class _Tests:
         self._is_single = model.mean.size == 1
         response = sample.response
         self._noise = _ROUNDING * float(np.sqrt(np.mean((response.values if response else sample.cohort.points) ** 2)))
-        self._outward = model.rows[0]
-        if len(model.rows) > 1:
+        is_movement = response is None or (response.outward and not self._is_single)
+        self._outward, normals = model.rows[0], None
+        if is_movement or len(model.rows) > 1:
             normals = np.concatenate([_outward_directions(part.of(mean.points)) for part in sample.parts])
+        if len(model.rows) > 1:
             self._outward = np.einsum("crm,mc->rm", model.rows, normals)
         has_size = any(name.startswith(CENTROID_SIZE) for name in sample.matrix.variables)
         self._volumes = {
@@ -159,7 +163,8 @@ class _Tests:
         if self._question.relative_pose or len(bodies) == 1:
             bodies = [] if sample.alignment == "none" else [slice(None)]
         scaled = sample.alignment == "similarity"
-        self._anchoring = Anchoring(mean.points, bodies, scaled) if bodies and not response else None
+        along = normals if len(model.rows) == 1 else None
+        self._anchoring = Anchoring(mean.points, bodies, scaled, along) if bodies and is_movement else None
 
     def checked_design(self, term: Term) -> Design:
         """The term's hypothesis, or a refusal if the subjects cannot test it."""

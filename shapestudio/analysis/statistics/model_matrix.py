@@ -1,7 +1,7 @@
 """A formula's terms and the subjects' covariates as columns of numbers."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import product
 from math import prod
@@ -137,11 +137,6 @@ class ModelMatrix:
             is_nested = members.any() and any(factor.variable in nested for factor in term)
             averages.append(self.columns(term, at)[members if is_nested else among].mean(axis=0))
         return np.concatenate([[1.0], *averages])
-
-    def select(self, rows: Array) -> "ModelMatrix":
-        """Of these subjects only."""
-        variables = {name: replace(each, values=each.values[rows]) for name, each in self.variables.items()}
-        return replace(self, variables=variables)
 
     def _names(self, factor: Factor) -> list[str]:
         groups = self.variables[factor.variable].groups

@@ -17,6 +17,8 @@ DEFAULT_PERMUTATIONS = 5000
 MIN_PERMUTATIONS, MAX_PERMUTATIONS = 99, 100_000
 # Unless the table has such a column, the first in a question stands for the variable that has the second name.
 SIZE, CENTROID_SIZE = "size", "centroid size"
+# The name of the response, unless another is given.
+SHAPE = "shape"
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,10 @@ class Question:
         the formula ``variable * time``.
     response : str
         A numeric column to explain in place of the shape.
+    phases : tuple of str
+        One phase to test alone; or two, to test each person's change from the first to the second.
+    phase_column : str
+        The column that has those phases. By default what the names say, or a column named phase or visit.
     """
 
     variable: str = ""
@@ -80,9 +86,13 @@ class Question:
     reference: tuple[tuple[str, str], ...] = ()
     time: str = ""
     response: str = ""
+    phases: tuple[str, ...] = ()
+    phase_column: str = ""
 
     def __post_init__(self) -> None:
-        for name in ("adjust", "groups", "categorical", "numeric", "where", "structures"):
+        if not isinstance(self.phases, str) and len(self.phases) > min(len(set(self.phases)), 2):
+            raise ShapeStudioError("choose one phase, or two different ones for the change between them")
+        for name in ("adjust", "groups", "categorical", "numeric", "where", "structures", "phases"):
             object.__setattr__(self, name, _distinct(getattr(self, name)))
         levels: Mapping[str, tuple[str, ...]] = dict(self.levels)
         object.__setattr__(self, "levels", tuple((name, _distinct(groups)) for name, groups in levels.items()))
@@ -110,6 +120,17 @@ class Question:
         return bool(self.variable) and not self.time
 
     @property
+    def is_change(self) -> bool:
+        """Whether the change between two phases is tested."""
+        return len(self.phases) == 2
+
+    @property
+    def phases_text(self) -> str:
+        """Such as "at es" or "from visit 1 to visit 3"; empty if all phases are tested."""
+        names = [f"{self.phase_column or 'phase'} {phase}" if phase[:1].isdigit() else phase for phase in self.phases]
+        return "from {} to {}".format(*names) if self.is_change else "".join(f"at {name}" for name in names)
+
+    @property
     def alignment(self) -> Alignment:
         """``align``, but with scaling where size is adjusted for."""
         return "similarity" if self.size and self.align == "rigid" else self.align
@@ -128,6 +149,7 @@ class Question:
         subject = self.variable or self.formula
         clauses = [
             " ".join(filter(None, [subject and f"by {subject}", self.time and f"over {self.time}"])),
+            self.phases_text,
             f"adjusted for {listed(self.adjustments, most=20)}" if self.adjustments else "",
             f"paired by {self.pair_by}" if self.pair_by else "",
             f"where {listed(self.where, most=20)}" if self.where else "",

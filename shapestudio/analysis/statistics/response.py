@@ -26,12 +26,16 @@ class Response:
     name : str
         Such as "wall thickness".
     unit : str
+    outward : bool
+        Whether the values are movements of the points of aligned shapes: along the mean shape's outward normals, or
+        as vectors. Their map then allows for the pull of a local change on the alignment, as that of shape does.
     """
 
     cohort: Cohort
     values: Array
     name: str
     unit: str = ""
+    outward: bool = False
 
     def __post_init__(self) -> None:
         values, (count, points, _) = frozen(self.values), self.cohort.points.shape

@@ -9,7 +9,7 @@ from shapestudio.analysis.statistics.effects import Estimate
 from shapestudio.analysis.statistics.linear_model import Predictor
 from shapestudio.analysis.statistics.mixed import Growth
 from shapestudio.analysis.statistics.model_matrix import Setting, Variable
-from shapestudio.analysis.statistics.question import Question
+from shapestudio.analysis.statistics.question import SHAPE, Question
 from shapestudio.analysis.statistics.spread import Spread
 from shapestudio.analysis.statistics.wild_bootstrap import PointTests
 from shapestudio.core.arrays import Array
@@ -18,8 +18,6 @@ from shapestudio.core.shapes import Surface
 from shapestudio.core.words import listed
 from shapestudio.geometry.procrustes import Alignment
 from shapestudio.models.combined import CombinedPart
-
-SHAPE = "shape"
 
 
 @dataclass(frozen=True, eq=False)

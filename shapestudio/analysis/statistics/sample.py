@@ -8,7 +8,8 @@ import numpy as np
 from shapestudio.analysis.statistics.comparisons import MAX_GROUPS
 from shapestudio.analysis.statistics.formula import Factor, Term, others_than, parse_formula
 from shapestudio.analysis.statistics.model_matrix import ModelMatrix, Variable
-from shapestudio.analysis.statistics.question import CENTROID_SIZE, SIZE, Question
+from shapestudio.analysis.statistics.phases import in_phases
+from shapestudio.analysis.statistics.question import CENTROID_SIZE, SHAPE, SIZE, Question
 from shapestudio.analysis.statistics.response import Response
 from shapestudio.core.arrays import Array
 from shapestudio.core.covariates import Column, Covariates, Joined
@@ -16,7 +17,7 @@ from shapestudio.core.covariates.computed import ComputedColumn
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.shapes import Cohort
 from shapestudio.core.words import counted, folded, listed
-from shapestudio.geometry.procrustes import Alignment
+from shapestudio.geometry.procrustes import Alignment, align_shapes
 from shapestudio.models.combined import CombinedPart, combine, parts_of, without_relative_pose
 
 Cohorts = Cohort | Mapping[str, Cohort]
@@ -92,19 +93,6 @@ class Sample:
             return points
         return without_relative_pose(points, points[training], self.parts, self.alignment)
 
-    def only(self, kept: Array, reason: str) -> "Sample":
-        """The subjects ``kept`` (N,); the others are left out for this ``reason``."""
-        names = np.array(self.cohort.subjects)
-        cohort = self.cohort.select(names[kept].tolist())
-        return replace(
-            self,
-            cohort=cohort,
-            response=self.response and replace(self.response, cohort=cohort, values=self.response.values[kept]),
-            matrix=self.matrix.select(kept),
-            people=tuple(np.array(self.people)[kept].tolist()),
-            left_out=self.left_out | dict.fromkeys(names[~kept].tolist(), reason),
-        )
-
 
 def sample_for(data: Cohorts | Response, covariates: Covariates | None, question: Question) -> Sample:
     """Join the table to the subjects, and keep those that have all that the question needs.
@@ -144,30 +132,38 @@ def sample_for(data: Cohorts | Response, covariates: Covariates | None, question
         raise ShapeStudioError(f"{outcome} cannot be the response, since {cause}")
     levels = _chosen_levels(table, question)
     needed = [*used, *filter(None, [outcome, question.pair_by])]
-    subjects, left_out = _usable_subjects(table, whole, response, question, needed, levels)
+    person_of = (
+        table.people(question.pair_by) if question.pair_by else {name: identities[name].person for name in names}
+    )
+    ends, left_out = dict(zip(names, names, strict=True)), _without_response(whole, response)
+    if question.phases:
+        everyone = [identities[name] for name in names]
+        ends, lacking = in_phases(table, question.phase_column, question.phases, everyone, person_of)
+        left_out = lacking | {name: left_out[name] for name in left_out.keys() - (set(names) - {*ends, *ends.values()})}
+    subjects, left_out = _usable_subjects(table, ends, left_out, question, needed, levels, outcome)
 
     time = table.column(question.time).name if question.time else ""
     coded = [*question.categorical, *levels, *(each.variable for each in factors if each.transform == "groups")]
     coded += [name for name, _ in question.reference]
     numeric = [*question.numeric, *(each.variable for each in factors if each.transform not in ("", "groups"))]
     numeric += filter(None, [time, outcome])
-    columns = {
-        name: table.resolve(name, subjects, categorical=coded, numeric=numeric)
-        for name in filter(None, [*used, outcome])
-    }
+    columns = {name: table.resolve(name, subjects, categorical=coded, numeric=numeric) for name in used}
     references = {table.column(name).name: group for name, group in question.reference}
     variables = {name: _variable(columns[name], levels.get(name, ()), references.get(name)) for name in used}
 
     cohort = whole.select(subjects)
+    # For a change, each subject's later shape follows all the earlier ones.
+    observed = [*subjects, *(ends[name] for name in subjects if question.is_change)]
     if outcome:
-        response = Response(cohort, np.asarray(columns[outcome].numbers), outcome)
+        columns[outcome] = table.resolve(outcome, observed, categorical=coded, numeric=numeric)
+        response = Response(whole.select(observed), np.asarray(columns[outcome].numbers), outcome)
     elif response:
         rows = {subject: row for row, subject in enumerate(whole.subjects)}
-        response = replace(response, cohort=cohort, values=response.values[[rows[subject] for subject in subjects]])
+        values = response.values[[rows[subject] for subject in observed]]
+        response = replace(response, cohort=whole.select(observed), values=values)
     sizes = _sizes(cohort, parts, question, (*adjustments, *tested))
     in_model = {factor.variable for term in (*adjustments, *tested) for factor in term}
     adjustments += tuple((Factor(name, "log"),) for name in sizes if name not in in_model)
-    person_of = table.people(question.pair_by) if question.pair_by else dict(zip(subjects, cohort.people, strict=True))
     notes = [note for column in columns.values() for note in column.notes]
     sample = Sample(
         question=question,
@@ -184,7 +180,18 @@ def sample_for(data: Cohorts | Response, covariates: Covariates | None, question
         remarks=(*whole.notes, *([table.statement] if covariates else []), *notes),
     )
     _check_groups(sample, {table.column(name).name for name in coded})
-    return sample
+    return _as_change(sample, whole.select(observed)) if question.is_change else sample
+
+
+def _as_change(sample: Sample, both: Cohort) -> Sample:
+    """With the later values less the earlier as the response. Shapes are aligned first, all to one mean."""
+    cohort, response = sample.cohort, sample.response
+    if response is None:
+        shapes = align_shapes(replace(sample, cohort=both).shapes(), sample.alignment)
+        cohort, response = replace(cohort, points=shapes[: len(cohort)]), Response(both, shapes, SHAPE, "mm", True)
+    earlier, later = np.split(response.values, 2)
+    change = replace(response, cohort=cohort, values=later - earlier, name=f"change in {response.name}")
+    return replace(sample, cohort=cohort, response=change)
 
 
 def _structures(cohorts: Cohorts, question: Question) -> list[Cohort]:
@@ -243,24 +250,32 @@ def _chosen_levels(table: Joined, question: Question) -> dict[str, tuple[str, ..
     return {column.name: tuple(dict.fromkeys(map(column.level, groups))) for column, groups in columns}
 
 
-def _usable_subjects(
-    table: Joined,
-    whole: Cohort,
-    response: Response | None,
-    question: Question,
-    needed: Sequence[str],
-    levels: Mapping[str, tuple[str, ...]],
-) -> tuple[list[str], dict[str, str]]:
-    selected, absent = set(table.where(*question.where)), set(table.absent)
-    columns = [table.column(name) for name in dict.fromkeys([*needed, *levels])]
+def _without_response(whole: Cohort, response: Response | None) -> dict[str, str]:
+    """The reason for each subject that has no shape, or no value of the response."""
     left_out = {each.subject: each.reason for each in reversed(whole.left_out) if each.subject not in whole.subjects}
     if response:
         unknown = ~np.isfinite(response.values.reshape(len(whole), -1)).all(axis=1)
         left_out |= dict.fromkeys(np.array(whole.subjects)[unknown].tolist(), f"no value for {response.name}")
-    subjects = []
+    return left_out
+
+
+def _usable_subjects(
+    table: Joined,
+    ends: Mapping[str, str],
+    unusable: Mapping[str, str],
+    question: Question,
+    needed: Sequence[str],
+    levels: Mapping[str, tuple[str, ...]],
+    outcome: str,
+) -> tuple[list[str], dict[str, str]]:
+    """``ends`` holds the candidates, each with its later shape for a change, and otherwise with itself."""
+    selected, absent = set(table.where(*question.where)), set(table.absent)
+    columns = [table.column(name) for name in dict.fromkeys([*needed, *levels])]
+    outcomes = dict(zip(table.subjects, table.column(outcome).texts, strict=True)) if outcome else {}
+    subjects, left_out = [], dict(unusable)
     for row, subject in enumerate(table.subjects):
         missing = [column.name for column in columns if not column.texts[row]]
-        if subject in left_out:
+        if subject in left_out or subject not in ends:
             continue
         if subject in absent and (missing or subject not in selected):
             left_out[subject] = "no row in the table"
@@ -270,6 +285,8 @@ def _usable_subjects(
             left_out[subject] = f"no value for {listed(missing, 'or')}"
         elif any(column.texts[row] not in levels[column.name] for column in columns if column.name in levels):
             left_out[subject] = "in another group"
+        elif ends[subject] in unusable or outcomes.get(ends[subject]) == "":
+            left_out[subject] = "no value in the later phase"
         else:
             subjects.append(subject)
     if len(subjects) < _MIN_SUBJECTS:

@@ -26,6 +26,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_output(parser, "DIR", "where to write the CSV tables and map.vtp")
     add_question(parser, required=False)
     add = parser.add_argument
+    add(
+        "--phases",
+        type=options.names,
+        metavar="A,B",
+        help="these folders of COHORT are phases or visits, not structures",
+    )
     add("--components", type=options.positive, metavar="L", help="for classification (default: by the cohort's size)")
     add(
         "--predict",

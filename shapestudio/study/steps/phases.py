@@ -17,12 +17,12 @@ from shapestudio.correspondence.cohort import Correspondence
 from shapestudio.correspondence.quality import FitQuality, fit_quality
 from shapestudio.correspondence.single import register
 from shapestudio.geometry.vectors import radius_of
-from shapestudio.models.phases.cohort import PhaseCohort, phase_cohort
+from shapestudio.models.phases.cohort import PhaseCohort, phase_cohort, stack_phases
 from shapestudio.study.loading.cohorts import cohort_of
 from shapestudio.study.loading.inputs import load_shapes
 from shapestudio.study.quality.checks import check_shapes, corrected
 from shapestudio.study.quality.pieces import usable_surface
-from shapestudio.study.shapes import Loaded, Shape, by_structure, let_in
+from shapestudio.study.shapes import Loaded, Shape, by_structure, by_subject, let_in
 from shapestudio.study.steps.correspondence import CorrespondenceResult, correspond_shapes
 
 PhaseShapes = Mapping[str, Sequence[Shape]]
@@ -65,19 +65,36 @@ def as_phase_cohorts(phases: PhaseShapes) -> dict[str, PhaseCohort] | None:
         return None
 
 
+def stacked_cohorts(loaded: Mapping[str, Loaded], include: Collection[str] = ()) -> dict[str, Cohort]:
+    """For each structure, the corresponded shapes of ``read_phases`` in one cohort, as ``stack_phases`` makes it."""
+    structures: dict[str, dict[str, Cohort]] = {}
+    for phase, each in loaded.items():
+        for name, shapes in by_structure(let_in(each.shapes, include)).items():
+            cohort = cohort_of(shapes, each.left_out)
+            structures.setdefault(name, {})[phase] = replace(cohort, notes=(*each.notes, *cohort.notes))
+    return {name: stack_phases(phases) for name, phases in structures.items()}
+
+
 def correspond_phases(
     phases: PhaseShapes, points: int = DEFAULT_POINTS, progress: Progress = SILENT
 ) -> dict[str, CorrespondenceResult]:
-    """The first phase is corresponded across subjects; then each subject's mesh follows it from phase to phase."""
+    """The first phase is corresponded across subjects; then each subject's mesh follows it from phase to phase.
+
+    A subject that has no earlier phase starts from the first phase's mean shapes.
+    """
     if not set.intersection(*({(each.subject, each.structure) for each in shapes} for shapes in phases.values())):
         raise ShapeStudioError("no subject has a structure in every phase; are they named alike?")
     results: dict[str, CorrespondenceResult] = {}
-    previous = None
+    latest: dict[tuple[str, str], Surface] = {}
     for (phase, shapes), part in progress.split(phases.items()):
+        first = next(iter(results.values()), None)
         results[phase] = (
-            _followed(previous, shapes, part) if previous else correspond_shapes(shapes, points, progress=part)
+            _followed(first.registered, latest, shapes, part)
+            if first
+            else correspond_shapes(shapes, points, progress=part)
         )
-        previous = results[phase].registered
+        cohorts = results[phase].registered.cohorts
+        latest |= {(subject, name): own.surface(subject) for name, own in cohorts.items() for subject in own.subjects}
     return results
 
 
@@ -92,7 +109,10 @@ def left_out_notes(shapes: Iterable[Shape], cohorts: Mapping[str, PhaseCohort]) 
     for name, group in by_structure(shapes).items():
         kept = set(cohorts[name].subjects if name in cohorts else ())
         if dropped := dict.fromkeys(shape.subject for shape in group if shape.subject not in kept):
-            notes.append(f"{name}: left out for lack of a usable shape in every phase: {listed(dropped)}")
+            notes.append(
+                f"{name}: left out of the model over time for lack of a usable shape in every phase: "
+                f"{listed(dropped)}. Statistics use the phases that they have."
+            )
     return notes
 
 
@@ -120,7 +140,7 @@ def load_phases(
     Returns
     -------
     dict of PhaseCohort
-        By structure, with the subjects that have a sound shape in every phase.
+        By structure, of the sound shapes. ``stacked`` gives them all for statistics, though a subject lacks a phase.
     """
     loaded = read_phases(folders, structures, progress.part(0, 0.2), options)
     phases = {phase: let_in(each.shapes, include) for phase, each in loaded.items()}
@@ -150,16 +170,26 @@ def _joined(phases: Mapping[str, Mapping[str, Cohort]]) -> dict[str, PhaseCohort
     return {name: phase_cohort({phase: cohorts[name] for phase, cohorts in phases.items()}) for name in names}
 
 
-def _followed(previous: Correspondence, shapes: Sequence[Shape], progress: Progress) -> CorrespondenceResult:
+def _followed(
+    first: Correspondence, latest: Mapping[tuple[str, str], Surface], shapes: Sequence[Shape], progress: Progress
+) -> CorrespondenceResult:
+    """``latest`` holds the last fit of each subject's structures."""
     shapes, check = corrected(shapes, check_shapes(shapes, progress=progress.part(0, 0.15)))
+    subjects, quiet = by_subject(shapes), progress.quiet()
+
+    def from_the_mean(shape: Shape) -> Surface:
+        # The subject's other structures settle the pose of a round one.
+        others = [each for each in subjects[shape.subject] if first.same_frame and not each.doubts]
+        used = {each.structure: each for each in (*others, shape) if each.structure in first.templates}
+        surfaces = {name: usable_surface(each, quiet) for name, each in used.items()}
+        return register(first.templates, surfaces, progress=quiet)[shape.structure]
 
     def follow(shape: Shape) -> tuple[Surface, FitQuality] | str:
-        cohort = previous.cohorts.get(shape.structure)
-        if cohort is None or shape.subject not in cohort.subjects:
-            return "it is missing from the phase before"
+        if shape.structure not in first.cohorts:
+            return "no subject has it in the first phase"
         try:
-            surface = usable_surface(shape, progress.quiet())
-            fit = _in_same_pose(cohort.surface(shape.subject), surface, progress.quiet())
+            surface = usable_surface(shape, quiet)
+            fit = _in_same_pose(latest[shape.key], surface, quiet) if shape.key in latest else from_the_mean(shape)
         except ShapeStudioError as error:
             return str(error)
         return fit, fit_quality(fit, surface)
@@ -172,11 +202,11 @@ def _followed(previous: Correspondence, shapes: Sequence[Shape], progress: Progr
         else:
             fits.setdefault(shape.structure, {})[shape.subject], quality[shape.subject, shape.structure] = outcome
     cohorts = {
-        name: Cohort(tuple(own), np.array([fit.points for fit in own.values()]), previous.cohorts[name].faces, name)
+        name: Cohort(tuple(own), np.array([fit.points for fit in own.values()]), first.cohorts[name].faces, name)
         for name, own in fits.items()
     }
     return CorrespondenceResult(
-        replace(previous, cohorts=cohorts, quality=quality, failures=failures), tuple(shapes), check
+        replace(first, cohorts=cohorts, quality=quality, failures=failures), tuple(shapes), check
     )
 
 
