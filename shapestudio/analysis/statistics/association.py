@@ -84,6 +84,7 @@ def associate(
         growth=model.growth(sample.time, tuple(sorted(set(sample.people)))) if sample.time else None,
         joined_on=sample.joined_on,
         remarks=sample.remarks,
+        frame=sample.frame,
     )
 
 

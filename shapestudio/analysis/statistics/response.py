@@ -22,7 +22,7 @@ class Response:
         Says who the N subjects are and who was left out, and gives the mean shape on which maps are drawn.
     values : array (N,), (N, M) or (N, M, 3)
         One measurement for each subject; a value at each of the cohort's points; or a vector there, in the frame of
-        the aligned mean shape. They are tested as they are. A subject with any NaN is left out, and named.
+        ``mean_shape(cohort)``. They are tested as they are. A subject with any NaN is left out, and named.
     name : str
         Such as "wall thickness".
     unit : str

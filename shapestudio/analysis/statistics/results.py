@@ -12,6 +12,7 @@ from shapestudio.analysis.statistics.model_matrix import Setting, Variable
 from shapestudio.analysis.statistics.question import SHAPE, Question
 from shapestudio.analysis.statistics.spread import Spread
 from shapestudio.analysis.statistics.wild_bootstrap import PointTests
+from shapestudio.core.anatomical_frame import FrameSource
 from shapestudio.core.arrays import Array
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.shapes import Surface
@@ -148,6 +149,8 @@ class Association:
         Sentences on how the files and the table were read.
     test : {"wild bootstrap", "permutation"}
         The second only in a version 1 project.
+    frame : FrameSource
+        What settled how the mean shape stands, and so whether its sides have anatomical names.
     """
 
     question: Question
@@ -167,6 +170,7 @@ class Association:
     joined_on: str = ""
     remarks: tuple[str, ...] = ()
     test: str = "wild bootstrap"
+    frame: FrameSource = "unknown"
 
     @property
     def is_shape(self) -> bool:

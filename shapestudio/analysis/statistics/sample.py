@@ -11,12 +11,14 @@ from shapestudio.analysis.statistics.model_matrix import ModelMatrix, Variable
 from shapestudio.analysis.statistics.phases import in_phases
 from shapestudio.analysis.statistics.question import CENTROID_SIZE, SHAPE, SIZE, Question
 from shapestudio.analysis.statistics.response import Response
+from shapestudio.core.anatomical_frame import FrameSource
 from shapestudio.core.arrays import Array
 from shapestudio.core.covariates import Column, Covariates, Joined
 from shapestudio.core.covariates.computed import ComputedColumn
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.shapes import Cohort
 from shapestudio.core.words import counted, folded, listed
+from shapestudio.geometry.anatomy.frames import upright
 from shapestudio.geometry.procrustes import Alignment, align_shapes
 from shapestudio.models.combined import CombinedPart, combine, parts_of, without_relative_pose
 
@@ -51,6 +53,8 @@ class Sample:
         The table's column that names the subjects; empty without a table.
     remarks : tuple of str
         Sentences on how the files and the table were read.
+    frame : FrameSource
+        What settled how the shapes stand.
     """
 
     question: Question
@@ -65,6 +69,7 @@ class Sample:
     left_out: dict[str, str]
     joined_on: str
     remarks: tuple[str, ...]
+    frame: FrameSource
 
     @property
     def persons(self) -> Array:
@@ -116,6 +121,9 @@ def sample_for(data: Cohorts | Response, covariates: Covariates | None, question
     response = data if isinstance(data, Response) else None
     chosen = [data.cohort] if isinstance(data, Response) else _structures(data, question)
     whole, parts = combine(chosen), parts_of(chosen)
+    whole = whole.select(sorted(whole.subjects))
+    points, frame = upright(whole, question.align)
+    whole = whole if points is whole.points else replace(whole, points=points)
     identities = {each.id: each for cohort in reversed(chosen) for each in cohort.identities}
     # Sorted, so that the folds do not depend on the order of the files.
     names = sorted(identities)
@@ -158,7 +166,7 @@ def sample_for(data: Cohorts | Response, covariates: Covariates | None, question
         columns[outcome] = table.resolve(outcome, observed, categorical=coded, numeric=numeric)
         response = Response(whole.select(observed), np.asarray(columns[outcome].numbers), outcome)
     elif response:
-        rows = {subject: row for row, subject in enumerate(whole.subjects)}
+        rows = {subject: row for row, subject in enumerate(response.cohort.subjects)}
         values = response.values[[rows[subject] for subject in observed]]
         response = replace(response, cohort=whole.select(observed), values=values)
     sizes = _sizes(cohort, parts, question, (*adjustments, *tested))
@@ -178,6 +186,7 @@ def sample_for(data: Cohorts | Response, covariates: Covariates | None, question
         left_out=left_out,
         joined_on=table.key if covariates else "",
         remarks=(*whole.notes, *([table.statement] if covariates else []), *notes),
+        frame=frame,
     )
     _check_groups(sample, {table.column(name).name for name in coded})
     return _as_change(sample, whole.select(observed)) if question.is_change else sample
@@ -255,7 +264,7 @@ def _without_response(whole: Cohort, response: Response | None) -> dict[str, str
     left_out = {each.subject: each.reason for each in reversed(whole.left_out) if each.subject not in whole.subjects}
     if response:
         unknown = ~np.isfinite(response.values.reshape(len(whole), -1)).all(axis=1)
-        left_out |= dict.fromkeys(np.array(whole.subjects)[unknown].tolist(), f"no value for {response.name}")
+        left_out |= dict.fromkeys(np.array(response.cohort.subjects)[unknown].tolist(), f"no value for {response.name}")
     return left_out
 
 

@@ -87,9 +87,17 @@ def stack_phases(cohorts: Mapping[str, Cohort]) -> Cohort:
         for each in cohort.left_out
     )
     notes = tuple(dict.fromkeys(note for cohort in cohorts.values() for note in cohort.notes))
-    names = tuple(each.id for each in identities)
     return Cohort(
-        names, np.array(points), first.faces, first.structure, identities, left_out, notes, first.point_labels
+        tuple(each.id for each in identities),
+        np.array(points),
+        first.faces,
+        first.structure,
+        identities,
+        left_out,
+        notes,
+        first.point_labels,
+        oriented=all(cohort.oriented for cohort in cohorts.values()),
+        frame=first.frame,
     )
 
 
