@@ -1,4 +1,5 @@
 import csv
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -103,3 +104,40 @@ def test_the_report_of_a_project_refuses_an_option_that_it_would_ignore(command,
     status, _, error = command("report", tmp_path / "a.ssp", "-o", tmp_path / "a.html", "--pair-by", "person")
     assert status == 1
     assert "--pair-by needs a variable" in error
+
+
+def test_a_formula_gives_its_terms_predictions_and_a_size_corrected_cohort(run, tmp_path):
+    line = "statistics cohort/liver -o out --covariates table.csv --formula size+group*sex"
+    status, _, errors = run(f"{line} --predict group=patient,size=9000 --size-corrected corrected")
+    assert status == 0
+    assert "extrapolation" in errors
+    terms = rows(tmp_path / "out" / "terms.csv")
+    assert list(terms[0])[:6] == ["term", "df", "ss", "r_squared", "f", "p"]
+    assert [row["term"] for row in terms] == ["log(centroid size)", "group", "sex", "group:sex"]
+    assert (tmp_path / "out" / "allometry.png").is_file()
+    assert len(list((tmp_path / "out" / "predicted").glob("*.ply"))) == 1
+    (corrected,) = load_cohorts("corrected").values()
+    assert len(corrected) == 15
+    assert run(f"{line} --predict group=nobody")[0] == 1
+    assert rows(tmp_path / "out" / "terms.csv") == terms
+
+
+def test_folders_of_phases_are_tested_together_alone_and_by_their_change(run, write_cohort, tmp_path):
+    liver = load_cohorts("cohort")["liver"]
+    write_cohort(liver, tmp_path / "beat" / "ed")
+    squeezed = liver.points * np.linspace(0.7, 0.9, len(liver))[:, None, None]
+    write_cohort(replace(liver, points=squeezed).without("synthetic_02"), tmp_path / "beat" / "es")
+    line = "statistics beat -o out --covariates table.csv"
+    assert "--phases ed,es" in run(f"{line} --formula group*phase")[2]
+    for question, subjects in (("--formula group*phase", 29), ("--compare sex --phase ed", 15)):
+        assert run(f"{line} --phases ed,es {question}")[0] == 0
+        assert int(rows(tmp_path / "out" / "global.csv")[0]["subjects"]) == subjects
+    assert "change in shape from ed to es" in run(f"{line} --phases ed,es --compare group --change ed,es")[1]
+
+
+def test_the_report_of_a_formula_says_each_sentence_of_its_methods_once(run, tmp_path):
+    line = "report cohort -o r.html --covariates table.csv --formula group+spline(age) --sections statistics,methods"
+    assert run(line)[0] == 0
+    html = (tmp_path / "r.html").read_text("utf-8")
+    model = "The shape of kidney and liver was regressed on group and a natural cubic spline of age"
+    assert [html.count(each) for each in (model, "wild bootstrap", "type I sums")] == [1, 1, 1]

@@ -82,7 +82,8 @@ def test_it_repeats_exactly(html, report):
 
 def test_results_at_hand_are_not_computed_again(report):
     question = Question("age", permutations=99)
-    known = replace(associate(report.cohorts, report.covariates, question), f_statistic=123.45)
+    known = associate(report.cohorts, report.covariates, question)
+    known = replace(known, terms=(replace(known.term(), f_statistic=123.45),))
     assert "= 123.45" in report_html(replace(report, questions=(question,), associations={question: known}))
 
 

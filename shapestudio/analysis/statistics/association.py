@@ -1,5 +1,6 @@
 """Whether, where and by how much a response differs between groups or changes with numbers."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -28,6 +29,7 @@ from shapestudio.geometry.mesh import vertex_normals
 from shapestudio.geometry.procrustes import align_shapes
 from shapestudio.geometry.topology import is_closed, volume
 from shapestudio.geometry.vectors import unit
+from shapestudio.models.combined import CombinedPart
 
 # Mesh files hold 32-bit coordinates; with no variation but their rounding, a test would be a test of that.
 _ROUNDING = 2e-7
@@ -149,7 +151,7 @@ class _Tests:
         is_movement = response is None or (response.outward and not self._is_single)
         self._outward, normals = model.rows[0], None
         if is_movement or len(model.rows) > 1:
-            normals = np.concatenate([_outward_directions(part.of(mean.points)) for part in sample.parts])
+            normals = outward_directions(mean, sample.parts)
         if len(model.rows) > 1:
             self._outward = np.einsum("crm,mc->rm", model.rows, normals)
         has_size = any(name.startswith(CENTROID_SIZE) for name in sample.matrix.variables)
@@ -268,8 +270,12 @@ def _is_same(first: Design, second: Design) -> bool:
     return first.df == second.df and bool(np.sum((first.tested.T @ second.tested) ** 2) > first.df - 1e-10)
 
 
-def _outward_directions(surface: Surface) -> Array:
-    """The normals; a point set has none, so there it is the direction from its centre."""
+def outward_directions(mean: Surface, parts: Sequence[CombinedPart]) -> Array:
+    """(M, 3) each structure's normals; a point set has none, so there it is the direction from its centre."""
+    return np.concatenate([_outward(part.of(mean.points)) for part in parts])
+
+
+def _outward(surface: Surface) -> Array:
     if len(surface.faces):
         return vertex_normals(surface.points, surface.faces) * (-1 if volume(surface) < 0 else 1)
     return unit(surface.points - surface.points.mean(axis=0))

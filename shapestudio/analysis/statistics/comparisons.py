@@ -89,7 +89,8 @@ def _changes(
     lowest, highest = float(variable.values.min()), float(variable.values.max())
     if any(factor.transform for term in matrix.terms for factor in term if factor.variable == variable.name):
         low, high = _low_and_high(variable)
-        yield f"{variable.name} from {low:g} to {high:g}", lowest, highest, difference(low, high)
+        label = f"{variable.name} from {variable.number_text(low)} to {variable.number_text(high)}"
+        yield label, lowest, highest, difference(low, high)
     else:
         step = "year" if variable.dates else f"{variable.step:g}"
         yield f"per {step} of {variable.name}", lowest, highest, difference(lowest, lowest + variable.step)

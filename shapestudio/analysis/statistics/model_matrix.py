@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from functools import cached_property, reduce
 from itertools import product
 from math import prod
@@ -12,6 +13,7 @@ from shapestudio.analysis.statistics.formula import Factor, Term, term_name
 from shapestudio.analysis.statistics.question import CENTROID_SIZE, SIZE
 from shapestudio.core.arrays import Array
 from shapestudio.core.covariates import Column
+from shapestudio.core.covariates.dates import in_years
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.words import folded, listed
 
@@ -63,7 +65,9 @@ class Variable:
         return f"{self.name} = {self.number_text(value)}"
 
     def number_text(self, value: float) -> str:
-        """To a hundredth of a step."""
+        """To a hundredth of a step, or a date."""
+        if self.dates:
+            return _date_text(value)
         return f"{round(value, 2 - round(np.log10(self.step))):.10g}"
 
 
@@ -153,6 +157,16 @@ class ModelMatrix:
                 raise ShapeStudioError(f"{factor} needs values above 0, and {variable.name} reaches {values.min():g}")
             return np.log(values)[:, None]
         return _curve(factor, variable.values, values) if factor.df else values[:, None]
+
+
+def _date_text(years: float) -> str:
+    """The nearest day to a value of ``in_years``."""
+    origin, day = datetime(2000, 1, 1), timedelta(days=1)
+    days = (years - in_years(origin)) / (in_years(origin + day) - in_years(origin))
+    try:
+        return (origin + round(days) * day).date().isoformat()
+    except OverflowError:
+        return f"{years:g}"
 
 
 def _is_nested(inner: Variable, outer: Variable) -> bool:

@@ -1,5 +1,6 @@
 """The answer to a question: its terms, their contrasts, and the fitted model."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -178,6 +179,11 @@ class Association:
         return self.response == SHAPE
 
     @property
+    def is_of_coordinates(self) -> bool:
+        """Whether the shapes or their change were explained, so that the alignment matters."""
+        return self.response in (SHAPE, f"change in {SHAPE}")
+
+    @property
     def has_map(self) -> bool:
         """False for a single measurement."""
         return len(self.predictor.centre) == len(self.mean.points)
@@ -255,9 +261,7 @@ class Association:
         array (M, 3), (M,) or ()
             As the response was given.
         """
-        variables = {name: self.predictor.matrix.variable(name) for name in values}
-        at = {variable.name: variable.coded(values[name]) for name, variable in variables.items()}
-        expected = self.expected(at, person)
+        expected = self.expected(self.setting(values), person)
         return expected if expected.shape[1] > 1 else expected[:, 0] if self.has_map else expected[0, 0]
 
     def predicted_shape(self, person: str = "", /, **values: str | float) -> Surface:
@@ -265,6 +269,11 @@ class Association:
         if not self.is_shape:
             raise ShapeStudioError(f"the model is of {self.response}, not of shape")
         return self.mean.with_points(self.predict(person, **values))
+
+    def setting(self, values: Mapping[str, str | float]) -> Setting:
+        """Groups, numbers and dates as a user gives them, coded and under the variables' own names."""
+        variables = {name: self.predictor.matrix.variable(name) for name in values}
+        return {variable.name: variable.coded(values[name]) for name, variable in variables.items()}
 
     def expected(self, at: Setting, person: str = "") -> Array:
         """(M, C) like ``predict``, for coded values under the variables' own names."""

@@ -17,6 +17,7 @@ from shapestudio.core.covariates import Column, Covariates, Joined
 from shapestudio.core.covariates.computed import ComputedColumn
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.shapes import Cohort
+from shapestudio.core.subject import Subject
 from shapestudio.core.words import counted, folded, listed
 from shapestudio.geometry.anatomy.frames import upright
 from shapestudio.geometry.procrustes import Alignment, align_shapes
@@ -127,8 +128,7 @@ def sample_for(data: Cohorts | Response, covariates: Covariates | None, question
     identities = {each.id: each for cohort in reversed(chosen) for each in cohort.identities}
     # Sorted, so that the folds do not depend on the order of the files.
     names = sorted(identities)
-    given = covariates or replace(Covariates.of(subject=names), subject_column="subject")
-    table = given.join(identities[name] for name in names)
+    table = joined_table(covariates, [identities[name] for name in names])
     adjustments, tested = _terms(table, question)
     factors = [factor for term in (*adjustments, *tested) for factor in term if factor.variable != CENTROID_SIZE]
     used = list(dict.fromkeys(factor.variable for factor in factors))
@@ -192,6 +192,12 @@ def sample_for(data: Cohorts | Response, covariates: Covariates | None, question
     return _as_change(sample, whole.select(observed)) if question.is_change else sample
 
 
+def joined_table(covariates: Covariates | None, subjects: Sequence[Subject]) -> Joined:
+    """The table's row for each subject. With no table, the only columns are the subjects' sides and phases."""
+    bare = replace(Covariates.of(subject=[each.id for each in subjects]), subject_column="subject")
+    return (covariates or bare).join(subjects)
+
+
 def _as_change(sample: Sample, both: Cohort) -> Sample:
     """With the later values less the earlier as the response. Shapes are aligned first, all to one mean."""
     cohort, response = sample.cohort, sample.response
@@ -245,7 +251,7 @@ def _refuse_circular(table: Joined, tested: Sequence[Term], outcome: str) -> Non
         return
     names = {factor.variable for term in tested for factor in term}
     for column in table.columns:
-        if column.name in names and isinstance(column, ComputedColumn) and column.circular:
+        if column.name in names and getattr(column, "circular", False):
             raise ShapeStudioError(
                 f"the groups of {column.name} were made from the shapes, so testing {outcome or 'shape'} against them "
                 "is circular: they would differ even in pure noise. Test them against something that is not shape, "

@@ -1,14 +1,15 @@
 """Statistical results in plain words."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from shapestudio.analysis.evaluation.significance import SIGNIFICANCE, p_text
 from shapestudio.analysis.statistics.classification import Classification
 from shapestudio.analysis.statistics.effects import Estimate
-from shapestudio.analysis.statistics.model_matrix import Variable
-from shapestudio.analysis.statistics.question import CENTROID_SIZE
+from shapestudio.analysis.statistics.model_matrix import Setting, Variable
+from shapestudio.analysis.statistics.question import CENTROID_SIZE, mentions
 from shapestudio.analysis.statistics.results import Association, TermTest
 from shapestudio.core.words import counted, listed
 from shapestudio.models.registry import method_named
@@ -24,9 +25,10 @@ def interval_text(estimate: Estimate, style: str = ".2f", unit: str = "", openin
     return f"{value}{unit} ({opening}{low} to {high})"
 
 
-def response_name(found: Association) -> str:
-    """Such as "shape of liver"."""
-    return f"{found.response} of {found.structure}" if found.structure else found.response
+def response_name(found: Association, with_phases: bool = True) -> str:
+    """Such as "shape of liver", or "change in volume of lv from ed to es"."""
+    owner = f"of {found.structure}" if found.structure and not mentions(found.response, found.structure) else ""
+    return " ".join(filter(None, [found.response, owner, found.question.phases_text if with_phases else ""]))
 
 
 def unit_suffix(found: Association) -> str:
@@ -42,13 +44,8 @@ def findings(found: Association) -> tuple[str, ...]:
 
 def term_finding(found: Association, term: TermTest) -> str:
     """Whether the term matters, how much it explains, and at how many points."""
-    is_one = found.question.has_one_variable
-    share = "variation left after adjustment" if term.given or len(found.terms) > 1 else "variation"
-    sentences = [
-        f"{_verdict(found, term)} (F({term.df}, {term.error_df}) = {term.f_statistic:.2f}, {p_text(term.p_value)}).",
-        f"The {'variable' if is_one else 'term'} explains {interval_text(term.omega_squared, '.1%')} of the {share}"
-        f"{' within people' if found.pairing == 'within' else ''}.",
-    ]
+    test = f"F({term.df}, {term.error_df}) = {term.f_statistic:.2f}, {p_text(term.p_value)}"
+    sentences = [f"{_verdict(found, term)} ({test}).", _share_sentence(found, term)]
     if found.has_map:
         count, total = int(term.points.significant.sum()), len(term.points.significant)
         some = f"{count:,}" if count else "none"
@@ -58,10 +55,25 @@ def term_finding(found: Association, term: TermTest) -> str:
     elif len(term.contrasts) == 1:
         change = interval_text(term.contrasts[0].difference, ".3g", unit_suffix(found))
         sentences.append(f"The estimate, {term.contrasts[0].label}, is {change}.")
+    if len(term.variables) == 1 and len(term.contrasts) > 1:
+        differing = [contrast.label for contrast in term.contrasts if contrast.p_value <= SIGNIFICANCE]
+        which = f": {'; '.join(differing)}" if 0 < len(differing) < len(term.contrasts) else ""
+        sentences.append(
+            f"Of the {len(term.contrasts)} pairs of groups that were compared, {len(differing) or 'none'} "
+            f"{'differ' if len(differing) > 1 else 'differs'} significantly{which}."
+        )
     if np.isfinite(term.p_marginal) and (term.p_marginal <= SIGNIFICANCE) != (term.p_value <= SIGNIFICANCE):
         verdict = "is" if term.p_marginal <= SIGNIFICANCE else "is not"
         sentences.append(f"Given the later terms too, it {verdict} significant ({p_text(term.p_marginal)}).")
     return " ".join(sentences)
+
+
+def _share_sentence(found: Association, term: TermTest) -> str:
+    partial = interval_text(term.omega_squared, ".1%")
+    if found.question.has_one_variable and found.pairing != "mixed":
+        share = "variation left after adjustment" if term.given else "variation"
+        return f"The variable explains {partial} of the {share}{' within people' if found.pairing == 'within' else ''}."
+    return f"It explains {term.r_squared:.1%} of all the variation, and its partial ω² is {partial}."
 
 
 def _verdict(found: Association, term: TermTest) -> str:
@@ -75,7 +87,7 @@ def _verdict(found: Association, term: TermTest) -> str:
             return f"The {response_name(found)} {differs} significantly by {moving.name} within {others}"
         return f"The {effect} on the {response_name(found)} {differs} significantly by {others}"
     if found.question.has_one_variable:
-        clause = str(found.question).removeprefix("by ")
+        clause = str(replace(found.question, phases=())).removeprefix("by ")
     else:
         clause = f"{term.name}, adjusted for {listed(term.given, most=_MAX_NAMED)}" if term.given else term.name
     if variables[0].groups:
@@ -112,10 +124,21 @@ def growth_finding(found: Association) -> str:
     )
 
 
+def extrapolation_note(found: Association, at: Setting) -> str:
+    """Says which of the coded values ``at`` lie beyond the subjects'; empty if none does."""
+    numbers = [(found.variables[name], value) for name, value in at.items() if not found.variables[name].groups]
+    beyond = [
+        f"{each.text(value)} lies outside the subjects' {_summary(each).removeprefix(f'{each.name} ')}"
+        for each, value in numbers
+        if not each.values.min() - each.step / 100 <= value <= each.values.max() + each.step / 100
+    ]
+    return f"This is an extrapolation: {listed(beyond, most=_MAX_NAMED)}." if beyond else ""
+
+
 def sample_notes(found: Association) -> tuple[str, ...]:
     """Who was compared and how, who was not, and how the table was joined."""
     count = len(found.subjects)
-    repeats = "an own intercept and slope" if found.growth else "an own intercept"
+    repeats = "their own intercept and slope" if found.growth else "their own intercept"
     opening = {
         "independent": counted(count, "subject"),
         "within": f"{count} shapes, compared within each of {found.people} people",
@@ -132,7 +155,7 @@ def _summary(variable: Variable) -> str:
         return f"{len(variable.groups)} groups of {variable.name}"
     if variable.groups:
         return ", ".join(f"{group} {np.sum(variable.values == index)}" for index, group in enumerate(variable.groups))
-    return f"{variable.name} {variable.values.min():g} to {variable.values.max():g}"
+    return f"{variable.name} {' to '.join(map(variable.number_text, (variable.values.min(), variable.values.max())))}"
 
 
 def _left_out(reasons: dict[str, str]) -> Iterator[str]:

@@ -4,14 +4,21 @@ import argparse
 from pathlib import Path
 
 from shapestudio.analysis.statistics.allometry import size_corrected
-from shapestudio.analysis.statistics.question import CENTROID_SIZE
+from shapestudio.analysis.statistics.phases import phase_column
+from shapestudio.analysis.statistics.question import CENTROID_SIZE, Question, mentions
 from shapestudio.analysis.statistics.results import Association
+from shapestudio.analysis.statistics.sample import joined_table
+from shapestudio.analysis.statistics.sentences import extrapolation_note
 from shapestudio.cli import options
 from shapestudio.cli.formula_options import asks_a_question, assignment
 from shapestudio.cli.question_options import add_question, questions_of, read_study
-from shapestudio.cli.terminal import show
+from shapestudio.cli.terminal import say, show
+from shapestudio.core.covariates import Covariates
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.progress import Progress
+from shapestudio.core.shapes import Cohort
+from shapestudio.core.words import listed
+from shapestudio.formats.atomic import all_or_nothing
 from shapestudio.formats.exports import exporting
 from shapestudio.study.export.results import structure_folders, write_meshes
 from shapestudio.study.export.statistics import EXPORT_NAME, answer_folders, write_answers
@@ -50,23 +57,44 @@ def run(args: argparse.Namespace, progress: Progress) -> None:
         raise ShapeStudioError("say what to test, with --compare COLUMN, --formula TERMS or --time COLUMN")
     cohorts, covariates, inputs = read_study(args, progress.part(0.0, 0.1))
     questions = questions_of(args, cohorts, covariates)
-    if args.size_corrected:
-        corrected = {each.structure: each for each in (size_corrected(cohorts, covariates, one) for one in questions)}
-        with exporting(args.size_corrected, "size-corrected shapes", inputs):
-            for name, folder in structure_folders(args.size_corrected, corrected).items():
-                cohort = corrected[name]
-                write_meshes(folder, {subject: cohort.surface(subject) for subject in cohort.subjects}, inputs=inputs)
+    _check_phases(args, cohorts, covariates, questions[0])
     answers = [
         answer(cohorts, covariates, question, args.method, args.components, part)
         for question, part in progress.part(0.1, 1.0).split(questions)
     ]
-    write_answers(args.output, answers, inputs)
-    with exporting(args.output, EXPORT_NAME, inputs):
-        for folder, found in zip(answer_folders(args.output, answers), answers, strict=True):
-            _write_plots(folder, found.association)
-            _write_predictions(folder, found.association, args.predict, inputs)
+    corrected = [size_corrected(cohorts, covariates, each) for each in questions if args.size_corrected]
+    with all_or_nothing():
+        with exporting(args.output, EXPORT_NAME, inputs):
+            write_answers(args.output, answers, inputs)
+            for folder, found in zip(answer_folders(args.output, answers), answers, strict=True):
+                _write_plots(folder, found.association)
+                _write_predictions(folder, found.association, args.predict, inputs)
+        if corrected:
+            _write_cohorts(args.size_corrected, corrected, inputs)
     for found in answers:
         show("\n".join(found.sentences))
+
+
+def _check_phases(
+    args: argparse.Namespace, cohorts: dict[str, Cohort], covariates: Covariates | None, question: Question
+) -> None:
+    """Folders of phases look like folders of structures, so a question about phases is told how to say which."""
+    is_asked = (question.phases and not question.phase_column) or mentions(
+        question.formula or question.variable, "phase"
+    )
+    if is_asked and len(cohorts) > 1 and not args.phases:
+        first = next(iter(cohorts.values()))
+        if not phase_column(joined_table(covariates, first.identities).columns):
+            raise ShapeStudioError(
+                f"no phases are known; if the folders {listed(cohorts)} are phases, add --phases {','.join(cohorts)}"
+            )
+
+
+def _write_cohorts(folder: Path, cohorts: list[Cohort], inputs: list[Path]) -> None:
+    with exporting(folder, "size-corrected shapes", inputs):
+        places = structure_folders(folder, [cohort.structure for cohort in cohorts])
+        for cohort, place in zip(cohorts, places.values(), strict=True):
+            write_meshes(place, {subject: cohort.surface(subject) for subject in cohort.subjects}, inputs=inputs)
 
 
 def _write_plots(folder: Path, found: Association) -> None:
@@ -89,8 +117,12 @@ def _write_predictions(folder: Path, found: Association, settings: list[dict[str
     for setting in settings:
         name, values = ", ".join(map("=".join, setting.items())), dict(setting)
         person = "" if _PERSON in found.variables else values.pop(_PERSON, "")
+        if note := extrapolation_note(found, found.setting(values)):
+            say(note)
         if found.is_shape:
             shapes[name] = found.predicted_shape(person, **values)
+        elif found.has_map:
+            raise ShapeStudioError(f"--predict gives a shape or one measurement, not the {found.response}")
         else:
             show(f"The expected {found.response} at {name} is {found.predict(person, **values):.6g}.")
     write_meshes(folder / "predicted", shapes, inputs=inputs)

@@ -1,13 +1,12 @@
-"""The report's section on one statistical question, and its part of the methods text."""
+"""The report's section on one statistical question."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from shapestudio.analysis.evaluation.significance import p_text
 from shapestudio.analysis.statistics.classification import Classification
-from shapestudio.analysis.statistics.formula import term_name
 from shapestudio.analysis.statistics.question import CENTROID_SIZE
 from shapestudio.analysis.statistics.results import Association, TermTest
 from shapestudio.analysis.statistics.sentences import (
@@ -19,39 +18,16 @@ from shapestudio.analysis.statistics.sentences import (
     spread_finding,
     term_finding,
 )
+from shapestudio.core.anatomical_frame import is_anatomical
 from shapestudio.core.progress import Progress
-from shapestudio.core.words import counted, listed
+from shapestudio.core.words import listed
 from shapestudio.figures.charts.statistics import confusion_chart, roc_chart, spread_chart, trend_chart
 from shapestudio.figures.rendering.plates import scene_chart, widest_view
 from shapestudio.figures.report.blocks import Block, Paragraph, Section, Table, picture
+from shapestudio.figures.scenes.scene import view_name
 from shapestudio.figures.scenes.statistics import MapKind, ends_scene, map_scene
-from shapestudio.models.registry import method_named
 from shapestudio.study.steps.statistics import Answer
 
-# Takes a key of ``WORKS``, or "gower" or "holm", and gives the number that stands for that work in the text.
-Cite = Callable[[str], str]
-
-WORKS = {
-    "goodall": "Goodall C. Procrustes methods in the statistical analysis of shape. Journal of the Royal Statistical "
-    "Society B 1991; 53: 285–339.",
-    "freedman": "Freedman D, Lane D. A nonstochastic interpretation of reported significance levels. Journal of "
-    "Business and Economic Statistics 1983; 1: 292–298.",
-    "hemerik": "Hemerik J, Goeman JJ, Finos L. Robust testing in generalized linear models by sign flipping score "
-    "contributions. Journal of the Royal Statistical Society B 2020; 82: 841–864.",
-    "mackinnon": "MacKinnon JG, White H. Some heteroskedasticity-consistent covariance matrix estimators with improved "
-    "finite sample properties. Journal of Econometrics 1985; 29: 305–325.",
-    "westfall": "Westfall PH, Young SS. Resampling-Based Multiple Testing. Wiley, 1993.",
-    "laird": "Laird NM, Ware JH. Random-effects models for longitudinal data. Biometrics 1982; 38: 963–974.",
-    "anderson": "Anderson MJ. Distance-based tests for homogeneity of multivariate dispersions. Biometrics 2006; 62: "
-    "245–253.",
-    "ledoit": "Ledoit O, Wolf M. A well-conditioned estimator for large-dimensional covariance matrices. Journal of "
-    "Multivariate Analysis 2004; 88: 365–411.",
-}
-_ALIGNED = {
-    "rigid": "aligned by rigid generalised Procrustes analysis, which keeps their size",
-    "similarity": "aligned and scaled to one size by generalised Procrustes analysis",
-    "none": "left in their own frames",
-}
 _ALL_ROUND = ("Anterior", "Posterior", "Right", "Left", "Superior", "Inferior")
 _MAX_MAPS_IN_A_FIGURE = 4
 
@@ -70,77 +46,8 @@ def answer_section(answer: Answer, progress: Progress) -> Section:
         blocks += _classification_blocks(answer.classification)
     elif answer.note:
         blocks.append(Paragraph(answer.note, "note"))
-    return Section(f"{found.structure if found.is_shape else response_name(found)} {found.question}", blocks)
-
-
-def methods_text(found: Association, cite: Cite) -> str:
-    """How one question was tested."""
-    question, terms = found.question, found.predictor.matrix.terms
-    model = listed(
-        map(term_name, terms) if found.test != "permutation" else [question.variable, *question.adjustments], most=100
-    )
-    sentences = [f"The {found.response} was regressed on {model}."]
-    if found.is_shape:
-        sentences = [
-            f"For the tests, the shapes were {_ALIGNED[found.alignment]}.",
-            f"Their coordinates were regressed on {model}.",
-        ]
-    if len(found.parts) > 1:
-        pose = "keeping their relative pose" if question.relative_pose else "each aligned on its own first"
-        sentences.append(f"The structures were taken as one shape, {pose}.")
-    if len(found.terms) > 1:
-        given = "those before it" if question.sums == "sequential" else "all others that do not contain it"
-        sentences.append(f"Each term was tested given {given}.")
-    sentences += _pairing_sentences(found, cite)
-    draws = f"{question.permutations:,}"
-    statistic = (
-        f"Effects are summarised by Goodall's F {cite('goodall')}" if found.has_map else "Effects are summarised by F"
-    )
-    if found.test == "permutation":
-        how = f"{draws} permutations {cite('freedman')} and as many random signs of the residuals, whichever was larger"
-    else:
-        how = (
-            f"a wild bootstrap of the variance-weighted statistic, with {draws} sets of random signs, one for each "
-            f"person {cite('hemerik')}, which allows for unequal spread"
-        )
-    sentences.append(f"{statistic} and partial ω². P-values are from {how} (seed {question.seed}).")
-    if found.has_map:
-        sentences.append(
-            "Each point was tested with Pillai's trace, corrected for the family-wise error rate by the maximum "
-            f"statistic {cite('westfall')}, and judged at 5%."
-        )
-    if found.is_shape and found.alignment != "none" and found.test != "permutation":
-        sentences.append("A point counted only if it also differed after alignment on the unchanged points.")
-    if any(len(term.contrasts) > 1 for term in found.terms):
-        sentences.append(f"A term's contrasts had Holm's correction {cite('holm')}, and each had its own map.")
-    if any(term.spread for term in found.terms):
-        sentences.append(f"Spread was compared by the subjects' distances from the fit {cite('anderson')}.")
-    return " ".join([*sentences, f"Confidence intervals use HC2 standard errors {cite('mackinnon')}."])
-
-
-def classification_text(found: Classification, cite: Cite) -> str:
-    """How the groups were classified."""
-    question = found.question
-    adjusted = (
-        f", after {listed(question.adjustments, most=100)} had been regressed out" if question.adjustments else ""
-    )
-    paired = " The shapes of one person shared a fold." if 0 < found.people < len(found.subjects) else ""
-    return (
-        f"The groups of {question.variable} were predicted from the scores on "
-        f"{counted(found.components, f'{method_named(found.method_name).label} component')}{adjusted}, by linear "
-        f"discriminant analysis with equal priors and a shrunk covariance {cite('ledoit')}. In stratified "
-        f"{found.fold_count}-fold cross-validation, every step from the alignment on was refitted in each fold.{paired}"
-    )
-
-
-def _pairing_sentences(found: Association, cite: Cite) -> Iterator[str]:
-    if found.pairing == "within":
-        yield "Each person had an intercept, so only differences within people counted."
-    elif found.pairing == "between":
-        yield "The values of each person were averaged first."
-    elif found.pairing == "mixed":
-        slope = f" and a random slope in {found.growth.time}" if found.growth else ""
-        yield f"Each person had a random intercept{slope}, fitted by restricted maximum likelihood {cite('laird')}."
+    subject = found.structure if found.is_shape else response_name(found, with_phases=False)
+    return Section(f"{subject} {found.question}", blocks)
 
 
 def _p_cell(p_value: float) -> str:
@@ -175,7 +82,8 @@ def _term_blocks(found: Association, index: int, progress: Progress) -> Iterator
     if found.has_map:
         view, adjusted = widest_view(found.mean), ", adjusted" if term.given or len(found.terms) > 1 else ""
         ends = scene_chart(ends_scene(found, index), [view], progress.quiet())
-        yield picture(f"The {found.response} by {listed(term.variables)}{adjusted}; {view.lower()} view.", ends)
+        seen = view_name(view, is_anatomical(found.frame)).lower()
+        yield picture(f"The expected {found.response} by {listed(term.variables)}{adjusted}; view: {seen}.", ends)
         yield from _maps(found, index, progress)
     if term.scores is not None:
         what = "Each subject's position along the effect" if found.has_map else f"Each subject's {found.response}"

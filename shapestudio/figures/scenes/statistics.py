@@ -9,10 +9,13 @@ from matplotlib import colormaps
 from matplotlib.colors import Normalize
 
 from shapestudio.analysis.evaluation.significance import SIGNIFICANCE
+from shapestudio.analysis.statistics.association import outward_directions
 from shapestudio.analysis.statistics.comparisons import MAX_GROUPS
 from shapestudio.analysis.statistics.model_matrix import Setting
 from shapestudio.analysis.statistics.results import Association, TermTest
-from shapestudio.core.arrays import Array, lengths
+from shapestudio.analysis.statistics.sentences import extrapolation_note
+from shapestudio.core.anatomical_frame import is_anatomical
+from shapestudio.core.arrays import Array
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.figures.colours import structure_colour
 from shapestudio.figures.scenes.model import round_up
@@ -65,7 +68,7 @@ def map_scene(
             caption += "; grey where not significant"
         elif kind != "effect":
             caption += "; significant or not: test again for this pair's own map"
-    return Scene(_coloured_cells(found, shown), scale, caption, ("map", found.structure))
+    return Scene(_coloured_cells(found, shown), scale, caption, ("map", found.structure), anatomical=_named(found))
 
 
 def morph_scene(found: Association, position: float, contrast: int = 0) -> Scene:
@@ -75,12 +78,14 @@ def morph_scene(found: Association, position: float, contrast: int = 0) -> Scene
         for place in (0.0, 1.0, position)
     )
     framing = ("morph", found.structure, found.question)
-    return Scene((cell,), None, found.contrasts[contrast].label, framing, max(end.reach() for end in ends))
+    reach = max(end.reach() for end in ends)
+    return Scene((cell,), None, found.contrasts[contrast].label, framing, reach, anatomical=_named(found))
 
 
 def predicted_scene(found: Association, at: Setting, person: str = "") -> Scene:
     """The expected shape, or values on the mean shape, as ``Association.expected`` gives them."""
-    return _expected_scene(found, {_label(found, at, person): found.expected(at, person)}, "predicted")
+    scene = _expected_scene(found, {_label(found, at, person): found.expected(at, person)}, "predicted")
+    return replace(scene, caption=extrapolation_note(found, at))
 
 
 def ends_scene(found: Association, term: int = 0) -> Scene:
@@ -106,14 +111,24 @@ def effect_scale(found: Association, term: TermTest) -> ColourScale:
 
 
 def _expected_scene(found: Association, expected: dict[str, Array], view: str) -> Scene:
-    framing = (view, found.structure)
+    scene = Scene(framing=(view, found.structure), anatomical=_named(found))
     if found.is_shape:
-        return Scene(tuple(_shape_cell(found, points, label) for label, points in expected.items()), framing=framing)
-    shown = {label: each[:, 0] if each.shape[1] == 1 else lengths(each) for label, each in expected.items()}
+        return replace(scene, cells=tuple(_shape_cell(found, points, label) for label, points in expected.items()))
+    is_vector = found.predictor.centre.shape[1] > 1
+    normals = outward_directions(found.mean, found.parts) if is_vector else 1.0
+    shown = {label: (each * normals).sum(axis=1) for label, each in expected.items()}
     cells = tuple(Cell((Layer(found.mean, values=values),), label) for label, values in shown.items())
     everything = np.concatenate(list(shown.values()))
     scale = ColourScale(_with_unit(found.response, found), float(everything.min()), float(everything.max()))
-    return Scene(cells, scale, framing=framing)
+    if is_vector or found.question.is_change:
+        top = round_up(float(abs(everything).max()))
+        title = f"Inward (−) or outward (+) {found.response}" if is_vector else found.response
+        scale = ColourScale(_with_unit(title, found), -top, top, "RdBu_r")
+    return replace(scene, cells=cells, scale=scale)
+
+
+def _named(found: Association) -> bool:
+    return is_anatomical(found.frame)
 
 
 def _with_unit(title: str, found: Association) -> str:

@@ -1,6 +1,7 @@
 """What a study's results give to its other steps: covariates, responses, and cohorts derived from a structure."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from shapestudio.analysis.statistics.response import Response
 from shapestudio.core.covariates import Covariates
@@ -71,7 +72,7 @@ def with_derived(study: Study, cohort: Cohort, name: str) -> Study:
     ----------
     study : Study
     cohort : Cohort
-        Of subjects of the study, in correspondence.
+        In correspondence. A subject that the study does not have yet is added.
     name : str
         Such as "femur corrected for size". A structure of that name is replaced.
 
@@ -84,7 +85,14 @@ def with_derived(study: Study, cohort: Cohort, name: str) -> Study:
     # A shape that stands for a person's two sides is named after the person.
     sources = {each.person: sources[each.id] for each in study.identities} | sources
     shapes = [
-        Shape(each.id, name, cohort.surface(each.id), sources[each.id], identity=each, point_labels=cohort.point_labels)
+        Shape(
+            each.id,
+            name,
+            cohort.surface(each.id),
+            sources.get(each.id, Path(each.id)),
+            identity=each,
+            point_labels=cohort.point_labels,
+        )
         for each in cohort.identities
     ]
     study = study.without_structure(name)

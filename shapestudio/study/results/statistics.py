@@ -1,4 +1,4 @@
-"""The answer to a statistical question, of which a study keeps one for each structure."""
+"""The answer to a statistical question, of which a study keeps one for each structure, response and phase."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -24,6 +24,11 @@ from shapestudio.study.results.offers import offers_of, with_derived
 from shapestudio.study.state import Study
 from shapestudio.study.status import CohortStatus, cohort_status_of
 from shapestudio.study.steps.statistics import Answer, answer
+
+
+def answer_scope(structure: str, response: str = "", phases: Sequence[str] = ()) -> str:
+    """Where a study keeps an answer, so that a test of a measurement or of one phase does not replace that of shape."""
+    return repr((structure, response, *phases)) if response or phases else structure
 
 
 def _inputs(task: Task[Question]) -> object:
@@ -156,4 +161,5 @@ ANSWER = ResultKind[Question, Answer](
     },
     migrations={2: {"Association": _from_version_1}},
     script=_script,
+    section="Statistics",
 )

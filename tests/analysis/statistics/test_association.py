@@ -232,12 +232,14 @@ def test_the_morph_runs_between_the_group_means_or_along_the_line(cohort, table,
     np.testing.assert_allclose(oldest.points.ravel(), intercept + slope * columns["age"].max())
 
 
-def test_pairs_give_the_paired_t_interval_and_a_lone_shape_is_left_out(cohort, table):
-    found = associate(cohort.without("synthetic_30"), table, ask("side", pair_by="person"))
+def test_pairs_give_the_paired_t_interval_and_a_lone_shape_is_kept(cohort, table):
+    found = associate(cohort.without("synthetic_29", "synthetic_30"), table, ask("side", pair_by="person"))
     volumes = np.array([volume(cohort.surface(name)) / 1000 for name in cohort.subjects[:28]])
     change = found.contrasts[0].volumes["liver"]
     np.testing.assert_allclose([change.low, change.high], ttest_rel(volumes[1::2], volumes[::2]).confidence_interval())
-    assert (found.pairing, found.people, list(found.left_out)) == ("within", 14, ["synthetic_29"])
+    assert (found.pairing, found.people) == ("within", 14)
+    found = associate(cohort.without("synthetic_30"), table, ask("side", pair_by="person"))
+    assert (found.pairing, found.people, found.left_out) == ("mixed", 15, {})
 
 
 def test_a_trait_of_the_person_is_tested_between_people(cohort, table):

@@ -91,7 +91,7 @@ def test_a_persons_sides_count_once_and_are_held_out_together_unasked():
     cohort = as_sides(ss.synthetic_organs(12, 1)["liver"])
     table = ss.Covariates.of(id=[f"p{n}" for n in range(6)], group=list("aaabbb"))
     found = ss.associate(cohort, table, ss.Question("group", permutations=99))
-    assert (found.pairing, found.freedom) == ("between", (1, 4))
+    assert (found.pairing, found.degrees_of_freedom) == ("between", (1, 4))
     assert ss.evaluate(cohort, ["pca"], 2).held_out_with("p1_left") == ("p1_left", "p1_right")
     assert len(cohort.without_person("p1_right")) == 10
 

@@ -34,6 +34,7 @@ from shapestudio.models.phases.model import PhaseModel, fit_phases
 from shapestudio.models.registry import METHODS
 from shapestudio.study.export.results import mean_frames, write_evaluations
 from shapestudio.study.results.evaluation import PHASE_EVALUATION
+from shapestudio.study.results.offers import with_derived
 from shapestudio.study.storage.models import save_phase_model
 
 _MODEL = "phase model"
@@ -69,6 +70,7 @@ class PhasesPanel(Panel):
         )
         self.modes = ModeSliders(self._moved)
         self.run = button("Leave one subject out", self._run)
+        self.to_statistics = button("Test in Statistics", self._to_statistics)
         self._summary, self.status, self.verdict = Text(lines=2), Text(kind="warning", lines=2), Text(kind="finding")
         self.below = self.chart = self.chart_view("Error curves")
         self._sections = (
@@ -79,6 +81,7 @@ class PhasesPanel(Panel):
                 self._summary,
                 ("Show", self.subject),
                 ("Phase", row(self.phase, self._play)),
+                self.to_statistics,
             ),
             CollapsibleSection("Compare the methods").add(self.run, self.status),
             CollapsibleSection("Modes, in standard deviations").add(self.modes),
@@ -95,7 +98,7 @@ class PhasesPanel(Panel):
         cohort, opened = self._cohort, study.phase_models.get(self._structure.value)
         for section in self._sections:
             section.setVisible(bool(cohort or opened))
-        for control in (self.method, self._components):
+        for control in (self.method, self._components, self.to_statistics):
             allow(control, "" if cohort else _NO_SUBJECTS)
         if opened:
             self.method.select(opened.joined.method_name)
@@ -181,6 +184,17 @@ class PhasesPanel(Panel):
         self.session.compute(PHASE_EVALUATION, self._structure.value)
         self.refresh()
 
+    def _to_statistics(self) -> None:
+        """Each structure joins the study with all its phases, where every step can use it."""
+        assert self._cohort
+        study = self.session.study
+        for cohort in study.phases.values():
+            study = with_derived(study, cohort.stacked, _stacked_name(cohort))
+        chosen = _stacked_name(self._cohort)
+        self.session.edit("add the phases to the study", study)
+        self.session.choose(chosen)
+        self.context.go_to("Statistics")
+
     def _moved(self) -> None:
         self.subject.select("")
         self._draw()
@@ -203,3 +217,7 @@ class PhasesPanel(Panel):
         caption = f"{subject or structure}, " + (before if before == after else f"between {before} and {after}")
         cell = Cell((Layer(shape, structure_colour(structure, _COLOUR_INDEX)),), centre=frame.pivot())
         self.view3d.show_scene(Scene((cell,), None, caption, (cohort or model, subject), _ROOM_TO_MOVE * frame.reach()))
+
+
+def _stacked_name(cohort: PhaseCohort) -> str:
+    return f"{cohort.structure} over time"

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QTabWidget
 
 from shapestudio.analysis.statistics.question import CENTROID_SIZE, Question
 from shapestudio.analysis.statistics.results import Association
+from shapestudio.analysis.statistics.sample import joined_table
 from shapestudio.analysis.statistics.sentences import interval_text, sample_notes, unit_suffix
 from shapestudio.core.ambiguity import BY_EVIDENCE, AmbiguityError
 from shapestudio.core.covariates import Joined
@@ -33,7 +34,7 @@ from shapestudio.gui.widgets.controls import (
 )
 from shapestudio.gui.widgets.table import Row, TableView
 from shapestudio.study.export.statistics import write_answers
-from shapestudio.study.results.statistics import ANSWER, with_size_corrected
+from shapestudio.study.results.statistics import ANSWER, answer_scope, with_size_corrected
 from shapestudio.study.steps.statistics import Answer
 
 _VIEWS = {
@@ -77,17 +78,23 @@ class StatisticsPanel(Panel):
         self._result = CollapsibleSection("Result").add(
             self.term, self.view, self.contrast, ("Morph", self.morph), self.correct, self.prediction, self.finding
         )
+        self._asked = CollapsibleSection("Question").add(
+            ("Explain", form.response),
+            ("Phase", form.phases),
+            ("By", form.variable),
+            form.adjust,
+            form.size_too,
+            self.run,
+            self.status,
+        )
         self.stack(
             CollapsibleSection("Covariates").add(button("Open a table…", self._browse), self._table_note),
-            CollapsibleSection("Question").add(
-                ("Shape by", form.variable), form.adjust, form.size_too, self.run, self.status
-            ),
+            self._asked,
             form.terms_section,
             form.groups_section,
             CollapsibleSection("Follow-up and more", folded=True).add(
                 ("Paired by", form.pair_by),
                 ("Growth over", form.time),
-                ("Explain", form.response),
                 ("Permutations", form.permutations),
                 ("Classify with", self.form.method),
             ),
@@ -98,13 +105,16 @@ class StatisticsPanel(Panel):
         session = self.session
         self.form.refresh()
         joined = session.joined()
-        is_joining = session.study.covariates and not joined and not session.failure(COVARIATES)
+        is_joining = session.offers.covariates and not joined and not session.failure(COVARIATES)
         if session.cohort_status is None or is_joining:
             return
-        result = session.result(ANSWER, session.structure)
-        columns = joined.columns if joined else ()
+        columns = (joined or joined_table(None, session.study.identities)).columns if session.cohort else ()
         has_repeats = bool(session.cohort and len(set(session.cohort.people)) < len(session.cohort))
+        self.asking.surface_values = tuple(session.offers.responses_of(session.structure))
         self.asking.offer(columns, has_repeats)
+        for control in (self.asking.response, self.asking.phases):
+            self._asked.form.setRowVisible(control, control.count() > 1)
+        result = session.result(ANSWER, self._scope)
         self._show_table(joined)
         is_new, self._answer = result.value is not self._answer, result.value
         if is_new and result.value and result.options:
@@ -122,7 +132,7 @@ class StatisticsPanel(Panel):
         self._draw()
 
     def exports(self) -> dict[str, Action]:
-        found, inputs = self.session.result(ANSWER, self.session.structure).current, self.session.study.sources
+        found, inputs = self.session.result(ANSWER, self._scope).current, self.session.study.sources
         if not found:
             return {}
         actions: dict[str, Action] = {
@@ -140,6 +150,10 @@ class StatisticsPanel(Panel):
                     self.exporter.mesh, "Export the predicted shape", "predicted", shape
                 )
         return actions | super().exports()
+
+    @property
+    def _scope(self) -> str:
+        return answer_scope(self.session.structure, self.asking.response.value, self.asking.phases.value)
 
     @property
     def _person(self) -> str:
@@ -224,8 +238,7 @@ class StatisticsPanel(Panel):
     def _scene(self, found: Association) -> Scene:
         view, term, contrast = self.view.value, self.term.value, self.contrast.value
         if view == "predicted":
-            at = {name: found.variables[name].coded(text) for name, text in self.prediction.values.items()}
-            return predicted_scene(found, at, self._person)
+            return predicted_scene(found, found.setting(self.prediction.values), self._person)
         if view == "morph" and contrast is not None:
             return morph_scene(found, self.morph.value, contrast)
         if view in ("ends", "morph"):
@@ -241,7 +254,7 @@ class StatisticsPanel(Panel):
 
     def _run(self) -> None:
         if question := self._question():
-            self.session.compute(ANSWER, self.session.structure, question, ambiguous=self._ask)
+            self.session.compute(ANSWER, self._scope, question, ambiguous=self._ask)
             self.refresh()
 
     def _ask(self, ambiguity: AmbiguityError) -> None:

@@ -1,9 +1,10 @@
 """The controls that put a question together: ticks that build a formula, the groups, and the finer settings."""
 
-from itertools import combinations
+from itertools import combinations, pairwise
 
 from shapestudio.analysis.statistics.comparisons import MAX_GROUPS
 from shapestudio.analysis.statistics.formula import quoted
+from shapestudio.analysis.statistics.phases import phase_column
 from shapestudio.analysis.statistics.question import (
     DEFAULT_PERMUTATIONS,
     MAX_PERMUTATIONS,
@@ -20,6 +21,8 @@ from shapestudio.gui.widgets.controls import Action, CollapsibleSection, Dropdow
 from shapestudio.gui.widgets.table import Row, TableView
 
 _MAX_ROWS_SHOWN = 4
+# With more phases, only the changes from the first and from the one before are offered.
+_MAX_PHASES_IN_PAIRS = 4
 _SUMS = {"marginal": "Given the rest", "sequential": "Given those before"}
 
 
@@ -36,6 +39,8 @@ class QuestionForm:
         self._changed = changed
         self._columns: dict[str, Column] = {}
         self._adjusted: set[str] = set()
+        # The names of the values on the surface that can be explained.
+        self.surface_values: tuple[str, ...] = ()
         # Pieces of the formula that are ticked, and a formula that was typed in their place.
         self._added: set[str] = set()
         self._typed = ""
@@ -51,7 +56,8 @@ class QuestionForm:
         self.sums = Dropdown(changed, _SUMS)
         self.grouping, self.reference = Dropdown(changed), Dropdown(self._choose_reference)
         self.groups = TableView(ticked=self._tick_group, most_rows=_MAX_ROWS_SHOWN + 1)
-        self.response, self.pair_by, self.time = Dropdown(changed), Dropdown(changed), Dropdown(changed)
+        self.response, self.phases = Dropdown(changed), Dropdown(changed)
+        self.pair_by, self.time = Dropdown(changed), Dropdown(changed)
         self.permutations = Number(changed, MIN_PERMUTATIONS, MAX_PERMUTATIONS, DEFAULT_PERMUTATIONS)
         self.terms_section = CollapsibleSection("More terms", folded=True).add(
             ("Formula", self.formula), ("Test each", self.sums), self.terms
@@ -65,8 +71,12 @@ class QuestionForm:
         self._columns = {column.name: column for column in columns}
         names = list(self._columns)
         numbers = [name for name, column in self._columns.items() if column.numbers is not None or column.dates]
-        self.response.offer({"": "Shape"} | {name: name for name in numbers})
-        names = [name for name in names if name != self.response.value]
+        measured = [name for name in numbers if not self._is_grouping(name) and not self._columns[name].dates]
+        self.response.offer({"": "Shape"} | {name: name for name in (*self.surface_values, *measured)})
+        visits = phase_column(columns)
+        self.phases.offer(_phase_choices(visits.levels if visits else ()))
+        taken = (self.response.value, visits.name if visits and self.phases.value else "")
+        names = [name for name in names if name not in taken]
         self.variable.offer(self._with_size(names))
         others = [name for name in names if name != self.variable.value]
         self.pair_by.offer({"": BY_NAME if has_repeats else "Not paired"} | {name: name for name in others})
@@ -111,6 +121,7 @@ class QuestionForm:
             levels=tuple((name, tuple(groups)) for name, groups in levels.items()),
             time=time,
             response=self.response.value,
+            phases=self.phases.value,
         )
 
     def show(self, question: Question, columns: tuple[Column, ...], has_repeats: bool) -> None:
@@ -128,6 +139,7 @@ class QuestionForm:
         # Each control's options depend on the choice in those before it.
         for control, value in (
             (self.response, question.response),
+            (self.phases, question.phases),
             (self.variable, first),
             (self.pair_by, question.pair_by),
             (self.time, question.time),
@@ -223,3 +235,13 @@ class QuestionForm:
     def _choose_reference(self) -> None:
         self._references[self.grouping.value] = self.reference.value
         self._changed()
+
+
+def _phase_choices(phases: tuple[str, ...]) -> dict[tuple[str, ...], str]:
+    pairs = list(combinations(phases, 2))
+    if len(phases) > _MAX_PHASES_IN_PAIRS:
+        pairs = [*((phases[0], end) for end in phases[1:]), *pairwise(phases)]
+    choices: dict[tuple[str, ...], str] = {(): "All"}
+    choices.update(((phase,), f"Only {phase}") for phase in phases)
+    choices.update((pair, "Change from {} to {}".format(*pair)) for pair in pairs)
+    return choices
