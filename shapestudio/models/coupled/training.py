@@ -107,7 +107,7 @@ def paired_cohorts(cohorts: Mapping[str, Cohort], observed: str, hidden: str | S
     return paired
 
 
-def _facing_outward(surface: Surface) -> Surface:
+def facing_outward(surface: Surface) -> Surface:
     """The fits tell inside from outside by the winding. A flat surface has neither, and keeps its own."""
     inside_out = volume(surface) < -_FLAT_VOLUME * area(surface) ** 1.5
     return Surface(surface.points, surface.faces[:, ::-1]) if inside_out else surface
@@ -126,7 +126,7 @@ class CoupledTraining:
         self._means, rows = {}, []
         for structure, cohort in cohorts.items():
             aligned = np.array([pose.apply(points) for pose, points in zip(poses, cohort.points, strict=True)])
-            self._means[structure] = _facing_outward(Surface(aligned.mean(axis=0), cohort.faces))
+            self._means[structure] = facing_outward(Surface(aligned.mean(axis=0), cohort.faces))
             rows.append((aligned - self._means[structure].points).reshape(len(aligned), -1))
         shifts = rows[1].reshape(len(observed), -1, 3).mean(axis=1)
         self._place_covariance = np.cov(shifts.T)

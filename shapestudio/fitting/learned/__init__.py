@@ -1,0 +1,1 @@
+"""Segmentation with an appearance that was learned from images."""
