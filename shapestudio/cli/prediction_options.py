@@ -14,11 +14,9 @@ if TYPE_CHECKING:
     from shapestudio.fitting.inversion import Prediction
 
 
-def add_shared(parser: argparse.ArgumentParser, metavar: str, help_text: str) -> None:
+def add_shared(parser: argparse.ArgumentParser) -> None:
     # Otherwise argparse takes the point in `--toward -12.5,40,7` for an option.
     parser._negative_number_matcher = re.compile(r"-\.?\d")
-    parser.add_argument("model", type=Path, metavar="MODEL", help="a file written by couple")
-    parser.add_argument("input", type=Path, metavar=metavar, help=help_text)
     options.add_output(parser, "DIR", "where to write each structure, and uncertainty.csv")
     parser.add_argument(
         "--toward", type=point, metavar="X,Y,Z", help="near the middle of the first hidden structure, in LPS mm"
@@ -45,22 +43,23 @@ def point(text: str) -> tuple[float, ...]:
     return values
 
 
-def write_baseline(args: argparse.Namespace, prediction: "Prediction") -> None:
+def write_baseline(args: argparse.Namespace, prediction: "Prediction", inputs: list[Path]) -> None:
     from shapestudio.formats.exports import exporting
     from shapestudio.study.export.results import write_meshes
 
     if args.baseline:
         if args.baseline.resolve() == args.output.resolve():
             raise FileError(args.baseline, "will hold the prediction; choose another folder for the baseline")
-        with exporting(args.baseline, "baseline", [args.model, args.input]):
-            write_meshes(args.baseline, prediction.baseline, args.format, [args.model, args.input])
+        with exporting(args.baseline, "baseline", inputs):
+            write_meshes(args.baseline, prediction.baseline, args.format, inputs)
 
 
 def summarise(args: argparse.Namespace, prediction: "Prediction") -> None:
-    from shapestudio.analysis.evaluation.coupled import unused_click_note
+    observed, *hidden = prediction.surfaces
+    if args.toward and hidden and not (prediction.used_toward or prediction.labels):
+        from shapestudio.analysis.evaluation.coupled import unused_click_note
 
-    observed, clicked, *_ = prediction.surfaces
-    if args.toward and not prediction.used_toward:
-        say(unused_click_note(observed, clicked))
+        say(unused_click_note(observed, hidden[0]))
+    clicked = f", with the click in {hidden[0]}" if prediction.used_toward else ""
     spreads = ", ".join(f"{name} {values.mean():.1f} mm" for name, values in prediction.uncertainty.items())
-    show(f"Mean uncertainty{f', with the click in {clicked}' * prediction.used_toward}: {spreads}: {args.output}")
+    show(f"Mean uncertainty{clicked}: {spreads}: {args.output}")

@@ -10,7 +10,17 @@ from pathlib import PurePath
 from typing import Any, Literal
 
 Content = Literal[
-    "mesh", "volume", "points", "table", "picture", "shapeworks", "model", "coupled model", "phase model", "project"
+    "mesh",
+    "volume",
+    "points",
+    "table",
+    "picture",
+    "shapeworks",
+    "model",
+    "coupled model",
+    "trained model",
+    "phase model",
+    "project",
 ]
 SHAPE_CONTENTS: tuple[Content, ...] = ("mesh", "volume", "points")
 
@@ -121,6 +131,7 @@ FORMATS = (
     FileFormat("Statismo model", "model", (".h5",)),
     FileFormat("Scalismo model", "model", (".h5.json",)),
     FileFormat("Coupled model", "coupled model", (".scm",)),
+    FileFormat("Trained model", "trained model", (".stm",)),
     FileFormat("Model over time", "phase model", (".ssm4",)),
     FileFormat("Project", "project", (".ssp",)),
 )

@@ -17,7 +17,10 @@ from shapestudio.geometry.topology import centroid, is_closed
 from shapestudio.geometry.vectors import unit
 from shapestudio.geometry.voxelise import grid_around, voxelise
 from shapestudio.models.coupled.model import CoupledModel
+from shapestudio.models.relations import Relation
 
+COVERAGE = 0.9  # of every stated interval
+NORMAL_90 = 1.645  # standard deviations that hold so much of a normal distribution
 POSE_SIZE = 6  # a rotation vector and a translation come before the coefficients
 _MIN_TURN = np.radians(3.0)  # even a cohort that was aligned beforehand says no more about a new subject
 _TURN_FREEDOM = 8  # of Student's t, whose tails let clear evidence overrule the usual orientation
@@ -118,7 +121,7 @@ class PosePrior:
     def __init__(self, model: CoupledModel, toward: ArrayLike | None = None) -> None:
         self.origin = centroid(model.observed.mean)
         self._turn_precision = np.linalg.inv(model.rotation_covariance + _MIN_TURN**2 * np.eye(3))
-        clicked = model.hidden[0]
+        clicked = (model.hidden or model.parts)[0]
         inside = interior_points(clicked.mean)
         moments = np.cov(inside.T) + 1e-6 * np.ptp(inside, axis=0).max() ** 2 * np.eye(3)
         self._arm = inside.mean(axis=0) - self.origin
@@ -127,7 +130,9 @@ class PosePrior:
         self._click_precisions = np.linalg.inv(covariances)
         self._click_floors = np.linalg.slogdet(covariances)[1] / 2
         point = None if toward is None else checked_point(toward, f"the point in {clicked.name}")
-        self.shows_direction = bool(lengths(self._arm) > _SHORTEST_LEVER * np.sqrt(np.trace(moments)))
+        self.shows_direction = bool(model.hidden) and bool(
+            lengths(self._arm) > _SHORTEST_LEVER * np.sqrt(np.trace(moments))
+        )
         self.toward = point if self.shows_direction else None
 
     def usual_rotation(self, centre: Array) -> Array:
@@ -199,13 +204,42 @@ class PosePrior:
         return (_TURN_FREEDOM + 3) / 2 * np.log1p(squares / _TURN_FREEDOM)
 
 
+@dataclass(frozen=True)
+class Correction:
+    """A ``point`` on a structure's true boundary, in LPS millimetres."""
+
+    structure: str
+    point: tuple[float, ...]
+
+
 @dataclass(frozen=True, eq=False)
 class Prediction:
-    """Every structure in the subject's frame, the observed one first.
+    """Every structure of a model, fitted to one subject.
 
-    ``uncertainty`` is each point's expected (root mean square) distance from its true place, in mm. ``baseline`` is
-    what independent PCA says in the same pose: the hidden structures' mean shapes. ``deviations`` are the fitted
-    coefficients in standard deviations, and ``pose`` leads from the model's frame to the subject's.
+    Attributes
+    ----------
+    surfaces : dict of str to Surface
+        In the subject's frame, the observed structure first.
+    uncertainty : dict of str to array (M,)
+        Each point's expected (root mean square) distance from its true place, in mm.
+    baseline : dict of str to Surface
+        What independent PCA says in the same pose: the hidden structures' mean shapes.
+    deviations : array (L,)
+        The fitted coefficients, in standard deviations.
+    pose : Pose
+        From the model's frame to the subject's.
+    used_toward : bool
+        Whether a point in the first hidden structure settled the rotation.
+    interval : dict of str to array (M,)
+        The distance within which each point's true place lies with a probability of 90%, in mm.
+    relations : tuple of Relation
+        Which structures are kept apart, or inside another.
+    labels : dict of str to int
+        The structures' numbers in the training data, where the model knows them.
+    colours : dict of str to tuple of float
+        Likewise their red, green and blue, from 0 to 1.
+    corrections : tuple of Correction
+        The points that the surfaces have since been refitted through.
     """
 
     surfaces: dict[str, Surface]
@@ -214,12 +248,17 @@ class Prediction:
     deviations: Array
     pose: Pose
     used_toward: bool
+    interval: dict[str, Array] = field(default_factory=dict)
+    relations: tuple[Relation, ...] = ()
+    labels: dict[str, int] = field(default_factory=dict)
+    colours: dict[str, tuple[float, ...]] = field(default_factory=dict)
+    corrections: tuple[Correction, ...] = ()
 
 
 def deformables(model: CoupledModel, prior: PosePrior, state: FitState) -> dict[str, Deformable]:
     """Every structure with the model's modes, the first hidden one where the click puts it."""
     shapes = {part.name: Deformable(part.mean.points - prior.origin, part.modes) for part in model.parts}
-    clicked = model.hidden[0]
+    clicked = (model.hidden or model.parts)[0]
     shift = prior.click_shift(state, clicked.modes.mean(axis=1))
     return shapes | {clicked.name: Deformable(shapes[clicked.name].points + shift, clicked.modes)}
 

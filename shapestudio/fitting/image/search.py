@@ -103,7 +103,7 @@ class ImageSearch:
         return replace(prediction, surfaces=placed(model, shapes, state))
 
     def _regions(self, shapes: Mapping[str, Deformable]) -> list[Region]:
-        clicks = {self.model.observed.name: self.seed, self.model.hidden[0].name: self.prior.toward}
+        clicks = dict(zip(self.model.structures, (self.seed, self.prior.toward), strict=False))
         closed = (part for part in self.model.parts if is_closed(part.mean.faces))
         return [Region(part, shapes[part.name], self._around(clicks.get(part.name))) for part in closed]
 

@@ -38,11 +38,13 @@ _BLURRED = 0.25  # the share of the views that are blurred, as a scan with large
 
 @dataclass(frozen=True, eq=False)
 class TrainingScan:
-    """One subject's ``points`` (M, 3) with its scan: whole and ``coarse``, and ``fine`` around the structures."""
+    """One subject's ``points`` (M, 3) with its scan: whole and ``coarse``, ``fine`` around the structures, and
+    the scan's own ``grid``."""
 
     points: Array
     coarse: Volume
     fine: Volume
+    grid: Volume
 
 
 def coarse_examples(
@@ -82,7 +84,9 @@ def _jittered(pose: Pose, jitter: _Jitter, prior: ShapePrior, sampling: Sampling
 def _other_scanner(image: Volume, radius: float, rng: np.random.Generator) -> Volume:
     """With another contrast curve, shading, noise and perhaps blur."""
     low, high = image.values.min(), np.quantile(image.values.ravel()[::7], 0.99)
-    values = ((image.values - low) / np.float32(max(high - low, 1e-30))).clip(0, 4) ** np.float32(rng.lognormal(0, _CURVE))
+    values = ((image.values - low) / np.float32(max(high - low, 1e-30))).clip(0, 4) ** np.float32(
+        rng.lognormal(0, _CURVE)
+    )
     for axis, places in enumerate(np.ix_(*(np.arange(size) - size / 2 for size in values.shape))):
         values *= np.exp(places * image.spacing[axis] / radius * rng.normal(0, _SHADING)).astype(np.float32)
     values += (rng.random(values.shape, np.float32) - 0.5) * np.float32(12**0.5 * rng.normal(0, _NOISE) * values.std())

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import zipfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -19,6 +20,7 @@ T = TypeVar("T")
 MAX_ARCHIVE_BYTES = 16 * 2**30
 _RECORD = "record.json"
 _ARRAY_KEY = "$array"
+_HEAD_BYTES = 64
 
 
 def write_archive(path: str | Path, kind: str, version: int, record: Mapping[str, Any]) -> None:
@@ -93,6 +95,17 @@ def read_archive(path: str | Path, kind: str, newest_version: int, build: Callab
         raise FileError(path, f"is damaged: {error}") from error
     except Exception as error:  # zipfile, json, numpy and a malformed record each raise their own kinds
         raise FileError(path, f"is damaged, or is not a ShapeStudio {kind}") from error
+
+
+def archive_kind(path: Path) -> str:
+    """What an archive holds, such as "project"; empty if it is none, or cannot be read."""
+    try:
+        check_readable(path, MAX_ARCHIVE_BYTES)
+        with zipfile.ZipFile(path) as archive, archive.open(_RECORD) as record:
+            found = re.match(rb'{"kind": "([a-z ]+)"', record.read(_HEAD_BYTES))
+    except Exception:  # as in read_archive, which then says what is wrong
+        return ""
+    return found[1].decode() if found else ""
 
 
 def _read_array(archive: zipfile.ZipFile, name: str) -> Array:

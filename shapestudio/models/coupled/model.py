@@ -1,6 +1,7 @@
 """The fitted model that every coupled method produces."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +12,7 @@ from shapestudio.core.shapes import Surface
 from shapestudio.geometry.procrustes import best_pose
 from shapestudio.models.coupled.method import CoupledMethod
 from shapestudio.models.coupled.registry import coupled_method_named
+from shapestudio.models.relations import Relation, checked_relations, relations_among
 from shapestudio.models.shape_range import ShapeRange
 
 
@@ -68,6 +70,8 @@ class CoupledModel:
     place_covariance : array (3, 3)
         How the first hidden structure's centre varied in it, in mm².
     training_size : int
+    relations : tuple of Relation, optional
+        Which structures never overlapped in training, and which lay inside another. By default, as in the mean shapes.
     """
 
     method_name: str
@@ -76,13 +80,21 @@ class CoupledModel:
     rotation_covariance: Array
     place_covariance: Array
     training_size: int
+    relations: tuple[Relation, ...] | None = None
 
     def __post_init__(self) -> None:
         coupled_method_named(self.method_name)
         counts = {(len(part.modes), len(part.residual_modes)) for part in self.parts}
-        if len(self.parts) < 2 or len(set(self.structures)) < len(self.parts) or len(counts) > 1:
+        if not self.parts or len(set(self.structures)) < len(self.parts) or len(counts) > 1:
             raise ShapeStudioError("the coupled model's structures do not fit together")
         _freeze(self, readout=self.observed.modes.shape, rotation_covariance=(3, 3), place_covariance=(3, 3))
+        if self.relations is not None:
+            object.__setattr__(self, "relations", checked_relations(self.relations, self.structures))
+
+    @cached_property
+    def kept_relations(self) -> tuple[Relation, ...]:
+        """The relations that fits keep."""
+        return relations_among([self.shapes_at()]) if self.relations is None else self.relations
 
     @property
     def method(self) -> CoupledMethod:

@@ -1,6 +1,7 @@
 """From the cohorts of several structures to a coupled model."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -19,6 +20,7 @@ from shapestudio.models.coupled.method import CoupledMethod, paired_basis
 from shapestudio.models.coupled.model import CoupledModel, CoupledPart
 from shapestudio.models.coupled.registry import coupled_method_named
 from shapestudio.models.folds import DEFAULT_FOLDS, deal_folds, held_out_rows, mean_by_person, people_of
+from shapestudio.models.relations import relations_in
 from shapestudio.models.training import COORDINATE_PRECISION, mode_signs, principal_axes
 
 MIN_SUBJECTS = 3  # two to learn from, and one to hold out for the uncertainty
@@ -66,9 +68,11 @@ def couple(
     Problems".
     """
     progress.update(0.0, f"Fitting {coupled_method_named(method).label}")
-    training = CoupledTraining(paired_cohorts(cohorts, observed, hidden), people)
+    paired = paired_cohorts(cohorts, observed, hidden)
+    training = CoupledTraining(paired, people)
     progress.update(0.5)
-    return training.model(method, usual_coupled_components(len(training)) if components is None else components)
+    model = training.model(method, usual_coupled_components(len(training)) if components is None else components)
+    return replace(model, relations=relations_in(paired))
 
 
 def usual_coupled_components(subjects: int) -> int:
