@@ -62,7 +62,7 @@ def test_predict_from_a_label_map(command, folder, scan, tmp_path):
     assert "with the click in rv" in output
     for name, truth in scan.truth.items():
         assert Reference(truth).dice(read_mesh(tmp_path / f"{name}.ply")) > 0.87
-    assert sorted(path.name for path in (tmp_path / "mean").iterdir()) == ["epi.ply", "rv.ply"]
+    assert sorted(path.name for path in (tmp_path / "mean").glob("[!.]*")) == ["epi.ply", "rv.ply"]
     assert len(rows(tmp_path / "uncertainty.csv")) == 3 * 162
 
 

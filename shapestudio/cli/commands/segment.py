@@ -107,9 +107,8 @@ def _segment_batch(
         say(f"{images.paths[each.subject]}: {each.note}")
     if doubtful := [each.subject for each in summaries if each.status == "doubtful"]:
         say(f"Doubtful, so check their contours: {listed(doubtful, most=20)}.")
-    show(
-        f"Segmented {len(summaries) - len(refused):,} of {counted(len(summaries), 'scan')}: {args.output / VOLUMES_TABLE}"
-    )
+    done = len(summaries) - len(refused)
+    show(f"Segmented {done:,} of {counted(len(summaries), 'scan')}: {args.output / VOLUMES_TABLE}")
 
 
 def _named_point(text: str) -> tuple[str | None, tuple[float, ...]]:
