@@ -104,7 +104,9 @@ def probability_map(
     """The outliners' verdict on every voxel. Only those near a boundary cost the time of all the networks."""
     logits, _ = sparse_logits(view, networks[:1], progress.part(0.0, 0.2))
     inside, outside = (maximum_filter(side * logits > -_CERTAIN, (3, 3, 3, 1)) for side in (1, -1))
-    nearest = np.ix_(*(np.arange(n) // step for n, step in zip(view.grid.values.shape, _strides(view.grid), strict=True)))
+    nearest = np.ix_(
+        *(np.arange(n) // step for n, step in zip(view.grid.values.shape, _strides(view.grid), strict=True))
+    )
     logits, unsure = logits[nearest], (inside & outside).any(axis=-1)[nearest]
     if unsure.any():
         logits[unsure] = _logits(view, networks, np.argwhere(unsure), progress.part(0.2, 1.0))

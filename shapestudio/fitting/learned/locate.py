@@ -83,7 +83,8 @@ def locate(
         mass = expit(logits).sum(axis=-1) * scanned_voxels(grid, image)
         mass = gaussian_filter(mass, _PEAK_WIDTH * prior.radius / grid.spacing, mode="constant", truncate=2.5)
         for hint in hints:
-            mass *= lengths(grid.to_world(np.moveaxis(np.indices(mass.shape), 0, -1)) - hint) < _HINT_REACH * prior.radius
+            places = grid.to_world(np.moveaxis(np.indices(mass.shape), 0, -1))
+            mass *= lengths(places - hint) < _HINT_REACH * prior.radius
         tops = np.argwhere((mass == maximum_filter(mass, 3)) & (mass > 0))
         for top in tops[np.argsort(-mass[tuple(tops.T)])[:_PEAKS_EACH]]:
             peaks.append((mass[tuple(top)], Pose(rotation, grid.to_world(top))))

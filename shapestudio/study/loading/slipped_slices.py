@@ -111,7 +111,9 @@ def _shifted_back(label_map: LabelMap, across: int, slips: list[Slip]) -> LabelM
     stacks = [np.moveaxis(layer.values, across, 0) for layer in label_map.layers]
     moves = np.zeros((len(stacks[0]), 2), int)
     for slip in slips:
-        moves[slip.first :] -= slip.pixels
+        move = moves[slip.first] - slip.pixels
+        # Slices that slip and come back leave the later ones where they are.
+        moves[slip.first :] = next((each for each in moves if lengths(each - move) < _MIN_PIXELS), move)
     areas = np.sum([np.count_nonzero(stack, axis=(1, 2)) for stack in stacks], axis=0)
     moves -= max(moves, key=lambda move: areas[(moves == move).all(axis=1)].sum())
     before, after = -moves.min(axis=0), moves.max(axis=0)
