@@ -21,6 +21,7 @@ def add_formula(parser: argparse.ArgumentParser) -> None:
     add("--reference", type=assignment, action="append", metavar="COLUMN=A", help="the group to compare with")
     add("--time", metavar="COLUMN", help="the visits' times or dates; gives each person an own intercept and slope")
     add("--response", metavar="COLUMN", help="explain this measurement in place of the shape")
+    add("--phases", type=options.names, metavar="A,B", help="these folders of COHORT are phases, not structures")
     chosen = parser.add_mutually_exclusive_group()
     chosen.add_argument("--phase", metavar="[COLUMN=]A", help="test only this phase or visit")
     chosen.add_argument("--change", metavar="[COLUMN=]A,B", help="test each person's change from one phase to another")

@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from shapestudio.analysis.statistics.question import DEFAULT_PERMUTATIONS, SIZE, Question
+from shapestudio.analysis.statistics.phases import phase_column
+from shapestudio.analysis.statistics.question import DEFAULT_PERMUTATIONS, SIZE, Question, mentions
+from shapestudio.analysis.statistics.sample import joined_table
 from shapestudio.cli import options
 from shapestudio.cli.formula_options import MODEL_OPTIONS, add_formula, asks_a_question, formula_fields
 from shapestudio.cli.read_options import read_options
@@ -14,7 +16,7 @@ from shapestudio.core.covariates import Covariates
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.progress import Progress
 from shapestudio.core.shapes import Cohort
-from shapestudio.core.words import folded
+from shapestudio.core.words import folded, listed
 from shapestudio.formats.tables.covariates import read_covariates
 from shapestudio.geometry.procrustes import ALIGNMENTS
 from shapestudio.models.registry import METHODS
@@ -75,9 +77,7 @@ def read_study(args: argparse.Namespace, progress: Progress) -> tuple[dict[str, 
     if not args.covariates and (args.where or (args.compare and folded(args.compare) not in _KNOWN_WITHOUT_A_TABLE)):
         raise ShapeStudioError(f"--{'compare' if args.compare else 'where'} needs a table; add --covariates TABLE")
     check_question(args)
-    cohorts, inputs = (
-        _phases_of(args, progress) if getattr(args, "phases", None) else options.cohorts_of(args, progress)
-    )
+    cohorts, inputs = _phases_of(args, progress) if args.phases else options.cohorts_of(args, progress)
     cohorts = {name: one_cohort(cohorts, name) for name in args.structure or cohorts}
     if not args.covariates:
         return cohorts, None, inputs
@@ -116,6 +116,22 @@ def questions_of(
         **formula_fields(args),
     )
     question = with_size_understood(asked, table)
+    if len(cohorts) > 1 and not args.phases:
+        _check_phases(question, cohorts, table)
     if args.together:
         return (replace(question, structures=tuple(cohorts), relative_pose=args.together == "with-pose"),)
     return for_each_structure(question, cohorts)
+
+
+def _check_phases(question: Question, cohorts: Mapping[str, Cohort], table: Covariates | None) -> None:
+    """Folders of phases look like folders of structures, so a question about phases is told how to say which."""
+    is_asked = (question.phases and not question.phase_column) or mentions(
+        question.formula or question.variable, "phase"
+    )
+    if not is_asked:
+        return
+    columns = joined_table(table, next(iter(cohorts.values())).identities).columns
+    if not (phase_column(columns) or any(mentions(column.name, "phase") for column in columns)):
+        raise ShapeStudioError(
+            f"no phases are known; if the folders {listed(cohorts)} are phases, add --phases {','.join(cohorts)}"
+        )

@@ -141,3 +141,17 @@ def test_the_report_of_a_formula_says_each_sentence_of_its_methods_once(run, tmp
     html = (tmp_path / "r.html").read_text("utf-8")
     model = "The shape of kidney and liver was regressed on group and a natural cubic spline of age"
     assert [html.count(each) for each in (model, "wild bootstrap", "type I sums")] == [1, 1, 1]
+
+
+def test_the_salamanders_give_geomorphs_printed_table(command, shared_data, tmp_path):
+    folder = shared_data / "morphometrics" / "plethodon"
+    question = "--formula", "species * site", "--align", "similarity", "--covariates", folder / "covariates.csv"
+    assert command("statistics", folder / "points.csv", "-o", tmp_path, *question)[0] == 0
+    found = [[float(row[name]) for name in ("df", "r_squared", "f")] for row in rows(tmp_path / "terms.csv")]
+    np.testing.assert_allclose(found, [[1, 0.14856, 14.544], [1, 0.32688, 32.0], [1, 0.15682, 15.352]], rtol=1e-3)
+
+
+def test_clusters_from_a_file_are_refused_as_circular(run):
+    kinds = [(f"synthetic_{number:02}", number % 3 + 1, "shape") for number in range(1, 17)]
+    write_csv("clusters.csv", ["subject", "cluster", "cluster_made_from"], kinds)
+    assert "circular" in run("statistics cohort -o out --covariates clusters.csv --compare cluster")[2]

@@ -70,7 +70,7 @@ def test_users_text_stays_text_and_nothing_is_fetched(html, report):
 
 def test_it_has_the_numbers_and_a_source_for_each_citation(html, report):
     found, text = associate(report.cohorts, report.covariates, report.questions[0]), Page(html).text
-    for words in (f"F(1, 9) = {found.f_statistic:.2f}", "0.25 (0.25)", "lost", "99 permutations", "Confusion matrix"):
+    for words in (f"F(1, 9) = {found.f_statistic:.2f}", "0.25 (0.25)", "lost", "99 draws", "Confusion matrix"):
         assert words in text
     methods, _, references = text.rpartition("References")
     assert list(dict.fromkeys(re.findall(r"\[\d\]", methods))) == re.findall(r"\[\d\]", references)

@@ -14,7 +14,7 @@ from shapestudio.analysis.statistics.response import Response
 from shapestudio.core.anatomical_frame import FrameSource
 from shapestudio.core.arrays import Array
 from shapestudio.core.covariates import Column, Covariates, Joined
-from shapestudio.core.covariates.computed import ComputedColumn
+from shapestudio.core.covariates.computed import ComputedColumn, is_circular
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.shapes import Cohort
 from shapestudio.core.subject import Subject
@@ -251,7 +251,7 @@ def _refuse_circular(table: Joined, tested: Sequence[Term], outcome: str) -> Non
         return
     names = {factor.variable for term in tested for factor in term}
     for column in table.columns:
-        if column.name in names and getattr(column, "circular", False):
+        if column.name in names and is_circular(table, column):
             raise ShapeStudioError(
                 f"the groups of {column.name} were made from the shapes, so testing {outcome or 'shape'} against them "
                 "is circular: they would differ even in pure noise. Test them against something that is not shape, "

@@ -57,7 +57,8 @@ def project_report(args: argparse.Namespace) -> tuple[Report, list[Path]]:
     from shapestudio.formats.tables.covariates import read_covariates
     from shapestudio.study.steps.study_report import report_of
 
-    if args.components or args.methods or args.where or args.structure or (args.method, args.align) != ("pca", "rigid"):
+    chosen = args.components, args.methods, args.where, args.structure, args.phases
+    if any(chosen) or (args.method, args.align) != ("pca", "rigid"):
         raise ShapeStudioError(
             "a project brings its own subjects, structures and model settings; change them in the window"
         )

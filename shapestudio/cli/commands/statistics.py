@@ -4,20 +4,16 @@ import argparse
 from pathlib import Path
 
 from shapestudio.analysis.statistics.allometry import size_corrected
-from shapestudio.analysis.statistics.phases import phase_column
-from shapestudio.analysis.statistics.question import CENTROID_SIZE, Question, mentions
+from shapestudio.analysis.statistics.question import CENTROID_SIZE
 from shapestudio.analysis.statistics.results import Association
-from shapestudio.analysis.statistics.sample import joined_table
 from shapestudio.analysis.statistics.sentences import extrapolation_note
 from shapestudio.cli import options
 from shapestudio.cli.formula_options import asks_a_question, assignment
 from shapestudio.cli.question_options import add_question, questions_of, read_study
 from shapestudio.cli.terminal import say, show
-from shapestudio.core.covariates import Covariates
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.progress import Progress
 from shapestudio.core.shapes import Cohort
-from shapestudio.core.words import listed
 from shapestudio.formats.atomic import all_or_nothing
 from shapestudio.formats.exports import exporting
 from shapestudio.study.export.results import structure_folders, write_meshes
@@ -33,12 +29,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_output(parser, "DIR", "where to write the CSV tables and map.vtp")
     add_question(parser, required=False)
     add = parser.add_argument
-    add(
-        "--phases",
-        type=options.names,
-        metavar="A,B",
-        help="these folders of COHORT are phases or visits, not structures",
-    )
     add("--components", type=options.positive, metavar="L", help="for classification (default: by the cohort's size)")
     add(
         "--predict",
@@ -57,7 +47,6 @@ def run(args: argparse.Namespace, progress: Progress) -> None:
         raise ShapeStudioError("say what to test, with --compare COLUMN, --formula TERMS or --time COLUMN")
     cohorts, covariates, inputs = read_study(args, progress.part(0.0, 0.1))
     questions = questions_of(args, cohorts, covariates)
-    _check_phases(args, cohorts, covariates, questions[0])
     answers = [
         answer(cohorts, covariates, question, args.method, args.components, part)
         for question, part in progress.part(0.1, 1.0).split(questions)
@@ -73,21 +62,6 @@ def run(args: argparse.Namespace, progress: Progress) -> None:
             _write_cohorts(args.size_corrected, corrected, inputs)
     for found in answers:
         show("\n".join(found.sentences))
-
-
-def _check_phases(
-    args: argparse.Namespace, cohorts: dict[str, Cohort], covariates: Covariates | None, question: Question
-) -> None:
-    """Folders of phases look like folders of structures, so a question about phases is told how to say which."""
-    is_asked = (question.phases and not question.phase_column) or mentions(
-        question.formula or question.variable, "phase"
-    )
-    if is_asked and len(cohorts) > 1 and not args.phases:
-        first = next(iter(cohorts.values()))
-        if not phase_column(joined_table(covariates, first.identities).columns):
-            raise ShapeStudioError(
-                f"no phases are known; if the folders {listed(cohorts)} are phases, add --phases {','.join(cohorts)}"
-            )
 
 
 def _write_cohorts(folder: Path, cohorts: list[Cohort], inputs: list[Path]) -> None:

@@ -13,7 +13,17 @@ from shapestudio.models.shape_model import ShapeModel
 
 
 def scree_chart(model: ShapeModel) -> Chart:
-    """Each component's share of the variance, and their running total. A target's value is the component's index."""
+    """Each component's share of the variance, and their running total.
+
+    Parameters
+    ----------
+    model : ShapeModel
+
+    Returns
+    -------
+    Chart
+        A target's value is the component's index.
+    """
 
     def draw(figure: Figure, theme: Theme) -> list[ClickablePoint]:
         axes = figure.subplots()
@@ -42,7 +52,24 @@ def score_chart(
     modes: tuple[int, int] = (0, 1),
     marked: str | None = None,
 ) -> Chart:
-    """The subjects' ``scores`` (N, K) on two modes, in standard deviations. A target's value is the subject."""
+    """The subjects on two modes, in standard deviations.
+
+    Parameters
+    ----------
+    model : ShapeModel
+    subjects : sequence of N str
+    scores : array (N, K)
+        From ``model.scores``.
+    modes : (int, int)
+        Those on the horizontal and the vertical axis, counted from 0.
+    marked : str, optional
+        A subject to point out.
+
+    Returns
+    -------
+    Chart
+        A target's value is the subject.
+    """
 
     def draw(figure: Figure, theme: Theme) -> list[ClickablePoint]:
         axes = figure.subplots()

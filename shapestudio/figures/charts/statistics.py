@@ -133,7 +133,18 @@ def trend_chart(found: Association, term: str = "") -> Chart:
 
 
 def spread_chart(found: Association, term: str = "") -> Chart:
-    """Each subject's distance from its expected shape, by the groups of ``term``: by default, the first with any."""
+    """Each subject's distance from its expected shape, by group.
+
+    Parameters
+    ----------
+    found : Association
+    term : str, optional
+        A variable of groups. By default, the first whose spread was tested.
+
+    Returns
+    -------
+    Chart
+    """
     shown = found.term(term) if term else next((each for each in found.terms if each.spread), None)
     if shown is None or shown.spread is None:
         raise ShapeStudioError("spread is compared only between groups of at least four people")
