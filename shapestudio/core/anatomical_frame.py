@@ -38,12 +38,18 @@ class AnatomicalFrame:
     points : array (M, 3)
         In mm, and in the cohort's correspondence.
     faces : array (F, 3)
-    source : {"landmarks", "user"}
+    source : FrameSource
+        How it came to stand so. With "shared", "principal axes" or "unknown", the axes have no anatomical names.
     """
 
     points: Array
     faces: Array
     source: FrameSource = "user"
+
+    @property
+    def anatomical(self) -> bool:
+        """Whether the directions have anatomical names."""
+        return is_anatomical(self.source)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "points", frozen(self.points))

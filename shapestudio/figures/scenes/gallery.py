@@ -1,5 +1,6 @@
 """Many subjects under one camera."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -14,6 +15,8 @@ from shapestudio.geometry.vectors import radius_of
 
 # About what software OpenGL draws in a fluid frame.
 _TRIANGLE_BUDGET = 120_000
+# The share by which a gallery's shapes may grow before it is laid out again. A cell's margin is about as wide.
+_SIZE_STEP = 0.04
 # Radians for each radius of the shape, which gives about three patches across it.
 _PATCH_FREQUENCY = 5.0
 # The darkest that a channel gets, the contrast between the patches, and the sharpness of their edges.
@@ -39,6 +42,12 @@ def light_cells(cells: Sequence[Cell], progress: Progress = SILENT) -> tuple[Cel
         for cell in progress.track(cells)
     )
     return tuple(cell for cell in lightened if cell.layers)
+
+
+def gallery_framing(cells: Sequence[Cell]) -> object:
+    """A gallery's ``framing``. It changes when the shapes grow, so that none reaches down to its label."""
+    reach = max((cell.reach() for cell in cells), default=0.0) or 1.0
+    return tuple(cell.key for cell in cells), round(math.log(reach) / _SIZE_STEP)
 
 
 def _light(layer: Layer, max_faces: int) -> Layer:

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from shapestudio.core.pose import Pose
 from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.shapes import Cohort, Surface
-from shapestudio.figures.scenes.gallery import light_cells, matching_colours
+from shapestudio.figures.scenes.gallery import gallery_framing, light_cells, matching_colours
 from shapestudio.figures.scenes.scene import Cell, Layer, Scene
+from shapestudio.geometry.anatomy.frames import standing_mean
 from shapestudio.geometry.procrustes import best_pose
 from shapestudio.study.state import Study
 
@@ -32,11 +33,12 @@ def subject_gallery(
     shown = {name: cohorts[name] for name, _ in look.colours if name in cohorts}
     tints = {name: matching_colours(cohort.points[0]) for name, cohort in shown.items() if look.matching}
     anchor = next(iter(shown.values()), None) if look.aligned else None
+    mean = standing_mean(anchor) if anchor else None
     cells = []
     for subject in subjects:
         pose = Pose()
-        if anchor and subject in anchor.subjects:
-            pose = best_pose(anchor.surface(subject).points, anchor.points[0])
+        if anchor and mean and subject in anchor.subjects:
+            pose = best_pose(anchor.surface(subject).points, mean.points)
         layers = []
         for name, colour in look.colours:
             corresponded = name in shown and subject in shown[name].subjects
@@ -49,4 +51,8 @@ def subject_gallery(
         cells.append(Cell(tuple(layers), label, key=subject))
     drawn = light_cells(cells, progress)
     caption = "" if drawn else "Nothing is shown. Open a structure's eye."
-    return Scene(drawn, caption=caption, framing=(tuple(subjects), look.colours))
+    turned = set(anchor.subjects if anchor else ()).intersection(subjects)
+    unturned = set(subjects) - turned
+    as_loaded = (each for each in study.shapes if each.subject in unturned)
+    anatomical = all(each.oriented for each in as_loaded) and (not turned or bool(mean and mean.anatomical))
+    return Scene(drawn, caption=caption, framing=(gallery_framing(drawn), look.colours), anatomical=anatomical)

@@ -60,6 +60,12 @@ def upright(cohort: Cohort, alignment: Alignment = "rigid") -> tuple[Array, Fram
     return _turned(points, np.array([middle, -shortest, longest]) @ rotations), "principal axes"
 
 
+def standing_mean(cohort: Cohort) -> AnatomicalFrame:
+    """The cohort's rigid Procrustes mean, with what is known about the directions in which it stands."""
+    points, source = upright(cohort)
+    return AnatomicalFrame(align_shapes(points).mean(axis=0), cohort.faces, source)
+
+
 def mean_shape(cohort: Cohort, alignment: Alignment = "rigid") -> Surface:
     """The cohort's Procrustes mean, standing as its models' mean does."""
     return Surface(align_shapes(upright(cohort, alignment)[0], alignment).mean(axis=0), cohort.faces)

@@ -4,7 +4,7 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QLabel, QSizePolicy, QSplitter, QStackedWidget, QWidget
 
-from shapestudio.figures.scenes.scene import VIEWS
+from shapestudio.figures.scenes.scene import VIEWS, view_name
 from shapestudio.gui.panels.base import Context, Panel
 from shapestudio.gui.panels.registry import panel_class
 from shapestudio.gui.widgets.controls import Dropdown, ScrollingText, column, icon_button, row, text_button
@@ -122,10 +122,21 @@ class Workspace(QSplitter):
     def _view_buttons(self) -> QWidget:
         viewport = self._context.viewport
         buttons = [icon_button("fit-to-screen-outline", "Fit to the view (R)", viewport.reset_view)]
-        for side in VIEWS:
-            buttons.append(text_button(side[0]))
-            buttons[-1].setToolTip(f"View from the {side.lower()} side")
-            buttons[-1].clicked.connect(lambda _=False, side=side: viewport.look_from(side))
+        sides = {side: text_button("") for side in VIEWS}
+        for side, each in sides.items():
+            each.clicked.connect(lambda _=False, side=side: viewport.look_from(side))
+
+        def name_sides(anatomical: bool) -> None:
+            for side, each in sides.items():
+                name = view_name(side, anatomical)
+                each.setText(side[0] if anatomical else name.split()[-1])
+                unnamed = f"{name}. Which way is anterior is not known; the Region step sets it"
+                each.setToolTip(f"View from the {side.lower()} side" if anatomical else unnamed)
+
+        name_sides(False)
+        viewport.axes_named.connect(name_sides)
+        self.view_buttons = sides
+        buttons += sides.values()
         bar = row(*buttons)
         bar.layout().addStretch(1)  # type: ignore[union-attr]
         bar.setFixedHeight(buttons[0].sizeHint().height())

@@ -23,14 +23,22 @@ _OBLIQUE_AZIMUTH, _OBLIQUE_ELEVATION = 48, 22
 
 @dataclass(frozen=True)
 class Grip:
-    """Makes a left drag on a shape move a point instead of the camera. Both get a position in the shape's frame."""
+    """Makes a left drag on a shape move a point instead of the camera.
+
+    ``grabbed`` and ``moved`` get a position in the shape's frame. It moves in the plane of the screen, or stays
+    ``on_surface`` as a brush does.
+    """
 
     grabbed: Callable[[Array], object]
     moved: Callable[[Array], object]
+    released: Callable[[], object] = lambda: None
+    on_surface: bool = False
 
 
-def position_text(point: Array) -> str:
-    """An LPS position in letters, as Slicer's probe shows it."""
+def position_text(point: Array, anatomical: bool = True) -> str:
+    """An LPS position in letters, as Slicer's probe shows it; or as x, y and z where the axes have no names."""
+    if not anatomical:
+        return ", ".join(f"{axis} {value:.1f}" for axis, value in zip("xyz", point, strict=True))
     ends = ("RL", "AP", "IS")
     return ", ".join(f"{letters[int(value > 0)]} {abs(value):.1f}" for letters, value in zip(ends, point, strict=True))
 
@@ -40,6 +48,7 @@ class Viewport(QtInteractor):
 
     clicked = Signal(object, object)  # the cell's key, the point
     probed = Signal(str)
+    axes_named = Signal(bool)  # whether the shapes now shown are in an anatomical frame
 
     def __init__(self, appearance: Appearance) -> None:
         # Multisampling costs two thirds of the frame rate on software OpenGL.
@@ -47,6 +56,7 @@ class Viewport(QtInteractor):
         self.setAcceptDrops(False)  # or it would read dropped files itself
         self.setMinimumSize(240, 160)
         self.grip: Grip | None = None
+        self._anatomical = False
         self.scene_renderer = SceneRenderer(self.renderer)
         self._appearance = appearance
         self._annotations = Annotations(self, self.scene_renderer, appearance)
@@ -66,6 +76,9 @@ class Viewport(QtInteractor):
             self.scene_renderer.show(scene)
             self._annotations.follow()
             self.update()
+        if scene.cells and scene.anatomical != self._anatomical:
+            self._anatomical = scene.anatomical
+            self.axes_named.emit(scene.anatomical)
 
     def say(self, message: str) -> None:
         """Show a message in place of any shapes."""
@@ -77,6 +90,11 @@ class Viewport(QtInteractor):
         if oblique:
             self.scene_renderer.camera.Azimuth(_OBLIQUE_AZIMUTH)
             self.scene_renderer.camera.Elevation(_OBLIQUE_ELEVATION)
+        self.update()
+
+    def roll(self, degrees: float) -> None:
+        """Turn the picture anticlockwise."""
+        self.scene_renderer.camera.Roll(degrees)
         self.update()
 
     def reset_view(self) -> None:
@@ -133,7 +151,10 @@ class Viewport(QtInteractor):
             super().mousePressEvent(event)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        if self.grip and self._grabbed is not None:
+        if self.grip and self._grabbed is not None and self.grip.on_surface:
+            if hit := self._pick(event.position()):
+                self.grip.moved(hit[1])
+        elif self.grip and self._grabbed is not None:
             step = (event.position() - self._pressed_at) / (self.height() * self.scene_renderer.view_per_mm())
             self.grip.moved(self._grabbed + np.array([step.x(), -step.y()]) @ self.scene_renderer.axes()[:2])
         elif event.buttons():
@@ -145,6 +166,8 @@ class Viewport(QtInteractor):
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         if self._grabbed is not None:
             self._grabbed = None
+            if self.grip:
+                self.grip.released()
             return
         super().mouseReleaseEvent(event)
         still = (event.position() - self._pressed_at).manhattanLength() <= _CLICK_PIXELS
@@ -167,7 +190,7 @@ class Viewport(QtInteractor):
 
     def _probe(self) -> None:
         hit = self._pick(self._pointer) if self.isVisible() else None
-        self.probed.emit(f"{position_text(hit[1])} mm" if hit else "")
+        self.probed.emit(f"{position_text(hit[1], self._anatomical)} mm" if hit else "")
 
     def _paint_background(self) -> None:
         bottom, top = self._appearance.theme.sky

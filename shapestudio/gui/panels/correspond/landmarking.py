@@ -1,14 +1,18 @@
 """Landmarks on one subject: numbered ones before the correspondence, and pairs that mend it afterwards."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from shapestudio.core.ambiguity import ReadOptions
+from shapestudio.core.anatomical_frame import AnatomicalFrame
 from shapestudio.core.arrays import Array
+from shapestudio.core.pose import Pose
 from shapestudio.core.progress import Progress
 from shapestudio.core.words import counted
 from shapestudio.figures.scenes.model import marker_layers
 from shapestudio.figures.scenes.scene import Cell, Layer, Scene
 from shapestudio.geometry.mesh import finite_part
+from shapestudio.geometry.procrustes import best_pose
 from shapestudio.gui.app.asking import read_asking
 from shapestudio.gui.panels.base import Context
 from shapestudio.gui.widgets.controls import Action, CollapsibleSection, Text, Tick, allow, button, row
@@ -28,13 +32,19 @@ class Landmarking(CollapsibleSection):
         self._shape: Shape | None = None
         self._made: CorrespondenceResult | None = None
         self._clicks: dict[str, list[Array]] = {_TEMPLATE: [], _SUBJECT: []}
+        self._poses: dict[str, Pose] = {}
         self.placing = Tick("Place by clicking", changed)
         self.mend = button("Register this subject again", self._mend)
         self._note = Text()
         self.add(row(button("Load…", self._browse), button("Clear", self._clear)), self.placing, self.mend, self._note)
 
-    def follow(self, shape: Shape | None, made: CorrespondenceResult | None) -> Scene | None:
-        """Work on this shape, and on ``made`` if it is registered there. Returns the scene while placing."""
+    def follow(
+        self, shape: Shape | None, made: CorrespondenceResult | None, mean: AnatomicalFrame | None
+    ) -> Scene | None:
+        """Work on this shape, and on ``made`` if it is registered there. Returns the scene while placing.
+
+        The template and the subject are then both shown standing as the ``mean`` does.
+        """
         if (shape, made) != (self._shape, self._made):
             self._shape, self._made, self._clicks = shape, made, {_TEMPLATE: [], _SUBJECT: []}
         session = self._context.session
@@ -52,23 +62,32 @@ class Landmarking(CollapsibleSection):
                 _SUBJECT,
             )
             return Scene(
-                (cell,), caption="Click the same places, in the same order, on two or more subjects", framing=shape
+                (cell,),
+                caption="Click the same places, in the same order, on two or more subjects",
+                framing=shape,
+                anatomical=shape.oriented,
             )
-        layers = {_TEMPLATE: Layer(made.registered.templates[shape.structure]), _SUBJECT: own}
-        labels = {_TEMPLATE: "The cohort's mean", _SUBJECT: shape.subject}
-        cells = tuple(
-            Cell((layer, *marker_layers(self._clicks[key])), labels[key], Cell((layer,)).pivot(), key)
-            for key, layer in layers.items()
-        )
-        return Scene(
-            cells, caption="Click a place on the mean, then the same place on the subject", framing=shape, columns=2
-        )
+        template, cohort = made.registered.templates[shape.structure], made.registered.cohorts[shape.structure]
+        standing, is_fitted = mean.points if mean else template.points, shape.subject in cohort.subjects
+        self._poses = {
+            _TEMPLATE: best_pose(template.points, standing),
+            _SUBJECT: best_pose(cohort.surface(shape.subject).points, standing) if is_fitted else Pose(),
+        }
+        cells = []
+        for key, layer, label in ((_TEMPLATE, Layer(template), "The cohort's mean"), (_SUBJECT, own, shape.subject)):
+            pose = self._poses[key]
+            turned = replace(layer, surface=layer.surface.with_points(pose.apply(layer.surface.points)))
+            markers = marker_layers([pose.apply(point) for point in self._clicks[key]])
+            cells.append(Cell((turned, *markers), label, Cell((turned,)).pivot(), key))
+        caption = "Click a place on the mean, then the same place on the subject"
+        anatomical = bool(mean and mean.anatomical and is_fitted)
+        return Scene(tuple(cells), caption=caption, framing=(shape, made), columns=2, anatomical=anatomical)
 
     def clicked(self, key: str, point: Array) -> None:
         session = self._context.session
         if self._made and key in self._clicks:
             # A second click on one side moves its unpaired point.
-            self._clicks[key][len(self._pairs()) :] = [point]
+            self._clicks[key][len(self._pairs()) :] = [self._poses[key].inverse().apply(point)]
             self._changed()
         elif self._shape:
             session.edit("placing a landmark", with_landmark(session.study, self._shape, point))

@@ -18,6 +18,7 @@ from shapestudio.figures.scenes.registration import fit_gallery
 from shapestudio.figures.scenes.scene import Scene
 from shapestudio.formats.discovery import known_suffix
 from shapestudio.formats.points.files import POINT_SUFFIXES, holds_other_data
+from shapestudio.geometry.anatomy.frames import standing_mean
 from shapestudio.gui.panels.base import Context, Panel
 from shapestudio.gui.panels.correspond.findings import Findings
 from shapestudio.gui.panels.correspond.landmarking import Landmarking
@@ -168,8 +169,14 @@ class CorrespondPanel(Panel):
         allow(self._back, "" if self._subject else "The gallery is shown")
         cohort, made = cohort_status.cohorts.get(structure), session.study.corresponded
         made = made if made and cohort and structure in made.registered.cohorts else None
-        cohort = made.registered.cohorts[structure] if made else cohort  # the doubtful fits are there to be looked at
-        if scene := self.landmarks.follow(own.get(self._subject or ""), made):
+        mean = None
+        if modelled := cohort:
+            mean = session.need("standing mean", modelled, "", lambda _: standing_mean(modelled.unrestricted))
+            if mean is None:
+                return
+            # The doubtful fits are there to be looked at.
+            cohort = made.registered.cohorts[structure] if made else modelled.whole or modelled
+        if scene := self.landmarks.follow(own.get(self._subject or ""), made, mean):
             self.view3d.show_scene(scene)
             return
         if not own:
@@ -182,11 +189,11 @@ class CorrespondPanel(Panel):
         )
 
         def work(progress: Progress) -> Scene:
-            present = [name for name in (*cohort.subjects[:1], *page) if name in cohort.subjects] if cohort else []
-            fits = {name: cohort.surface(name) for name in present} if cohort else {}
-            return fit_gallery(originals, fits if drafts is None else drafts, display, colour, progress)
+            fits = {name: cohort.surface(name) for name in page if name in cohort.subjects} if cohort else {}
+            scene = fit_gallery(originals, fits if drafts is None else drafts, display, colour, progress, mean)
+            return scene if fits or drafts else replace(scene, anatomical=all(own[name].oriented for name in page))
 
-        if scene := session.need("fits", (originals, cohort, drafts, display, colour), "", work):
+        if scene := session.need("fits", (originals, cohort, mean, drafts, display, colour), "", work):
             self.view3d.show_scene(scene)
 
     def _look_at(self, subject: str, structure: str) -> None:
