@@ -114,6 +114,8 @@ class Cohort:
         Red, green and blue from 0 to 1, if its files name a colour.
     realigned : tuple of str
         The subjects whose slices were shifted, so that their shapes no longer lie on their images.
+    links : int array (L, 2), optional
+        The landmarks that are joined by lines in pictures.
     """
 
     subjects: tuple[str, ...]
@@ -132,6 +134,7 @@ class Cohort:
     labels: tuple[int, ...] = ()
     colour: tuple[float, ...] = ()
     realigned: tuple[str, ...] = ()
+    links: Array | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "subjects", tuple(self.subjects))

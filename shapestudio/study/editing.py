@@ -179,6 +179,7 @@ def renamed(study: Study, subjects: Mapping[str, str] = {}, structures: Mapping[
         ),
         regions=keys(study.regions, structures),
         frames=keys(study.frames, structures),
+        links=keys(study.links, structures),
         colours=keys(study.colours, structures),
         combinations={
             name: each for name, each in study.combinations.items() if set(structures).isdisjoint(each.structures)

@@ -37,6 +37,7 @@ LogKind = Literal[
     "point order",
     "mended",
     "realigned",
+    "slipped",
 ]
 CutPolicy = Literal["auto", "common", "keep"]
 Decision = Literal["", "included", "excluded"]
@@ -97,6 +98,8 @@ class Shape:
     cut_policy : {"auto", "common", "keep"}
         Whether its structure's shapes are trimmed to the region that all have: where most are cut at different
         levels, always, or never.
+    estimated_points : tuple of int
+        The rows of a landmark set that its file lacks, and that were estimated.
     """
 
     subject: str
@@ -114,6 +117,7 @@ class Shape:
     labels: tuple[int, ...] = ()
     colour: tuple[float, ...] = ()
     cut_policy: CutPolicy = "auto"
+    estimated_points: tuple[int, ...] = ()
 
     @property
     def key(self) -> tuple[str, str]:

@@ -59,7 +59,7 @@ class Study:
     ``test_shapes`` are reconstructed, and no model is trained on them. ``models`` and ``phase_models`` came from files.
     ``landmarks[subject][name]`` are in the coordinates of the subject's file, and guide the registration.
     ``landmark_sources`` are carried to everyone afterwards. ``regions`` and ``frames`` are by structure.
-    ``scan`` is the one that is shown, and ``scans`` are the others.
+    ``links`` are pairs of points' names, by structure. ``scan`` was opened last, and ``scans`` are the others.
     """
 
     shapes: tuple[Shape, ...] = ()
@@ -74,6 +74,7 @@ class Study:
     landmark_sources: LandmarkSources = field(default_factory=lambda: NO_LANDMARKS)
     regions: Mapping[str, RegionOutline] = field(default_factory=dict)
     frames: Mapping[str, AnatomicalFrame] = field(default_factory=dict)
+    links: Mapping[str, tuple[tuple[str, str], ...]] = field(default_factory=dict)
     corresponded: "CorrespondenceResult | None" = None
     combinations: Mapping[str, Combination] = field(default_factory=dict)
     measurements: "MeasurementProtocol | None" = None
@@ -179,6 +180,7 @@ class Study:
             models={name: model for name, model in self.models.items() if name != structure},
             regions={name: each for name, each in self.regions.items() if name != structure},
             frames={name: each for name, each in self.frames.items() if name != structure},
+            links={name: each for name, each in self.links.items() if name != structure},
             landmark_sources=self.landmark_sources.without_structure(structure),
             combinations={
                 name: each for name, each in self.combinations.items() if structure not in (name, *each.structures)

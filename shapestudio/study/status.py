@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from shapestudio.analysis.morphometrics.links import with_links
 from shapestudio.core.arrays import fingerprint
 from shapestudio.core.errors import NotCorrespondedError, ShapeStudioError
 from shapestudio.core.shapes import Cohort
@@ -57,6 +58,7 @@ def cohort_status_inputs(study: Study) -> object:
         study.combinations,
         study.regions,
         study.frames,
+        study.links,
         study.settings.alignment,
     )
 
@@ -70,6 +72,8 @@ def cohort_status_of(study: Study) -> CohortStatus:
                 cohort = _combined(study, structure, cohort_status)
             elif structure in included:
                 cohort = _cohort(study, made, included[structure])
+                if structure in study.links:
+                    cohort = with_links(cohort, study.links[structure], known_only=True)
                 cohort = with_frame(cohort, study.frames[structure]) if structure in study.frames else cohort
                 cohort = restrict(cohort, study.regions[structure]) if structure in study.regions else cohort
             else:

@@ -107,6 +107,7 @@ class Workspace(QSplitter):
         self.structure.select(session.structure)
         if self.panel:
             self._chooser.setVisible(self.panel.has_structure and len(session.structures) > 1)
+            self._context.viewport.linked = session.cohort
             self.panel.refresh()
             if session.cohort_status:
                 self._show_remarks(self.panel)

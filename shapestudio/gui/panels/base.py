@@ -135,7 +135,9 @@ class Panel(QScrollArea):
         """For a panel that has nothing of its own to show yet."""
         if model := self.session.model():
             cell = Cell((Layer(model.mean, self.session.colour()),))
-            self.view3d.show_scene(Scene((cell,), caption=f"Mean {model.structure}", framing=model))
+            self.view3d.show_scene(
+                Scene((cell,), caption=f"Mean {model.structure}", framing=model, anatomical=model.anatomical)
+            )
         else:
             self.wait_for_model()
 

@@ -112,14 +112,16 @@ class Annotations(QWidget):
 
     def _draw_labels(self, painter: QPainter) -> None:
         width, line = self._scene_renderer.label_width() * self.height(), painter.fontMetrics().height()
-        places = self._in_pixels(self._scene_renderer.label_places()) + (0, _LABEL_GAP)
+        places = self._in_pixels(self._scene_renderer.label_places())
         for cell, (x, y) in zip(self._scene_renderer.scene.cells, places, strict=True):
             fits = painter.fontMetrics().horizontalAdvance(cell.label) <= width
             lines = [cell.label] if fits else cell.label.split(": ", 1)
             text = "\n".join(
                 painter.fontMetrics().elidedText(each, Qt.TextElideMode.ElideMiddle, int(width)) for each in lines
             )
-            painter.drawText(QRectF(x - width / 2, y - line / 2, width, 2 * line), _Align.AlignHCenter, text)
+            painter.drawText(
+                QRectF(x - width / 2, y - line / 2 + _LABEL_GAP, width, 2 * line), _Align.AlignHCenter, text
+            )
 
     def _draw_scale(self, painter: QPainter, scale: ColourScale) -> None:
         line = painter.fontMetrics().height()

@@ -9,9 +9,10 @@ from PySide6.QtGui import QImage, QKeyEvent, QMouseEvent, QResizeEvent
 from pyvistaqt import QtInteractor
 
 from shapestudio.core.arrays import Array
-from shapestudio.core.shapes import Surface
+from shapestudio.core.shapes import Cohort, Surface
 from shapestudio.figures.rendering.renderer import SceneRenderer
 from shapestudio.figures.scenes.scene import Cell, Layer, Scene
+from shapestudio.figures.scenes.wireframe import with_wireframe
 from shapestudio.gui.viewport.annotations import Annotations
 from shapestudio.gui.widgets.theme import Appearance
 
@@ -56,6 +57,7 @@ class Viewport(QtInteractor):
         self.setAcceptDrops(False)  # or it would read dropped files itself
         self.setMinimumSize(240, 160)
         self.grip: Grip | None = None
+        self.linked: Cohort | None = None  # its links are drawn between its landmarks
         self._anatomical = False
         self.scene_renderer = SceneRenderer(self.renderer)
         self._appearance = appearance
@@ -72,6 +74,7 @@ class Viewport(QtInteractor):
 
     def show_scene(self, scene: Scene) -> None:
         """Draw this in place of what is there."""
+        scene = with_wireframe(scene, self.linked)
         if scene is not self.scene_renderer.scene:
             self.scene_renderer.show(scene)
             self._annotations.follow()

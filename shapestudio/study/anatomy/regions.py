@@ -75,6 +75,7 @@ def restrict(cohort: Cohort, outline: RegionOutline) -> Cohort:
         points=region.points_of(whole.points),
         faces=region.faces,
         point_labels=labels,
+        links=None,
         notes=(*whole.notes, f"Only a region of interest of {whole.structure} is used: {share}."),
         frame=frame and AnatomicalFrame(region.points_of(frame.points), region.faces, frame.source),
         region=region,
