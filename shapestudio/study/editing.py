@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -12,12 +11,10 @@ from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.subject import LeftOut
 from shapestudio.correspondence.quality import fit_quality
-from shapestudio.formats.discovery import known_suffix
-from shapestudio.formats.volumes.files import VOLUME_SUFFIXES
 from shapestudio.models.fit import fit
 from shapestudio.study.quality.checks import Finding
 from shapestudio.study.quality.fixes import Fix, apply_fixes
-from shapestudio.study.shapes import EXCLUDED, Loaded, QualityIssue, Shape, by_subject
+from shapestudio.study.shapes import EXCLUDED, QualityIssue, Shape, by_subject
 from shapestudio.study.state import Study
 from shapestudio.study.status import CohortStatus, cohort_status_of, current_correspondence
 from shapestudio.study.steps.completion import complete_cut_off
@@ -69,17 +66,6 @@ def with_fixes(study: Study, fixes: Sequence[Fix]) -> Study:
     return study.including(whole.values(), False).with_shapes(shapes).with_landmarks_from(study)
 
 
-def label_maps_of(study: Study) -> list[Path]:
-    return list(dict.fromkeys(shape.source for shape in study.shapes if known_suffix(shape.source, VOLUME_SUFFIXES)))
-
-
-def with_relabelled(study: Study, loaded: Loaded) -> Study:
-    """``loaded`` in place of everything that came from label maps."""
-    maps = set(label_maps_of(study))
-    kept = tuple(shape for shape in study.shapes if shape.source not in maps)
-    return replace(study, shapes=kept, left_out=()).with_loaded(loaded)
-
-
 def with_landmark(study: Study, shape: Shape, point: Array) -> Study:
     """The subject's next numbered landmark, from a point on its shape as that is shown."""
     own = study.landmarks.get(shape.subject, {})
@@ -128,16 +114,20 @@ def with_completed(study: Study, cut_off: Sequence[Finding], progress: Progress 
 
 def renamed(study: Study, subjects: Mapping[str, str] = {}, structures: Mapping[str, str] = {}) -> Study:
     """With these new names for old, and the correspondence kept."""
+    # What a removed structure left behind must not pass to the one that takes its name.
+    displaced = set(structures.values()) - set(structures)
 
     def pair(subject: str, structure: str) -> tuple[str, str]:
         return subjects.get(subject, subject), structures.get(structure, structure)
 
     def items(values: Sequence[Named]) -> tuple[Named, ...]:
+        values = [each for each in values if each.structure not in displaced]
         names = (pair(each.subject, each.structure) for each in values)
         return tuple(replace(each, subject=a, structure=b) for each, (a, b) in zip(values, names, strict=True))
 
     def keys(values: Mapping[str, T], new: Mapping[str, str]) -> dict[str, T]:
-        return {new.get(key, key): value for key, value in values.items()}
+        taken = set(new.values()) - set(new)
+        return {new.get(key, key): value for key, value in values.items() if key not in taken}
 
     def structure_names(old: Sequence[str]) -> tuple[str, ...]:
         return tuple(structures.get(name, name) for name in old)
@@ -160,8 +150,8 @@ def renamed(study: Study, subjects: Mapping[str, str] = {}, structures: Mapping[
                 for name, cohort in keys(made.cohorts, structures).items()
             },
             templates=keys(made.templates, structures),
-            quality={pair(*key): value for key, value in made.quality.items()},
-            failures={pair(*key): value for key, value in made.failures.items()},
+            quality={pair(*key): value for key, value in made.quality.items() if key[1] not in displaced},
+            failures={pair(*key): value for key, value in made.failures.items() if key[1] not in displaced},
         )
         check = replace(corresponded.check, findings=tuple(map(with_fix, items(corresponded.check.findings))))
         corresponded = CorrespondenceResult(made, items(corresponded.shapes), check)

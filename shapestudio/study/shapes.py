@@ -100,6 +100,8 @@ class Shape:
         levels, always, or never.
     estimated_points : tuple of int
         The rows of a landmark set that its file lacks, and that were estimated.
+    label_choice : str
+        How it was chosen from its label map, such as ``2+3`` or ``1:left``.
     """
 
     subject: str
@@ -118,6 +120,7 @@ class Shape:
     colour: tuple[float, ...] = ()
     cut_policy: CutPolicy = "auto"
     estimated_points: tuple[int, ...] = ()
+    label_choice: str = ""
 
     @property
     def key(self) -> tuple[str, str]:

@@ -60,12 +60,14 @@ class Study:
     ``landmarks[subject][name]`` are in the coordinates of the subject's file, and guide the registration.
     ``landmark_sources`` are carried to everyone afterwards. ``regions`` and ``frames`` are by structure.
     ``links`` are pairs of points' names, by structure. ``scan`` was opened last, and ``scans`` are the others.
+    ``label_choices`` are all the labels that have been read, to be offered again.
     """
 
     shapes: tuple[Shape, ...] = ()
     left_out: tuple[LeftOut, ...] = ()
     excluded: frozenset[str] = frozenset()
     colours: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
+    label_choices: tuple[str, ...] = ()
     test_shapes: tuple[Shape, ...] = ()
     models: Mapping[str, ShapeModel] = field(default_factory=dict)
     other_sources: tuple[Path, ...] = ()
@@ -133,10 +135,12 @@ class Study:
         """A shape that is loaded again takes the place of the old one."""
         shapes = {(shape.structure, shape.subject): shape for shape in (*self.shapes, *loaded.shapes)}
         left_out = {(each.structure, each.subject): each for each in (*self.left_out, *loaded.left_out)}
+        choices = [*self.label_choices, *(shape.label_choice for shape in loaded.shapes)]
         return replace(
             self.with_shapes(shapes.values()),
             left_out=tuple(each for key, each in left_out.items() if key not in shapes),
             colours={**self.colours, **loaded.colours},
+            label_choices=tuple(filter(None, dict.fromkeys(choices))),
         )
 
     def with_shapes(self, shapes: Iterable[Shape]) -> "Study":

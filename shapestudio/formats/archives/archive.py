@@ -12,6 +12,7 @@ import numpy as np
 
 from shapestudio.core.arrays import Array
 from shapestudio.core.errors import FileError, ShapeStudioError
+from shapestudio.formats.archives.packing import can_pack, packed, unpacked
 from shapestudio.formats.atomic import atomic_file, recover
 from shapestudio.formats.readable import check_readable
 
@@ -21,9 +22,10 @@ MAX_ARCHIVE_BYTES = 16 * 2**30
 _RECORD = "record.json"
 _ARRAY_KEY = "$array"
 _HEAD_BYTES = 64
+_PACKED = ".packed.npy"
 
 
-def write_archive(path: str | Path, kind: str, version: int, record: Mapping[str, Any]) -> None:
+def write_archive(path: str | Path, kind: str, version: int, record: Mapping[str, Any], compress: bool = False) -> None:
     """Write a record. The same record always gives the same bytes.
 
     Parameters
@@ -35,6 +37,8 @@ def write_archive(path: str | Path, kind: str, version: int, record: Mapping[str
         Of that kind's format.
     record : mapping
         Nested dicts, lists, numbers, text and arrays.
+    compress : bool
+        Whether to compress meshes and label maps. Other arrays would not repay the time.
     """
     arrays: dict[object, tuple[str, Array]] = {}
 
@@ -42,17 +46,24 @@ def write_archive(path: str | Path, kind: str, version: int, record: Mapping[str
         if isinstance(value, np.ndarray):
             # A cohort's meshes each bring the same faces, which are half of its bytes.
             same = (value.shape, hashlib.sha256(value.tobytes()).digest()) if value.dtype == np.int32 else id(value)
-            return {_ARRAY_KEY: arrays.setdefault(same, (f"{len(arrays)}.npy", value))[0]}
+            name = f"{len(arrays)}{_PACKED if compress and can_pack(value) else '.npy'}"
+            return {_ARRAY_KEY: arrays.setdefault(same, (name, value))[0]}
         if isinstance(value, np.generic):
             return value.item()
         raise TypeError(f"{type(value).__name__} is not plain data")
 
     text = json.dumps({"kind": kind, "version": version, "content": record}, default=set_aside)
-    with atomic_file(path) as file, zipfile.ZipFile(file, "w") as archive:
-        archive.writestr(zipfile.ZipInfo(_RECORD), text)
+    # Higher levels gain little. A member that is given by its name is compressed, and one given by a ZipInfo is not.
+    method = zipfile.ZIP_DEFLATED if compress else zipfile.ZIP_STORED
+    with atomic_file(path) as file, zipfile.ZipFile(file, "w", method, compresslevel=1) as archive:
+        with archive.open(_RECORD, "w") as member:
+            member.write(text.encode())
         for name, array in arrays.values():
-            with archive.open(zipfile.ZipInfo(name), "w", force_zip64=True) as member:
-                np.save(member, array, allow_pickle=False)
+            content = packed(array) if name.endswith(_PACKED) else array
+            with archive.open(
+                name if content.itemsize == 1 else zipfile.ZipInfo(name), "w", force_zip64=True
+            ) as member:
+                np.save(member, content, allow_pickle=False)
 
 
 def read_archive(path: str | Path, kind: str, newest_version: int, build: Callable[[dict[str, Any], int], T]) -> T:
@@ -113,4 +124,4 @@ def _read_array(archive: zipfile.ZipFile, name: str) -> Array:
         array = np.lib.format.read_array(member, allow_pickle=False)
         if member.read(1):  # the checksum is compared only once the end is reached
             raise ValueError(f"{name} is longer than its header says")
-    return array
+    return unpacked(array) if name.endswith(_PACKED) else array

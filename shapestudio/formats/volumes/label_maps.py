@@ -1,7 +1,8 @@
 """Label maps: their segments, and their voxels cropped to what is labelled."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -45,12 +46,17 @@ class LabelMap:
     corner: tuple[int, ...]
     shape: tuple[int, ...]
 
-    def mask(self, segments: Iterable[Segment]) -> Volume:
-        """The union of ``segments``, cropped as the layers are."""
-        mask = np.zeros_like(self.layers[0].values, bool)
+    def mask(self, segments: Iterable[Segment], slices: slice = np.s_[0:]) -> Volume:
+        """The union of ``segments``, cropped as the layers are, and to these of their ``slices`` along z."""
+        mask = np.zeros_like(self.layers[0].values[..., slices], bool)
         for segment in segments:
-            mask |= self.layers[segment.layer].values == segment.value
-        return self.layers[0].with_values(mask)
+            mask |= self.layers[segment.layer].values[..., slices] == segment.value
+        return self.layers[0].with_values(mask, (0, 0, slices.start))
+
+    def tight_mask(self, segments: Sequence[Segment]) -> Volume:
+        """``mask`` of the segments' own slices and one more on each side: quick, for one label of a hundred."""
+        held = [index for each in segments for index in self._slices.get((each.layer, each.value), ())]
+        return self.mask(segments, slice(max(min(held, default=0) - 1, 0), max(held, default=0) + 2))
 
     def whole_mask(self, segments: Iterable[Segment]) -> Volume:
         """The union of ``segments`` on the image's own grid."""
@@ -58,13 +64,23 @@ class LabelMap:
         after = np.subtract(self.shape, self.corner) - mask.values.shape
         return mask.with_values(np.pad(mask.values, np.transpose([self.corner, after])), np.negative(self.corner))
 
+    @cached_property
+    def _slices(self) -> dict[tuple[int, int], list[int]]:
+        """The slices that hold each layer's values."""
+        found: dict[tuple[int, int], list[int]] = {}
+        for layer, volume in enumerate(self.layers):
+            for index, plane in enumerate(volume.values.T):
+                for value in _values_in(plane):
+                    found.setdefault((layer, value), []).append(index)
+        return found
+
     def covering(self, points: Array) -> "LabelMap":
         """The same labels in an image that is extended, with background, until it holds ``points`` (M, 3)."""
         indices = np.rint(self.layers[0].to_index(points)).astype(int) + self.corner
         low, high = indices.min(axis=0, initial=0), np.maximum(indices.max(axis=0, initial=0) + 1, self.shape)
         return replace(self, corner=tuple((self.corner - low).tolist()), shape=tuple((high - low).tolist()))
 
-    @property
+    @cached_property
     def cropped_to_labels(self) -> bool:
         """Whether the file ends with its labels on all six sides, as Slicer's often do: its edge is not the scan's."""
         return all(
@@ -98,7 +114,7 @@ def label_map_from(stored: StoredVoxels, progress: Progress) -> LabelMap:
         if box := bounding_box(slab != 0):
             labels = _as_labels(slab[box[:3]])
             parts.append((np.array([box[0].start + depth, box[1].start, box[2].start]), labels))
-            found |= _layers_and_values(labels)
+            found |= {(layer, value) for layer in range(slab.shape[3]) for value in _values_in(labels[..., layer])}
             if len(found) > MAX_LABELS:
                 raise ShapeStudioError(NOT_LABELS)
         depth, layer_count = depth + len(slab), slab.shape[3]
@@ -120,13 +136,10 @@ def _as_labels(values: Array) -> Array:
     return values.astype(np.result_type(*(np.min_scalar_type(int(end)) for end in (values.min(), values.max()))))
 
 
-def _layers_and_values(labels: Array) -> set[tuple[int, int]]:
-    found: set[tuple[int, int]] = set()
-    for layer in range(labels.shape[3]):
-        row = labels[..., layer].ravel()
-        run_starts = np.append(row[1:][row[1:] != row[:-1]], row[0])
-        found.update((layer, value) for value in np.unique(run_starts).tolist() if value)
-    return found
+def _values_in(labels: Array) -> list[int]:
+    """Other than 0. Labels come in long runs, so only the runs' starts are sorted."""
+    row = labels.ravel()
+    return [value for value in np.unique(np.append(row[1:][row[1:] != row[:-1]], row[0])).tolist() if value]
 
 
 def _joined(parts: list[tuple[Array, Array]], shape: tuple[int, ...]) -> tuple[Array, Array]:

@@ -33,6 +33,7 @@ from shapestudio.formats.meshes.files import MESH_SUFFIXES
 from shapestudio.formats.points.files import POINT_SUFFIXES, holds_other_data
 from shapestudio.formats.volumes.files import VOLUME_SUFFIXES
 from shapestudio.formats.volumes.label_maps import NOT_LABELS
+from shapestudio.formats.volumes.voxels import Segment
 from shapestudio.study.loading.labels import LabelChoice, same_name
 from shapestudio.study.loading.point_shapes import point_shapes
 from shapestudio.study.loading.readings import Reading, content_digest, read_file, read_unchanged
@@ -108,7 +109,9 @@ def load_shapes(
     choices = {name: LabelChoice.parse(labels) for name, labels in (structures or {}).items()}
     wanted = _wanted(files, choices) if choices else dict.fromkeys(files)
     readings = _read(wanted, found, progress, options)
-    if not choices:
+    if choices:
+        _record_choices(readings, choices)
+    else:
         _name_labels(readings)
     points = point_shapes({r.file: r.specimens for r in readings if r.specimens}, options.missing_points)
     shapes = [*_one_shape_each(readings), *points.shapes]
@@ -145,8 +148,7 @@ def labels_on_offer(
     for reading in readings:
         for segment in {segment.key: segment for segment in reading.segments or ()}.values():
             name = names[reading.file.structure][segment.key]
-            labels = name if name == reading.file.structure and not segment.name else segment.key
-            offer = offers.get(name, Offer(name, labels, 0, segment.colour))
+            offer = offers.get(name, Offer(name, _choice_of(reading.file, segment, name), 0, segment.colour))
             offers[name] = replace(offer, subjects=offer.subjects + 1)
     return [offers[name] for name in in_natural_order(offers)]
 
@@ -310,13 +312,30 @@ def _label_names(readings: Sequence[Reading]) -> dict[str, dict[str, str]]:
     return names
 
 
+def _choice_of(file: ShapeFile, segment: Segment, structure: str) -> str:
+    """The text that chooses a segment. A mask goes by its file's name."""
+    return structure if structure == file.structure and not segment.name else segment.key
+
+
+def _record_choices(readings: Sequence[Reading], choices: Mapping[str, LabelChoice]) -> None:
+    for reading in readings:
+        if reading.segments:
+            reading.shapes = {
+                name: replace(each, label_choice=str(choices[name])) for name, each in reading.shapes.items()
+            }
+
+
 def _name_labels(readings: Sequence[Reading]) -> None:
     names = _label_names(readings)
     for reading in readings:
         if reading.segments is None:
             continue
         own = names[reading.file.structure]
-        reading.shapes = {own[key]: replace(shape, structure=own[key]) for key, shape in reading.shapes.items()}
+        choices = {each.key: _choice_of(reading.file, each, own[each.key]) for each in reading.segments}
+        reading.shapes = {
+            own[key]: replace(shape, structure=own[key], label_choice=choices[key])
+            for key, shape in reading.shapes.items()
+        }
         reading.colours = {own[key]: colour for key, colour in reading.colours.items()}
         lacking = "it lacks that label" if reading.segments else "its label map is empty"
         failed = {own[key]: reason for key, reason in reading.reasons.items()}

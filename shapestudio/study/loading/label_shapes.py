@@ -24,7 +24,7 @@ _THICK_SLICES = 1.5
 
 def label_pieces(label_map: LabelMap, segments: Sequence[Segment], progress: Progress) -> list[Piece]:
     """The sizeable pieces of the segments' union, largest first."""
-    solids, islands = solid_pieces(label_map.mask(segments), progress)
+    solids, islands = solid_pieces(label_map.tight_mask(segments), progress)
     pieces = []
     for solid in solids:
         # Parts that touch only at a corner come apart here.

@@ -25,6 +25,9 @@ class LabelChoice:
     labels: str = ""
     piece: str = ""
 
+    def __str__(self) -> str:
+        return f"{self.labels}:{self.piece}" if self.piece else self.labels
+
     @classmethod
     def parse(cls, text: str) -> "LabelChoice":
         """Read a choice such as ``2+3`` or ``1:left``. Raises ``ShapeStudioError`` if it names nothing."""

@@ -16,6 +16,7 @@ from shapestudio.core.cluster import ClusterError
 from shapestudio.core.errors import FileError, ShapeStudioError
 from shapestudio.core.file_formats import format_of
 from shapestudio.core.progress import Progress
+from shapestudio.core.shapes import Surface
 from shapestudio.core.words import listed
 from shapestudio.formats.discovery import ShapeFile
 from shapestudio.formats.meshes.files import read_mesh
@@ -30,6 +31,7 @@ from shapestudio.study.loading.labels import LabelChoice
 from shapestudio.study.shapes import QualityIssue, Shape
 
 MAX_STRUCTURES = 256
+_PRECISION_IN_VOXELS = 0.002
 _HEADER_BYTES = 2**20
 _DATA_FILE = re.compile(rb"(?i)data ?file\s*[:=][=:\s]*([^\r\n\0]{1,255})")
 
@@ -156,7 +158,7 @@ def _read_labels(
             if missing
             else ()
         )
-        shape = Shape(file.subject, name, piece.surface, file.path, piece.issues + lacks)
+        shape = Shape(file.subject, name, _rounded(piece.surface, label_map), file.path, piece.issues + lacks)
         reading.shapes[name] = replace(
             shape,
             cut_directions=cut_directions(piece.surface, label_map),
@@ -165,6 +167,12 @@ def _read_labels(
             colour=segments[0].colour,
         )
         reading.colours[name] = segments[0].colour
+
+
+def _rounded(surface: Surface, label_map: LabelMap) -> Surface:
+    """Digits far below a voxel mean nothing, and would be most of a project's size."""
+    step = 2 ** np.floor(np.log2(_PRECISION_IN_VOXELS * label_map.layers[0].spacing.min()))
+    return surface.with_points(np.round(surface.points / step) * step)
 
 
 def _states_axes(label_map: LabelMap) -> bool:

@@ -1,4 +1,4 @@
-"""Finished tasks, kept on disk so that an interrupted run resumes.
+"""Finished tasks, kept on disk so that an interrupted run resumes, or in memory so that a repeated one is quick.
 
 Each is filed under a digest of the program and of everything that the task was given, so stale work is never found.
 """
@@ -7,12 +7,12 @@ import hashlib
 import json
 import shutil
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import fields, is_dataclass
 from itertools import takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -26,6 +26,8 @@ from shapestudio.formats.archives.archive import read_archive, write_archive
 from shapestudio.formats.archives.records import Records, classes_within
 from shapestudio.formats.atomic import at_once, checksum, when_committed
 from shapestudio.study.loading.readings import Reading
+
+T = TypeVar("T")
 
 CHECKPOINT_FOLDER = ".shapestudio-checkpoints"
 _PACKAGE = Path(__file__).parents[2]
@@ -67,7 +69,7 @@ class Checkpoints:
 
     def key(self, *values: object) -> str:
         """A digest of the program and of ``values``, which are plain data, arrays or dataclasses."""
-        return hashlib.sha256(json.dumps([self._program, *values], default=_plain).encode()).hexdigest()
+        return _digest(self._program, *values)
 
     def load(self, key: str) -> Any:
         """None if the task is not finished, or its file is damaged."""
@@ -94,6 +96,35 @@ class Checkpoints:
         for folder in self._new_folders:
             with suppress(OSError):
                 folder.rmdir()
+
+
+class RecentWork:
+    """The executor's store in memory: a job that is run again after a small change repeats only the changed tasks."""
+
+    def __init__(self) -> None:
+        self._earlier: dict[str, object] = {}
+        self._latest: dict[str, object] = {}
+
+    def redo(self, job: Callable[..., T], *arguments: object) -> T:
+        """``job(*arguments)``. Once it has finished, the tasks that it did not need are forgotten."""
+        with remembering(self):
+            result = job(*arguments)
+        self._earlier, self._latest = self._latest, {}
+        return result
+
+    def key(self, *values: object) -> str:
+        """A digest of ``values``."""
+        return _digest(*values)
+
+    def load(self, key: str) -> Any:
+        """None if the task is new."""
+        if (value := self._earlier.get(key)) is not None:
+            self._latest[key] = value
+        return self._latest.get(key)
+
+    def save(self, key: str, value: object) -> None:
+        """Keep a result for the next run."""
+        self._latest[key] = value
 
 
 @contextmanager
@@ -129,6 +160,10 @@ def _program() -> str:
     for path in sources:
         digest.update(checksum(path).encode())
     return digest.hexdigest()
+
+
+def _digest(*values: object) -> str:
+    return hashlib.sha256(json.dumps(values, default=_plain).encode()).hexdigest()
 
 
 def _plain(value: Any) -> object:

@@ -35,7 +35,7 @@ def save_project(path: str | Path, study: Study) -> None:
     from shapestudio.study.storage.stored_kinds import STORED_KINDS, VERSION  # brings in every kind of result
 
     refuse_to_replace(study.sources, [path])
-    write_archive(path, _KIND, VERSION, Records(STORED_KINDS, Path(path).parent).record(study))
+    write_archive(path, _KIND, VERSION, Records(STORED_KINDS, Path(path).parent).record(study), compress=True)
 
 
 def load_project(path: str | Path) -> Study:

@@ -3,6 +3,9 @@ import zipfile
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
 
 from shapestudio.core.errors import FileError
 from shapestudio.formats.archives.archive import read_archive, write_archive
@@ -42,3 +45,13 @@ def test_a_pickled_array_is_never_loaded(path):
         archive.writestr("1.npy", pickled.getvalue())
     with pytest.raises(FileError, match="damaged"):
         read_archive(path, "model", 2, lambda record, _: record)
+
+
+@settings(derandomize=True, max_examples=40, deadline=None)
+@given(arrays(st.sampled_from(["<f8", "<i4", "<f4", ">i4", "?"]), array_shapes(min_side=0, max_side=4)))
+def test_compression_changes_no_bit(tmp_path_factory, array):
+    path, rows = tmp_path_factory.getbasetemp() / "packed", np.stack([array, array[::-1], array], axis=-1)
+    write_archive(path, "project", 1, {"values": [array, rows, rows[::2]]}, compress=True)
+    found = read_archive(path, "project", 1, lambda record, _: record["values"])
+    for old, new in zip([array, rows, rows[::2]], found, strict=True):
+        assert (old.dtype, old.shape, old.tobytes()) == (new.dtype, new.shape, new.tobytes())

@@ -5,6 +5,7 @@ import pytest
 from sklearn.decomposition import PCA
 from tensorly.decomposition import parafac, tucker
 
+from shapestudio.core.shapes import Cohort
 from shapestudio.models.fit import fit
 from shapestudio.models.methods.tucker import tucker_method
 
@@ -57,3 +58,14 @@ def test_tucker_with_a_full_point_mode_is_pca(split):
     training, shape = split
     full = fit(training, tucker_method(point_rank=3 * len(training)), 4).reconstruct(shape)
     np.testing.assert_allclose(full.errors, fit(training, "pca", 4).reconstruct(shape).errors, atol=1e-7)
+
+
+def test_parafac_in_single_precision_steps_agrees_with_tensorly():
+    random = np.random.default_rng(4)
+    points = random.normal(size=(111, 260, 3)) * np.geomspace(10, 0.1, 260)[:, None] + random.normal(0, 50, (260, 3))
+    training, mean = Cohort(tuple(map(str, range(110))), points[1:]), points[1:].mean(axis=0)
+    _, (a, b, _) = parafac(np.ascontiguousarray((points[1:] - mean).T), 3, random_state=0)
+    expected = mean + least_squares(np.einsum("il,ml->mil", a, b).reshape(-1, 3), points[0] - mean)
+    np.testing.assert_allclose(
+        fit(training, "parafac", 3, "none").reconstruct(points[0]).surface.points, expected, atol=1e-3
+    )

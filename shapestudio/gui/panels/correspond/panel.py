@@ -28,18 +28,17 @@ from shapestudio.gui.widgets.pager import Pager
 from shapestudio.gui.widgets.table import Row, TableView
 from shapestudio.study.editing import (
     included_correspondence,
-    label_maps_of,
     shapes_to_register,
     with_correspondence,
-    with_relabelled,
 )
 from shapestudio.study.export.cohort_folder import CohortFolder
-from shapestudio.study.loading.inputs import Offer, labels_on_offer, load_shapes
 from shapestudio.study.quality.checks import QualityCheck, check_shapes
+from shapestudio.study.relabelling import label_maps_of, label_rows, relabelled
 from shapestudio.study.shapes import Loaded, Shape
 from shapestudio.study.state import Study
 from shapestudio.study.status import CohortStatus, cohort_status_of, unregistered
 from shapestudio.study.steps.correspondence import CorrespondenceResult, correspond_shapes
+from shapestudio.study.storage.checkpoints import RecentWork
 
 _JOB = "correspondence"
 _MAX_POINTS = 50_000
@@ -56,6 +55,7 @@ class CorrespondPanel(Panel):
         self._subject: str | None = None
         self._check: QualityCheck | None = None
         self._drafts: dict[str, Mapping[str, Surface]] = {}
+        self._checked, self._registered = RecentWork(), RecentWork()
         self._live = QTimer(self, singleShot=True, interval=_LIVE_MILLISECONDS)
         self._live.timeout.connect(self.session.changed)
         self.labels = button("Choose structures from labels…", self._offer_labels)
@@ -146,7 +146,7 @@ class CorrespondPanel(Panel):
             check: QualityCheck | None = replace(full, findings=tuple(f for f in full.findings if f.key in shown))
         else:
             self._check = check = self.session.need(
-                "check", (shapes, left_out), "Checking", lambda progress: check_shapes(shapes, left_out, progress)
+                "check", (shapes, left_out), "Checking", partial(self._checked.redo, check_shapes, shapes, left_out)
             )
         self.findings.show_check(check, self.session.failure("check"))
         self._tabs.setTabText(0, f"Check: {counted(len(check.findings), 'finding')}" if check else "Check")
@@ -213,7 +213,9 @@ class CorrespondPanel(Panel):
             is_checked = check and (study.shapes, study.excluded) == (checked.shapes, checked.excluded)
             known = check if is_checked else check_shapes(shapes, study.left_out, progress.quiet())
             drafts = self.jobs.relay(progress, self._add_draft)
-            return shapes, correspond_shapes(shapes, study.points, study.landmarks, known, progress, drafts)
+            return shapes, self._registered.redo(
+                correspond_shapes, shapes, study.points, study.landmarks, known, progress, drafts
+            )
 
         def done(outcome: tuple[Sequence[Shape], CorrespondenceResult]) -> None:
             self._drafts = {}
@@ -229,23 +231,23 @@ class CorrespondPanel(Panel):
             self._live.start()
 
     def _offer_labels(self) -> None:
-        maps = label_maps_of(self.session.study)
-        options = next(shape.read_options for shape in self.session.study.shapes if shape.source in maps)
+        session, study = self.session, self.session.study
 
-        def replace_shapes(loaded: Loaded) -> None:
-            self.context.notify([*map(str, loaded.refused), *map(str, loaded.left_out)])
-            if loaded.shapes:
-                self.session.edit("choosing structures", with_relabelled(self.session.study, loaded))
+        def replace_shapes(outcome: tuple[Study, Loaded]) -> None:
+            self.context.notify([*map(str, outcome[1].refused), *map(str, outcome[1].left_out)])
+            session.edit("choosing structures", replace(outcome[0], results=session.study.results))
 
-        def ask(offers: list[Offer]) -> None:
-            chooser = LabelChooser(offers, self)
+        def ask(rows: list[tuple[str, str]]) -> None:
+            chooser = LabelChooser(rows, self)
             if chooser.exec():
-                structures = chooser.structures
-                self.session.work(
-                    "labels", "Reading label maps", lambda p: load_shapes(maps, structures, p, options), replace_shapes
+                chosen = chooser.structures
+                session.derive(
+                    "labels",
+                    "Reading label maps",
+                    lambda _: session.history.edits,
+                    lambda now, progress: relabelled(now, chosen, progress),
+                    replace_shapes,
                 )
             chooser.deleteLater()
 
-        self.session.work(
-            "labels", "Listing the labels", lambda progress: labels_on_offer(maps, progress, options), ask
-        )
+        session.work("labels", "Listing the labels", lambda progress: label_rows(study, progress), ask)
