@@ -10,9 +10,8 @@ from shapestudio.study.loading.labels import named_labels
 
 def add_points_and_structures(parser: argparse.ArgumentParser) -> None:
     """``args.structure`` is for ``chosen_structures``."""
-    parser.add_argument(
-        "--points", type=options.positive, default=DEFAULT_POINTS, metavar="N", help="(default: %(default)s)"
-    )
+    usual = f"(default: {DEFAULT_POINTS}, or more for an intricate shape)"
+    parser.add_argument("--points", type=options.positive, metavar="N", help=usual)
     parser.add_argument(
         "--structure",
         action="append",

@@ -16,6 +16,7 @@ from shapestudio.correspondence.orientation import TURNED_DEGREES, Verdict, orie
 from shapestudio.correspondence.passes import OnSubject, Passes
 from shapestudio.correspondence.pose_search import degrees_turned
 from shapestudio.correspondence.quality import FitQuality, fit_quality, point_distances
+from shapestudio.correspondence.resolution import first_meshes, remeshed
 from shapestudio.correspondence.single import Pairs, register
 from shapestudio.correspondence.survey import panel_of, survey, without
 
@@ -40,7 +41,6 @@ _SYMMETRY_NOTE = (
     "the shape is too symmetric to fix each subject's pose, so some may be turned; "
     "give landmarks or a neighbouring structure"
 )
-_DRAFT_POINTS = 500, 1000  # the least and the most
 _DRAFT_SUBJECTS = 10, 24  # in each draft; enough for a mean that owes little to any one of them
 
 
@@ -64,7 +64,7 @@ class Correspondence:
 @serial_blas
 def correspond(
     subjects: Mapping[str, Mapping[str, Surface]],
-    points: int = DEFAULT_POINTS,
+    points: int | None = None,
     landmarks: Mapping[str, Mapping[str, Array]] | None = None,
     progress: Progress = SILENT,
     on_subject: OnSubject | None = None,
@@ -72,6 +72,8 @@ def correspond(
     doubtful: Collection[tuple[str, str]] = (),
 ) -> Correspondence:
     """Lay one mesh of exactly ``points`` vertices on each structure of every subject.
+
+    By default a structure gets 2,562 points, or more if it is intricate.
 
     ``subjects[subject][structure]`` is a triangle mesh wound outwards, in any pose and unit; a subject may lack some
     structures. ``landmarks[subject][name]`` is a point; names that subjects share guide the result.
@@ -91,13 +93,17 @@ def correspond(
     doubtful = {*doubtful, *((subject, name) for subject in unsure - marks.keys() for name in subjects[subject])}
     passes = Passes(subjects, marks, orientation, doubtful, on_subject, failures=failures)
     sound = without(subjects, doubtful)
-    atlas = first_atlas(sound, orientation, marks)
+    atlas, counts = first_meshes(first_atlas(sound, orientation, marks), sound, points, progress.part(0.2, 0.25))
+    check_size(len(subjects), sum(map(len, subjects.values())), max(counts.values()))
     brings = {each: [*own, *(f"landmark {name}" for name in marks.get(each, ()))] for each, own in sound.items()}
     panels = [panel_of(brings, count) for count in _DRAFT_SUBJECTS]
-    drafts_end = 0.2 + 0.7 * len(panels[-1]) / (len(panels[-1]) + 1.5 * len(subjects))
-    for panel, part in progress.part(0.2, drafts_end).split(panels):
-        atlas, _ = passes.run(atlas, int(np.clip(points, *_DRAFT_POINTS)), panel, False, part)
-    atlas, fits = passes.run(atlas, points, list(subjects), True, progress.part(drafts_end, 0.99))
+    drafts_end = 0.25 + 0.65 * len(panels[-1]) / (len(panels[-1]) + 1.5 * len(subjects))
+    for panel, part in progress.part(0.25, drafts_end).split(panels):
+        if panel is not panels[0]:
+            atlas = remeshed(atlas, {name: len(each.points) for name, each in atlas.surfaces.items()}, part.quiet())
+        atlas, _ = passes.run(atlas, panel, False, part)
+    atlas = remeshed(atlas, counts, progress.part(drafts_end, drafts_end + 0.04))
+    atlas, fits = passes.run(atlas, list(subjects), True, progress.part(drafts_end + 0.04, 0.99))
 
     templates = {name: atlas.surfaces[name] for _, name in passes.quality}
     cohorts = {
@@ -128,8 +134,9 @@ def _pose_doubt(verdict: Verdict, atlas: Atlas, fit: Mapping[str, Surface], land
     return ""
 
 
-def check_size(subjects: int, shapes: int, points: int) -> None:
+def check_size(subjects: int, shapes: int, points: int | None) -> None:
     """Refuse a correspondence of this many subjects, with this many shapes among them, before any of it is done."""
+    points = DEFAULT_POINTS if points is None else points
     if points < MIN_POINTS:
         raise ShapeStudioError(f"a template needs at least {MIN_POINTS} points, not {points}")
     if points > MAX_TEMPLATE_POINTS:

@@ -1,9 +1,9 @@
-"""One pass over a cohort: mesh the atlas, and register every subject to it."""
+"""One pass over a cohort: register every subject to the atlas, and take their mean."""
 
 import threading
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -18,7 +18,6 @@ from shapestudio.correspondence.quality import FitQuality, fit_quality
 from shapestudio.correspondence.registration import best_rotation, place
 from shapestudio.correspondence.survey import Failures, Subjects, samples_of, without
 from shapestudio.correspondence.template import Template
-from shapestudio.geometry.remesh import remesh
 
 Fits = dict[str, dict[str, Surface]]
 OnSubject = Callable[[str, Mapping[str, Surface]], None]
@@ -52,14 +51,8 @@ class Passes:
     quality: dict[tuple[str, str], FitQuality] = field(default_factory=dict)
     failures: Failures = field(default_factory=dict)
 
-    def run(
-        self, atlas: Atlas, points: int, chosen: Sequence[str], final: bool, progress: Progress
-    ) -> tuple[Atlas, Fits]:
-        """The mean of the ``chosen`` subjects' fits, and the fits, with so many ``points``."""
-        meshed = spread(
-            _meshed, points, atlas.surfaces.items(), progress.part(0, 0.1), "Meshing the template", keep=always
-        )
-        atlas = replace(atlas, surfaces=dict(zip(atlas.surfaces, meshed, strict=True)))
+    def run(self, atlas: Atlas, chosen: Sequence[str], final: bool, progress: Progress) -> tuple[Atlas, Fits]:
+        """The mean of the ``chosen`` subjects' fits, and the fits."""
         jobs = [
             _Job(
                 dict(self.subjects[subject]),
@@ -71,7 +64,7 @@ class Passes:
         fits: Fits = {}
         shared = _Shared(atlas.surfaces, self.orientation.same_frame, final)
         message = "Registering the subjects" if final else "Finding the mean shape"
-        with closing(spread(_fit, shared, jobs, progress.part(0.1, 1), message, keep=always)) as outcomes:
+        with closing(spread(_fit, shared, jobs, progress, message, keep=always)) as outcomes:
             for subject, results in zip(chosen, outcomes, strict=True):
                 for name, result in results.items():
                     if not isinstance(result, str):
@@ -118,14 +111,6 @@ class _Shared:
                 made = parallel_map(lambda surface: Template(surface, progress), self.surfaces.values())
                 self._templates = dict(zip(self.surfaces, made, strict=True))
         return self._templates
-
-
-def _meshed(points: int, structure: tuple[str, Surface], progress: Progress) -> Surface:
-    name, surface = structure
-    try:
-        return remesh(surface, points, progress)
-    except ShapeStudioError as error:
-        raise ShapeStudioError(f"{name}: {error}") from error
 
 
 def _fit(shared: _Shared, job: _Job, progress: Progress) -> Mapping[str, tuple[Array, FitQuality | None] | str]:

@@ -9,16 +9,16 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
-from scipy.sparse import coo_array
 
 from shapestudio.core.arrays import Array
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.shapes import Surface
 from shapestudio.core.volume import Volume
+from shapestudio.geometry.contour import taubin_smoothed, zero_level
 from shapestudio.geometry.mesh import vertex_normals
 from shapestudio.geometry.repair import transformed
-from shapestudio.geometry.topology import area, genus, half_edges, volume
+from shapestudio.geometry.topology import area, genus, volume
 
 # The grid's step makes about this many squares of the surface: fewer where voxels are coarse, more for thin parts.
 _MIN_SQUARES, _DEFAULT_SQUARES, _MAX_SQUARES = 400, 10_000, 250_000
@@ -32,7 +32,6 @@ _THICK_SLICE_RATIO = 1.5
 _WIDEST_RAMP_IN_SLICES = 3.0
 _MIN_RING_HOLE = 0.1
 _MARGIN = 3
-_EVENING_ROUNDS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +60,7 @@ def label_surface(mask: Volume, progress: Progress = SILENT) -> Surface:
             break
     if not surface or not len(surface.faces):
         raise ShapeStudioError("it is too thin or too small to have a surface")
-    return _with_volume(_evened(surface), np.count_nonzero(inside) * mask.voxel_volume)
+    return _with_volume(taubin_smoothed(surface), np.count_nonzero(inside) * mask.voxel_volume)
 
 
 def _resolutions(inside: Array, spacing: Array, progress: Progress) -> Iterator[_Cells]:
@@ -90,7 +89,7 @@ def _contour(cells: _Cells, matrix: Array) -> Surface:
     field = _blended_outlines(cells, strides) if sliced else _smoothed(cells.shares - 0.5, cells, strides)
     to_index = np.diag([*strides * cells.factors, 1.0])
     to_index[:3, 3] = (cells.factors - 1) / 2 - _MARGIN * cells.factors
-    return transformed(_zero_level(field), matrix @ to_index)
+    return transformed(zero_level(field), matrix @ to_index)
 
 
 def _pooled(inside: Array, factors: Array) -> Array:
@@ -161,41 +160,6 @@ def _smoothed(field: Array, cells: _Cells, strides: Array) -> Array:
         np.add.at(matrix, (rows, taps.clip(0, len(field) - 1)), weights / weights.sum(axis=1, keepdims=True))
         field = np.tensordot(field, matrix, (0, 1))
     return field
-
-
-def _zero_level(field: Array) -> Surface:
-    from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
-    from vtkmodules.vtkCommonDataModel import vtkImageData
-    from vtkmodules.vtkFiltersCore import vtkFlyingEdges3D
-
-    # The wall closes the surface whatever the field does at its border.
-    walled = np.pad(field, 1, constant_values=-np.abs(field).max())
-    grid = vtkImageData()
-    grid.SetDimensions(*walled.shape)
-    grid.SetOrigin(-1, -1, -1)
-    grid.GetPointData().SetScalars(numpy_to_vtk(walled.ravel("F"), deep=True))
-    contour = vtkFlyingEdges3D()
-    contour.SetInputData(grid)
-    contour.SetValue(0, 0.0)
-    contour.ComputeNormalsOff()
-    contour.ComputeScalarsOff()
-    contour.Update()
-    mesh = contour.GetOutput()
-    if not mesh.GetNumberOfCells():
-        return Surface(np.empty((0, 3)))
-    faces = np.array(vtk_to_numpy(mesh.GetPolys().GetConnectivityArray())).reshape(-1, 3)
-    return Surface(np.array(vtk_to_numpy(mesh.GetPoints().GetData())), faces)
-
-
-def _evened(surface: Surface) -> Surface:
-    """Taubin's smoothing, which rids the contour of its slivers."""
-    starts, ends = half_edges(surface.faces).T
-    count = len(surface.points)
-    neighbours = coo_array((1 / np.bincount(starts)[starts], (starts, ends)), (count, count)).tocsr()
-    points = surface.points
-    for rate in (0.6, -0.62) * _EVENING_ROUNDS:
-        points = points + rate * (neighbours @ points - points)
-    return surface.with_points(points)
 
 
 def _with_volume(surface: Surface, wanted: float) -> Surface:

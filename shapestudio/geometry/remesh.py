@@ -12,6 +12,7 @@ from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.shapes import Surface
 from shapestudio.geometry.closest import SurfaceLocator
+from shapestudio.geometry.handles import without_thin_handles
 from shapestudio.geometry.mesh import face_normals, vertex_normals, without_unused_points
 from shapestudio.geometry.topology import area, boundary_edges, edge_keys, half_edges
 from shapestudio.geometry.triangles import corner_cosines, interior_edges
@@ -23,7 +24,7 @@ _SETTLING_ROUNDS = 4
 _CORNER_COSINE = 0.7  # a rim that turns by more than about 45 degrees has a corner, which stays where it is
 
 
-def remesh(surface: Surface, count: int, progress: Progress = SILENT) -> Surface:
+def remesh(surface: Surface, count: int, progress: Progress = SILENT, *, keep_thin_handles: bool = True) -> Surface:
     """Exactly ``count`` evenly spread points on the surface. Handles and openings are kept."""
     mesh = _Editor(without_unused_points(surface), progress)
     locator = SurfaceLocator(surface, progress)
@@ -35,6 +36,8 @@ def remesh(surface: Surface, count: int, progress: Progress = SILENT) -> Surface
             mesh.flip()
     for step in range(_EVENING_ROUNDS + _SETTLING_ROUNDS):
         if step < _EVENING_ROUNDS:
+            if not keep_thin_handles:
+                mesh.points, mesh.faces = without_thin_handles(mesh.points, mesh.faces)
             mesh.split(_LONG * ideal)
             mesh.collapse(_SHORT * ideal)
         if step:

@@ -1,5 +1,9 @@
-"""Mending of raw meshes, where that is safe. No point is moved, and an open mesh stays open."""
+"""Mending of raw meshes, where that is safe.
 
+No point is moved and an open mesh stays open, unless it is so tangled that only its outer envelope can be used.
+"""
+
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +14,7 @@ from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.shapes import Surface
 from shapestudio.core.words import counted
+from shapestudio.geometry.envelope import MIN_TANGLED_HANDLES, outer_envelope
 from shapestudio.geometry.mesh import finite_part, without_unused_points
 from shapestudio.geometry.pieces import Pieces, piece_volumes, split
 from shapestudio.geometry.topology import (
@@ -33,24 +38,62 @@ _MIN_ENCLOSED = 0.005
 
 @dataclass(frozen=True, eq=False)
 class Repaired:
-    """``repairs`` say in words what was done, apart from the removal of the islands and cavities in ``pieces``."""
+    """A mesh after ``repair_mesh``.
+
+    Attributes
+    ----------
+    pieces : Pieces
+    repairs : tuple of str
+        What was done, in words, apart from the removal of the islands and cavities in ``pieces``.
+    hidden_share : float
+        Above zero if the pieces are the mesh's outer envelope: the share of its area that lay inside.
+    """
 
     pieces: Pieces
     repairs: tuple[str, ...]
+    hidden_share: float = 0.0
 
 
 def repair_mesh(surface: Surface, progress: Progress = SILENT) -> Repaired:
-    """Raises ``ShapeStudioError`` if no surface is left."""
-    if _is_sound(surface):
+    """Make a raw triangle mesh fit to be registered.
+
+    Parameters
+    ----------
+    surface : Surface
+    progress : Progress
+
+    Returns
+    -------
+    Repaired
+
+    Raises
+    ------
+    ShapeStudioError
+        If no surface is left.
+    """
+    # A closed mesh of one piece has 2 V - 4 faces, and four more for each handle.
+    if len(surface.faces) < 2 * len(surface.points) - 4 + 4 * MIN_TANGLED_HANDLES and _is_sound(surface):
         return Repaired(Pieces((surface,)), ())
+    surface, repairs = _after((_finite, _welded), surface, progress)
+    if wrapped := outer_envelope(surface, progress):
+        return Repaired(Pieces(split(wrapped[0]).sizeable), repairs, wrapped[1])
+    steps = _distinct_faces, _without_flaps, _unpinched, _wound_outward, _without_flat_faces
+    surface, more = _after(steps, surface, progress)
+    return Repaired(split(surface), repairs + more)
+
+
+def _after(
+    steps: Iterable[Callable[[Surface], tuple[Surface, str]]], surface: Surface, progress: Progress
+) -> tuple[Surface, tuple[str, ...]]:
+    """The surface after each of the ``steps``, and the reports of those that changed it."""
     repairs = []
-    for step in (_finite, _welded, _distinct_faces, _without_flaps, _unpinched, _wound_outward, _without_flat_faces):
+    for step in steps:
         progress.check()
         surface, repair = step(surface)
         repairs += [repair] if repair else []
         if not len(surface.faces):
             raise ShapeStudioError("it has no triangles with any area")
-    return Repaired(split(surface), tuple(repairs))
+    return surface, tuple(repairs)
 
 
 def transformed(surface: Surface, matrix: Array) -> Surface:

@@ -1,7 +1,7 @@
 """How a triangle mesh hangs together, and its area and volume."""
 
 import numpy as np
-from scipy.sparse import coo_array
+from scipy.sparse import coo_array, csr_array
 from scipy.sparse.csgraph import connected_components
 
 from shapestudio.core.arrays import Array, lengths
@@ -41,6 +41,12 @@ def boundary_edges(faces: Array) -> Array:
 
 def is_closed(faces: Array) -> bool:
     return len(faces) > 0 and not len(boundary_edges(faces))
+
+
+def neighbour_mean(faces: Array, count: int) -> csr_array:
+    """The (count, count) matrix that takes the mean of each point's neighbours, on a closed mesh."""
+    starts, ends = half_edges(faces).T
+    return csr_array((1 / np.bincount(starts)[starts], (starts, ends)), (count, count))
 
 
 def linked_groups(pairs: Array, count: int) -> Array:
