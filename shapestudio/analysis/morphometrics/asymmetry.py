@@ -23,6 +23,7 @@ from shapestudio.analysis.statistics.response import Response
 from shapestudio.analysis.statistics.results import Association
 from shapestudio.core.arrays import Array, lengths
 from shapestudio.core.covariates import Covariates
+from shapestudio.core.covariates.computed import ComputedColumn
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.executor import serial_blas
 from shapestudio.core.progress import SILENT, Progress
@@ -64,6 +65,8 @@ class Asymmetry:
         Of the mean of those.
     symmetric : Cohort
         Each individual's average of the two sides, in the frame of its (left) shape.
+    rows : dict of str to int
+        For the name of every shape that was used, and of every symmetric one, its individual's row.
     pairs : tuple of (str, str)
         The landmarks that are each other's mirror image within one object.
     remarks : tuple of str
@@ -82,13 +85,14 @@ class Asymmetry:
     size_differences: Array | None
     p_size: float
     symmetric: Cohort
+    rows: dict[str, int]
     pairs: tuple[tuple[str, str], ...]
     remarks: tuple[str, ...]
 
     @property
     def subjects(self) -> tuple[str, ...]:
         """The N individuals."""
-        return self.symmetric.subjects
+        return self.symmetric.people
 
     @property
     def mean(self) -> Surface:
@@ -96,11 +100,31 @@ class Asymmetry:
         return self.directional.mean
 
     @property
+    def shifts(self) -> Array | None:
+        """(M, 3) the mean difference at each point; None where only its outward part can be known."""
+        displacement = self.directional.contrasts[0].displacement
+        return displacement if displacement.shape[1] == 3 else None
+
+    @property
+    def directional_map(self) -> Array:
+        """(M,) the mean difference: on a surface outward, and at a landmark its length."""
+        contrast = self.directional.contrasts[0]
+        return contrast.outward if len(self.mean.faces) else lengths(contrast.displacement)
+
+    @property
     def sentences(self) -> tuple[str, ...]:
         """What was found, in plain words."""
         from shapestudio.analysis.morphometrics.sentences import asymmetry_findings
 
         return tuple(asymmetry_findings(self))
+
+    def columns(self, name: str = "asymmetry") -> tuple[ComputedColumn, ComputedColumn]:
+        """``total`` and ``fluctuating`` as covariates, for ``with_columns``: NAME and ``fluctuating NAME``."""
+        rows = list(self.rows.values())
+        return (
+            ComputedColumn.by_subject(name, self.rows, self.total[rows].tolist()),
+            ComputedColumn.by_subject(f"fluctuating {name}", self.rows, self.fluctuating[rows].tolist()),
+        )
 
     def term(self, name: str) -> AnovaRow:
         """The row "individual", "side" or "individual:side"."""
@@ -154,7 +178,7 @@ def measure_asymmetry(
     """
     question = Question("side", align=align, permutations=permutations, seed=seed)
     progress.update(0.0, "Pairing the sides")
-    cohort = with_table_identities(cohort, covariates, individual, side)
+    given, cohort = cohort, with_table_identities(cohort, covariates, individual, side)
     right = right and with_table_identities(right, covariates, individual, "")
     sides = _sides(cohort, right, [(str(a), str(b)) for a, b in pairs], tuple(across), progress.part(0.0, 0.3))
     people = list(dict.fromkeys(sides.own.people))
@@ -169,8 +193,11 @@ def measure_asymmetry(
     directional = _directional(sides.own, shapes, (first, second), question, progress.part(0.3, 0.95))
     typical, count = differences.mean(axis=0), len(mean.points)
     ratios = _size_ratios(sides, shapes) if sides.symmetry == "matching" else None
-    names, partners = point_names(sides.own.point_labels, count), sides.pairing.partners
+    names, partners = point_names(sides.own), sides.pairing.partners
     is_paired = sides.symmetry == "object" and partners is not None and not len(mean.faces)
+    symmetric = _symmetric(sides.own, people, average, align, by_table=cohort.people != given.people)
+    rows = {person: row for row, person in enumerate(people)}
+    everyone = (*sides.first.identities, *sides.second.identities, *symmetric.identities)
     repeats = "Several shapes of one individual and side count as replicates: their differences are measurement error."
     return Asymmetry(
         structure=sides.own.structure,
@@ -178,13 +205,14 @@ def measure_asymmetry(
         terms=anova(first, second, directional.terms[0].p_value, _dimension_ratio(sides, align), permutations, seed),
         directional=directional,
         fluctuation=np.sqrt(differences.var(axis=0, ddof=1).sum(axis=1)),
-        differences=_shown(differences, mean).astype(np.float32),
+        differences=on_map(differences, mean).astype(np.float32),
         total=_distances(differences),
         fluctuating=_distances(differences - typical),
         along_mean=np.tensordot(differences, typical) / max(float(np.linalg.norm(typical)), 1e-300) / np.sqrt(count),
         size_differences=None if ratios is None else ratios - 1,
         p_size=np.nan if ratios is None else paired_p(np.zeros(len(ratios)), np.log(ratios), permutations, seed),
-        symmetric=_symmetric(sides.own, people, average, align),
+        symmetric=symmetric,
+        rows={each.id: rows[each.person] for each in everyone},
         pairs=tuple((names[a], names[b]) for a, b in enumerate(partners) if a < b) if is_paired else (),  # type: ignore[arg-type]
         remarks=(
             *dict.fromkeys(sides.own.remarks),
@@ -211,16 +239,19 @@ def _sides(
 
 def _superimposed(sides: Sides, people: Sequence[str], align: Alignment) -> tuple[Side, Side]:
     """One Procrustes analysis of both sides, in the orientation of the side that was not mirrored."""
+    # Published tables of one object start from its tangent coordinates, and superimpose those again with their images.
     first, second = (
-        align_shapes(each.points, "none" if align == "none" else "rigid") for each in (sides.first, sides.second)
+        _tangent_coordinates(each.points)
+        if (align, sides.symmetry) == ("similarity", "object")
+        else align_shapes(each.points, "none" if align == "none" else "rigid")
+        for each in (sides.first, sides.second)
     )
     if sides.symmetry == "object":
         first = best_pose(first.mean(axis=0), second.mean(axis=0)).apply(first)
     else:
         second = best_pose(second.mean(axis=0), first.mean(axis=0)).apply(second)
-    aligned = align_shapes(np.concatenate([first, second]), align)
-    if align == "similarity":
-        aligned = _orthogonally_projected(aligned)
+    both = np.concatenate([first, second])
+    aligned = _tangent_coordinates(both) if align == "similarity" else align_shapes(both, align)
     numbers = {person: number for number, person in enumerate(people)}
 
     def side(points: Array, cohort: Cohort) -> Side:
@@ -231,11 +262,12 @@ def _superimposed(sides: Sides, people: Sequence[str], align: Alignment) -> tupl
     return side(aligned[: len(first)], sides.first), side(aligned[len(first) :], sides.second)
 
 
-def _orthogonally_projected(aligned: Array) -> Array:
-    """Shapes of one centroid size, dropped onto the tangent space, as in published tables (Rohlf, 1999).
+def _tangent_coordinates(points: Array) -> Array:
+    """The shapes aligned, at one centroid size, and dropped onto the tangent space, by Rohlf (1999).
 
     ``align_shapes`` reaches that space by scaling, which differs once the shapes are far apart.
     """
+    aligned = align_shapes(points, "similarity")
     centre = aligned.mean(axis=(0, 1))
     sizes = np.linalg.norm(aligned - centre, axis=(1, 2), keepdims=True)
     shapes = (aligned - centre) / sizes
@@ -297,23 +329,30 @@ def _size_ratios(sides: Sides, shapes: tuple[Side, Side]) -> Array:
     return sizes[1] / sizes[0]
 
 
-def _symmetric(own: Cohort, people: Sequence[str], average: Array, align: Alignment) -> Cohort:
-    """An individual with one shape of that name keeps it; the others are named as their person."""
+def _symmetric(own: Cohort, people: Sequence[str], average: Array, align: Alignment, by_table: bool) -> Cohort:
+    """Each is named as its person; or as its first shape, if it has no other or a table knows it by that name."""
     rows: dict[str, list[int]] = {}
     for row, person in enumerate(own.people):
         rows.setdefault(person, []).append(row)
     identities, points = [], []
     for person, shape in zip(people, average, strict=True):
         given = [own.identities[row] for row in rows[person]]
-        is_lone = len(given) == 1 and not given[0].side
-        identities.append(given[0] if is_lone else Subject(person, estimated=any(each.estimated for each in given)))
+        name = given[0].id if by_table or (len(given) == 1 and not given[0].side) else person
+        identities.append(Subject(name, person, estimated=any(each.estimated for each in given)))
         points.append(best_pose(shape, own.points[rows[person][0]], align).apply(shape))
-    names = tuple(each.id for each in identities)
-    notes = (*own.notes, f"These are the symmetric parts of {own.structure}.")
-    return replace(own, subjects=names, points=np.array(points), identities=tuple(identities), notes=notes)
+    return replace(
+        own,
+        subjects=tuple(each.id for each in identities),
+        points=np.array(points),
+        identities=tuple(identities),
+        notes=(*own.notes, f"These are the symmetric parts of {own.structure}."),
+        region=None,
+        whole=None,
+    )
 
 
-def _shown(differences: Array, mean: Surface) -> Array:
+def on_map(differences: Array, mean: Surface) -> Array:
+    """(N, M) of ``differences`` (N, M, 3): their outward part on a surface, and their length at a landmark."""
     if differences.shape[2] == 1:
         return differences[..., 0]
     return dots(differences, outward_normals(mean)) if len(mean.faces) else lengths(differences)

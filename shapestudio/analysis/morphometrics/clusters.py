@@ -14,6 +14,7 @@ from shapestudio.analysis.morphometrics.cluster_search import (
     search_clusters,
     stability,
 )
+from shapestudio.analysis.morphometrics.point_names import point_names
 from shapestudio.analysis.statistics.design import sum_by
 from shapestudio.core.arrays import Array, lengths
 from shapestudio.core.covariates.computed import ComputedColumn
@@ -51,6 +52,8 @@ class Clusters:
     means : array (K, M, 3)
         Each cluster's mean of the aligned shapes, in mm.
     faces : array (F, 3)
+    point_labels : tuple of str
+        The M points' names, where they are landmarks.
     stability : array (K,)
         Each cluster's mean Jaccard overlap under resampling; NaN if K is 1.
     p_value : float
@@ -80,6 +83,7 @@ class Clusters:
     probabilities: Array
     means: Array
     faces: Array
+    point_labels: tuple[str, ...]
     stability: Array
     p_value: float
     supported: int
@@ -104,6 +108,11 @@ class Clusters:
         return np.bincount(self.labels)[1:]
 
     @property
+    def names(self) -> tuple[str, ...]:
+        """Of the K clusters, such as "cluster 1"."""
+        return tuple(f"cluster {number}" for number in range(1, self.count + 1))
+
+    @property
     def mean(self) -> Surface:
         """Of all the subjects."""
         return Surface(np.average(self.means, axis=0, weights=self.sizes), self.faces)
@@ -117,8 +126,9 @@ class Clusters:
 
     def column(self, name: str = "cluster") -> ComputedColumn:
         """The clusters as a covariate, for ``with_columns``. Testing shape against it is refused as circular."""
-        values = [f"cluster {label}" for label in self.labels]
-        return ComputedColumn.by_subject(name, self.subjects, values, circular=True)
+        return ComputedColumn.by_subject(
+            name, self.subjects, np.take(self.names, self.labels - 1).tolist(), circular=True
+        )
 
 
 @serial_blas
@@ -177,6 +187,7 @@ def find_clusters(
         probabilities=memberships.max(axis=0)[persons],
         means=means,
         faces=cohort.faces,
+        point_labels=() if len(cohort.faces) else point_names(cohort),
         stability=steadiness[by_size],
         p_value=search.p_value,
         supported=search.best.clusters if search.best else 1,

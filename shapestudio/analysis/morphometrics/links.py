@@ -32,10 +32,10 @@ def with_links(cohort: Cohort, links: Iterable[Sequence[str | int]], known_only:
         return cohort
     if len(cohort.faces):
         raise ShapeStudioError(f"links are for landmarks, and {cohort.structure} is a surface")
-    names = point_names(cohort.point_labels, cohort.points.shape[1])
+    names = point_names(cohort)
     if known_only:
         links = [pair for pair in links if all(names.count(str(name)) == 1 for name in pair)]
-    return replace(cohort, links=frozen(np.reshape(index_pairs(links, names, cohort.structure), (-1, 2)), np.int32))
+    return replace(cohort, links=frozen(np.reshape(index_pairs(links, cohort), (-1, 2)), np.int32))
 
 
 def nearest_links(points: Array) -> Array:

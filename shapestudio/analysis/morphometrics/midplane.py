@@ -8,9 +8,13 @@ from shapestudio.core.arrays import Array, lengths
 from shapestudio.core.shapes import Surface
 from shapestudio.geometry.closest import point_tree
 from shapestudio.geometry.mesh import vertex_normals
+from shapestudio.geometry.procrustes import best_pose
 from shapestudio.geometry.vectors import dots, principal_frame, radius_of, unit
 
 LEFT_RIGHT = (1.0, 0.0, 0.0)
+MIRROR = np.array([-1.0, 1.0, 1.0])
+# Of ``mirror_evidence``: mirroring brings the shape half as close again.
+CLEARLY_MIRRORED = np.log(1.5)
 # A unit difference of normals counts as this many radii, which keeps the two faces of a thin bone apart.
 NORMAL_WEIGHT = 0.15
 
@@ -42,6 +46,15 @@ class Plane:
     def is_along(self, direction: Array | tuple[float, ...]) -> bool:
         """Whether its normal is near this unit ``direction``, either way."""
         return bool(abs(self.normal @ direction) > _SAME_PLANE)
+
+
+def mirror_evidence(points: Array, reference: Array) -> float:
+    """The logarithm of how many times closer to ``reference`` (M, 3) the ``points`` come once they are mirrored."""
+
+    def distance(own: Array) -> float:
+        return float(np.linalg.norm(best_pose(own, reference, "similarity").apply(own) - reference)) + 1e-12
+
+    return float(np.log(distance(points) / distance(points * MIRROR)))
 
 
 def plane_between(points: Array, partners: Array) -> Plane:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from shapestudio.analysis.morphometrics.midplane import CLEARLY_MIRRORED, MIRROR, mirror_evidence
 from shapestudio.core.arrays import Array
 from shapestudio.core.executor import serial_blas
 from shapestudio.geometry.procrustes import align_shapes, best_pose
@@ -42,13 +43,22 @@ def estimate_missing(points: Array) -> Array:
         In each specimen's own frame. The known points are unchanged.
     """
     missing = np.isnan(points).any(axis=2)
-    filled, usable = points.copy(), ~missing.any(axis=1)
+    usable = ~missing.any(axis=1)
+    hands = np.array([_handedness(own, points[usable.argmax()]) for own in points])[:, None]
+    filled = points * hands
     for _ in range(_ROUNDS):
         rows, aligned = np.flatnonzero(usable), align_shapes(filled[usable], "similarity")
         for row in np.flatnonzero(missing.any(axis=1)):
-            filled[row, missing[row]] = _expected(points[row], missing[row], aligned[rows != row])
+            filled[row, missing[row]] = _expected(filled[row], missing[row], aligned[rows != row])
         usable[:] = True
-    return filled
+    return filled * hands
+
+
+def _handedness(own: Array, reference: Array) -> Array:
+    """The factors (3,) that mirror a specimen if it is clearly of the other side than the ``reference``."""
+    known = ~np.isnan(own).any(axis=1)
+    is_mirrored = mirror_evidence(own[known], reference[known]) > CLEARLY_MIRRORED
+    return MIRROR if is_mirrored else np.ones(3)
 
 
 def _expected(own: Array, missing: Array, others: Array) -> Array:

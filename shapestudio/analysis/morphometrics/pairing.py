@@ -29,6 +29,10 @@ _CANDIDATE_FACES = 12
 _SAME_PLACE = 0.5
 
 
+class NoTwoSidesError(ShapeStudioError):
+    """A shape that is too unlike its mirror image to have a left and a right half."""
+
+
 @dataclass(frozen=True, eq=False)
 class Pairing:
     """The partner of each of M points, among the K points of the other side.
@@ -152,10 +156,11 @@ def _assigned(mean: Surface, planes: Sequence[Plane], name: str) -> Array:
     raise _no_two_sides(name, "list its left and right points in a table of pairs (--pairs)")
 
 
-def _no_two_sides(name: str, advice: str) -> ShapeStudioError:
-    return ShapeStudioError(
-        f"{name} is not its own mirror image. If it is one of a left and a right object, give both: as two "
-        f"structures, with left and right in the names, or with the columns individual and side. Otherwise {advice}"
+def _no_two_sides(name: str, advice: str) -> NoTwoSidesError:
+    return NoTwoSidesError(
+        f"the shape of {name} is not its own mirror image. If it is one of a left and a right object, give both: "
+        "as two structures, with left and right in the names, or with a table that has the columns "
+        f"individual and side. Otherwise {advice}"
     )
 
 

@@ -1,4 +1,4 @@
-"""Asymmetry and clusters in plain words."""
+"""Asymmetry and clusters in plain words, and as the tables that the window and the report show."""
 
 from collections.abc import Iterator
 from math import isnan
@@ -8,7 +8,7 @@ import numpy as np
 from shapestudio.analysis.evaluation.significance import SIGNIFICANCE
 from shapestudio.analysis.morphometrics.asymmetry import Asymmetry
 from shapestudio.analysis.morphometrics.clusters import Clusters
-from shapestudio.analysis.morphometrics.procrustes_anova import ERROR, INTERACTION, SIDE
+from shapestudio.analysis.morphometrics.procrustes_anova import ERROR, INDIVIDUAL, INTERACTION, SIDE
 from shapestudio.core.arrays import lengths
 from shapestudio.core.words import listed
 
@@ -17,6 +17,14 @@ STABLE = 0.75
 # With fewer individuals, not even differences that all go one way have a chance below 5%.
 _MIN_FOR_SIGNIFICANCE = 6
 _FEW_FOR_CLUSTERS = 20
+_TERMS = {
+    INDIVIDUAL: "Individual",
+    SIDE: "Side (directional)",
+    INTERACTION: "Individual × side (fluctuating)",
+    ERROR: "Measurement error",
+}
+# Headings, and rows.
+TextTable = tuple[list[str], list[list[str]]]
 
 
 def asymmetry_findings(found: Asymmetry) -> Iterator[str]:
@@ -24,18 +32,19 @@ def asymmetry_findings(found: Asymmetry) -> Iterator[str]:
     side, interaction, count = found.term(SIDE), found.term(INTERACTION), len(found.subjects)
     what = "from its mirror image" if found.symmetry == "object" else "between left and right"
     yield (
-        f"In {count:,} individuals, {found.structure} differs {what} by a median of {np.median(found.total):.3g} mm "
-        f"(root mean square over the points); most in {found.subjects[found.total.argmax()]}, "
-        f"by {found.total.max():.3g} mm."
+        f"In {count:,} individuals, the shape of {found.structure} differs {what} by a median of "
+        f"{np.median(found.total):.3g} mm (root mean square over the points); most in "
+        f"{found.subjects[found.total.argmax()]}, by {found.total.max():.3g} mm."
     )
     test, contrast = f"F = {side.f:.2f}, p = {side.p:.2g}", found.directional.contrasts[0]
     if side.p <= SIGNIFICANCE:
         points = found.directional.terms[0].points.significant
+        where = f"It is significant at {points.sum():,} of {len(points):,} points."
         yield (
             f"There is directional asymmetry: the sides differ the same way across individuals ({test}), by "
             f"{contrast.distance.value:.3g} mm (95% CI {contrast.distance.low:.3g} to {contrast.distance.high:.3g}) "
-            f"and at most {lengths(contrast.displacement).max():.3g} mm. It is significant at {points.sum():,} of "
-            f"{len(points):,} points."
+            f"and at most {lengths(contrast.displacement).max():.3g} mm. "
+            + (where if points.any() else "No single point shows it clearly.")
         )
     elif count < _MIN_FOR_SIGNIFICANCE:
         yield (
@@ -58,14 +67,14 @@ def asymmetry_findings(found: Asymmetry) -> Iterator[str]:
     if found.size_differences is not None:
         larger = float(found.size_differences.mean())
         yield (
-            f"The right side is on average {abs(larger):.1%} {'larger' if larger > 0 else 'smaller'} than the left in "
+            f"The right side is on average {abs(larger):.2%} {'larger' if larger > 0 else 'smaller'} than the left in "
             f"centroid size (p = {found.p_size:.2g})."
         )
 
 
 def cluster_findings(found: Clusters) -> Iterator[str]:
     """Whether there are clusters; and their sizes, distance and stability."""
-    who, test = f"The {len(found.subjects):,} {found.structure} shapes", f"p = {found.p_value:.2g}"
+    who, test = f"The {len(found.subjects):,} shapes of {found.structure}", f"p = {found.p_value:.2g}"
     if found.supported > 1:
         yield f"{who} fall into {found.supported} clusters with gaps between them ({test} against one Gaussian cloud)."
     elif found.p_value <= SIGNIFICANCE:
@@ -90,3 +99,39 @@ def cluster_findings(found: Clusters) -> Iterator[str]:
     verdict = f"Not stable, being below {STABLE}: cluster {listed(shaky, most=8)}." if shaky else "All are stable."
     overlaps = listed((f"{overlap:.2f}" for overlap in found.stability), most=found.count)
     yield f"When the subjects are resampled, the clusters come back with overlaps of {overlaps}. {verdict}"
+
+
+def anova_table(found: Asymmetry) -> TextTable:
+    """A row for each term."""
+    rows = [
+        [
+            _TERMS[row.term],
+            str(row.df),
+            f"{row.ss:.5g}",
+            f"{row.r_squared:.3f}",
+            _text(row.f, ".2f"),
+            _text(row.p, ".2g"),
+        ]
+        for row in found.terms
+    ]
+    return ["Term", "df", "SS", "R²", "F", "p"], rows
+
+
+def score_table(found: Asymmetry) -> TextTable:
+    """A row for each individual, the most asymmetric first."""
+    scores = found.total, found.fluctuating, found.along_mean
+    rows = [[found.subjects[row], *(f"{each[row]:.3g}" for each in scores)] for row in np.argsort(-found.total)]
+    return ["Individual", "In all (mm)", "Fluctuating (mm)", "Along the mean (mm)"], rows
+
+
+def cluster_table(found: Clusters) -> TextTable:
+    """A row for each cluster."""
+    rows = [
+        [str(number), f"{size:,}", _text(overlap, ".2f")]
+        for number, (size, overlap) in enumerate(zip(found.sizes, found.stability, strict=True), 1)
+    ]
+    return ["Cluster", "Subjects", "Stability"], rows
+
+
+def _text(number: float, form: str) -> str:
+    return "" if isnan(number) else format(number, form)

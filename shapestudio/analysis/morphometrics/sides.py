@@ -7,6 +7,7 @@ from typing import Literal
 
 import numpy as np
 
+from shapestudio.analysis.morphometrics.midplane import CLEARLY_MIRRORED, MIRROR, mirror_evidence
 from shapestudio.analysis.morphometrics.pairing import Pairing, pair_landmarks, pair_surface, pair_surfaces
 from shapestudio.analysis.morphometrics.point_names import index_pairs, point_names
 from shapestudio.core.arrays import Array
@@ -16,16 +17,13 @@ from shapestudio.core.progress import Progress
 from shapestudio.core.shapes import Cohort, Surface
 from shapestudio.core.subject import SIDES, LeftOut, identify
 from shapestudio.core.words import folded, listed
-from shapestudio.geometry.procrustes import align_shapes, best_pose
+from shapestudio.geometry.procrustes import align_shapes
 
 Symmetry = Literal["object", "matching"]
 
 # The test of one side against the other needs three degrees of freedom.
 MIN_INDIVIDUALS = 4
 _INDIVIDUAL_COLUMNS = ("individual", "ind", "person", "patient", "participant", "animal", "specimen")
-_MIRROR = np.array([-1.0, 1.0, 1.0])
-# A shape is mirrored unlike the rest of its side only if that brings it this many times closer to the others.
-_CLEARLY_CLOSER = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,6 +95,11 @@ def with_table_identities(cohort: Cohort, covariates: Covariates | None, individ
     return _leaving_out(cohort, [not people[name] for name in cohort.subjects], "the table names no individual")
 
 
+def may_name_individuals(covariates: Covariates | None) -> bool:
+    """Whether a table has a column that ``with_table_identities`` would use unasked."""
+    return covariates is not None and any(folded(each.name) in _INDIVIDUAL_COLUMNS for each in covariates.columns)
+
+
 def has_both_sides(cohort: Cohort) -> bool:
     """Whether some individual has a left and a right shape in it."""
     left, right = ({each.person for each in cohort.identities if each.side == side} for side in SIDES)
@@ -114,9 +117,8 @@ def halves_of(cohort: Cohort, pairs: Sequence[tuple[str, str]], across: tuple[fl
             )
         pairing = pair_surface(mean, across, cohort.structure)
     else:
-        names = point_names(cohort.point_labels, len(mean.points))
-        pairing = pair_landmarks(mean, names, index_pairs(pairs, names, cohort.structure), across, cohort.structure)
-    images = replace(cohort, points=pairing.apply(cohort.points) * _MIRROR)
+        pairing = pair_landmarks(mean, point_names(cohort), index_pairs(pairs, cohort), across, cohort.structure)
+    images = replace(cohort, points=pairing.apply(cohort.points) * MIRROR)
     return Sides("object", images, cohort, cohort, pairing)
 
 
@@ -152,8 +154,8 @@ def sides_between(left: Cohort, right: Cohort, progress: Progress) -> Sides:
     _check_enough(own, " with both sides")
     if len(left.faces):
         mean = _mean(right)
-        pairing = pair_surfaces(_mean(left), mean.with_points(mean.points * _MIRROR), progress)
-        points = pairing.apply(right.points) * _MIRROR
+        pairing = pair_surfaces(_mean(left), mean.with_points(mean.points * MIRROR), progress)
+        points = pairing.apply(right.points) * MIRROR
     else:
         pairing = _landmarks_between(left, right)
         both = np.concatenate([left.points, pairing.apply(right.points)])
@@ -213,15 +215,10 @@ def _landmarks_between(left: Cohort, right: Cohort) -> Pairing:
 
 def _one_handed(shapes: Array, is_left: Array) -> Array:
     """Mirror the shapes (N, M, 3) that are not of the handedness of most left ones."""
-    reference = shapes[is_left.argmax()]
-
-    def distance(points: Array) -> float:
-        return float(np.linalg.norm(best_pose(points, reference, "similarity").apply(points) - reference)) + 1e-12
-
-    evidence = np.log([distance(points) / distance(points * _MIRROR) for points in shapes])
+    evidence = np.array([mirror_evidence(points, shapes[is_left.argmax()]) for points in shapes])
     # Nearly flat shapes fit almost as well either way, so each side decides as a whole.
     by_side = np.where(is_left, np.median(evidence[is_left]), np.median(evidence[~is_left]))
-    mirrored = np.where(abs(evidence) > np.log(_CLEARLY_CLOSER), evidence, by_side) > 0
+    mirrored = np.where(abs(evidence) > CLEARLY_MIRRORED, evidence, by_side) > 0
     if 2 * mirrored[is_left].sum() > is_left.sum():
         mirrored = ~mirrored
-    return np.where(mirrored[:, None, None], shapes * _MIRROR, shapes)
+    return np.where(mirrored[:, None, None], shapes * MIRROR, shapes)

@@ -8,6 +8,7 @@ import numpy as np
 
 from shapestudio.core.arrays import Array
 from shapestudio.formats.atomic import write_bytes
+from shapestudio.formats.tables.delimited import write_csv
 
 # Slicer recognises a markups file by this name of its schema, and does not fetch it.
 _MARKUPS_SCHEMA = (
@@ -42,3 +43,13 @@ def write_tps(path: str | Path, specimens: Mapping[str, Array]) -> None:
         rows = (" ".join(map(repr, point.tolist())) if np.isfinite(point).all() else "NA NA NA" for point in points)
         lines += [f"LM3={len(points)}", *rows, f"ID={' '.join(name.splitlines())}"]
     write_bytes(path, "".join(f"{line}\n" for line in lines).encode())
+
+
+def write_point_table(path: str | Path, names: Sequence[str], specimens: Mapping[str, Array]) -> None:
+    """Write each specimen's points (K, 3) as CSV, a row for each point, with the points' ``names``."""
+    rows = (
+        [specimen, name, *point]
+        for specimen, points in specimens.items()
+        for name, point in zip(names, points.tolist(), strict=True)
+    )
+    write_csv(path, ["subject", "label", "x", "y", "z"], rows)

@@ -33,14 +33,17 @@ def write_script(path: str | Path, study: Study) -> None:
     Parameters
     ----------
     path : str or Path
-        ``<name>.data.ssp`` is written beside it: the study without its results, which later edits do not touch.
+        ``<name>.data.ssp`` is written beside it: the study, which later edits do not touch. Of its results it
+        keeps only those that a question may use as covariates.
     study : Study
     """
     path, cohort_status = Path(path), cohort_status_of(study)
     if not cohort_status.cohorts:
         raise ShapeStudioError("a script needs a corresponded cohort")
     data = path.with_suffix(f".data{PROJECT_SUFFIX}")
-    save_project(data, replace(study, results={}, scan=None))
+    offering = {kind.tag for kind in result_kinds() if kind.offers}
+    offered = {key: result for key, result in study.results.items() if key[0] in offering}
+    save_project(data, replace(study, results=offered, scan=None))
     opening = _OPENING.format(version=version("shapestudio"), results=f"{path.stem}_results", data=data.name)
     write_bytes(path, "\n".join([opening, *_steps(study, cohort_status)]).encode())
 

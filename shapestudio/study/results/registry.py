@@ -14,6 +14,7 @@ _MODULES = (
     "surface_values",
     "asymmetry",
     "clusters",
+    "selections",
     "statistics",
     "scores",
     "segmentation",
