@@ -9,6 +9,11 @@ from .analysis.evaluation.reconstruction import Evaluation as Evaluation
 from .analysis.evaluation.reconstruction import evaluate as evaluate
 from .analysis.evaluation.significance import compare as compare
 from .analysis.evaluation.verdict import verdict as verdict
+from .analysis.morphometrics.asymmetry import Asymmetry as Asymmetry
+from .analysis.morphometrics.asymmetry import measure_asymmetry as measure_asymmetry
+from .analysis.morphometrics.clusters import Clusters as Clusters
+from .analysis.morphometrics.clusters import find_clusters as find_clusters
+from .analysis.morphometrics.links import with_links as with_links
 from .analysis.statistics.allometry import size_corrected as size_corrected
 from .analysis.statistics.association import associate as associate
 from .analysis.statistics.classification import classify as classify
@@ -33,11 +38,16 @@ from .figures.canvas import save_chart as save_chart
 from .figures.charts.errors import error_chart as error_chart
 from .figures.charts.model import score_chart as score_chart
 from .figures.charts.model import scree_chart as scree_chart
+from .figures.charts.morphometrics import asymmetry_chart as asymmetry_chart
+from .figures.charts.morphometrics import cluster_chart as cluster_chart
+from .figures.charts.morphometrics import dendrogram_chart as dendrogram_chart
 from .figures.charts.slices import slice_chart as slice_chart
 from .figures.rendering.animation import save_animation as save_animation
 from .figures.rendering.plates import scene_chart as scene_chart
 from .figures.report.page import write_report as write_report
 from .figures.scenes.model import mode_scene as mode_scene
+from .figures.scenes.morphometrics import asymmetry_scene as asymmetry_scene
+from .figures.scenes.morphometrics import cluster_scene as cluster_scene
 from .figures.scenes.statistics import map_scene as map_scene
 from .fitting.completion.complete import complete as complete
 from .fitting.completion.complete import complete_from_landmarks as complete_from_landmarks
@@ -65,6 +75,8 @@ from .samples.organs import synthetic_organs as synthetic_organs
 from .samples.phases import synthetic_beats as synthetic_beats
 from .study.export.cohort_folder import CohortFolder as CohortFolder
 from .study.export.coupled import write_coupled_evaluation as write_coupled_evaluation
+from .study.export.morphometrics import write_asymmetry as write_asymmetry
+from .study.export.morphometrics import write_clusters as write_clusters
 from .study.export.results import write_evaluations as write_evaluations
 from .study.export.results import write_scores as write_scores
 from .study.export.statistics import write_answers as write_answers
@@ -72,6 +84,7 @@ from .study.loading.cohorts import load_cohort as load_cohort
 from .study.loading.cohorts import load_cohorts as load_cohorts
 from .study.loading.cohorts import read_shapes as read_shapes
 from .study.loading.landmarks import read_landmarks as read_landmarks
+from .study.loading.point_pairs import read_pairs as read_pairs
 from .study.quality.checks import check_shapes as check_shapes
 from .study.quality.pooling import pool_sides as pool_sides
 from .study.results.offers import offers_of as offers_of

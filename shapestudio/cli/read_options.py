@@ -24,7 +24,7 @@ def add_read_options(parser: argparse.ArgumentParser) -> None:
         help="a value that means missing, such as -999, or age=99 for one column; none: all are real",
     )
     add("--date-order", choices=("dmy", "mdy"), help="whether 01/02/2024 gives the day or the month first")
-    add("--missing-points", choices=MISSING_POINTS, help="what to leave out where a specimen lacks a landmark")
+    add("--missing-points", choices=MISSING_POINTS, help="what to do where a specimen lacks a landmark")
     add("--point-frame", type=str.upper, choices=POINT_FRAMES, help="the frame of points whose file states none")
     add("--series", metavar="NUMBER", help="the DICOM series to read from a folder with several")
     add("--voxel-size", metavar="X,Y,Z", help="in mm, for an image that states none; pixdim or sform if it states two")

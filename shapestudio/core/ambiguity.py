@@ -12,7 +12,8 @@ ONE_STRUCTURE = "one-structure"
 LAYOUTS = (SUBJECT_FOLDERS, STRUCTURE_FOLDERS, ONE_STRUCTURE)
 DROP_POINTS = "drop-points"
 DROP_SPECIMENS = "drop-specimens"
-MISSING_POINTS = (DROP_POINTS, DROP_SPECIMENS)
+ESTIMATE = "estimate"
+MISSING_POINTS = (DROP_POINTS, DROP_SPECIMENS, ESTIMATE)
 POINT_FRAMES = ("LPS", "RAS")
 
 
@@ -33,8 +34,8 @@ class ReadOptions:
         Values that stand for a missing one, such as ``-999``, or ``age=99`` for one column; ``none`` if all are real.
     date_order : {"", "dmy", "mdy"}
         How to read a date such as 01/02/2024.
-    missing_points : {"", "drop-points", "drop-specimens"}
-        What to leave out where a specimen lacks a landmark.
+    missing_points : {"", "drop-points", "drop-specimens", "estimate"}
+        What to do where a specimen lacks a landmark.
     point_frame : {"", "LPS", "RAS"}
         The frame of points whose file does not state one.
     series : str

@@ -66,10 +66,7 @@ def asymmetry_findings(found: Asymmetry) -> Iterator[str]:
         yield f"{size} It {verdict} measurement error (F = {interaction.f:.2f}, p = {interaction.p:.2g})."
     if found.size_differences is not None:
         larger = float(found.size_differences.mean())
-        yield (
-            f"The right side is on average {abs(larger):.2%} {'larger' if larger > 0 else 'smaller'} than the left in "
-            f"centroid size (p = {found.p_size:.2g})."
-        )
+        yield f"On average the right side differs in size from the left by {larger:+z.2%} (p = {found.p_size:.2g})."
 
 
 def cluster_findings(found: Clusters) -> Iterator[str]:

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from shapestudio.analysis.morphometrics.asymmetry import Asymmetry
 from shapestudio.analysis.morphometrics.clusters import Clusters
 from shapestudio.figures.canvas import Chart, ClickablePoint
-from shapestudio.figures.charts.statistics import group_style, short
+from shapestudio.figures.charts.statistics import _group_style, _short
 from shapestudio.figures.colours import SERIES, Theme
 
 # More names than this would overlap along an axis.
@@ -38,12 +38,12 @@ def asymmetry_chart(found: Asymmetry, marked: str = "") -> Chart:
 
     def draw(figure: Figure, theme: Theme) -> list[ClickablePoint]:
         axes, size = figure.subplots(), _dot_size(len(names))
-        axes.scatter(places, total, size, label="In all", zorder=3, **group_style(0))
-        axes.scatter(places, own, size / 2, label="Fluctuating", zorder=3, **group_style(1))
+        axes.scatter(places, total, size, label="In all", zorder=3, **_group_style(0))
+        axes.scatter(places, own, size / 2, label="Fluctuating", zorder=3, **_group_style(1))
         if marked in names:
             axes.axvline(names.index(marked) + 1, color=theme.muted, linewidth=0.8)
         if len(names) <= _MAX_NAMED:
-            axes.set_xticks(places, map(short, names), rotation=45, ha="right", rotation_mode="anchor", size="small")
+            axes.set_xticks(places, map(_short, names), rotation=45, ha="right", rotation_mode="anchor", size="small")
         else:
             axes.set_xlabel("Individuals, by rank")
         axes.set(title="Each individual's asymmetry", ylabel="mm", ylim=(0, 1.1 * max(total.max(), own.max())))
@@ -77,7 +77,7 @@ def cluster_chart(found: Clusters, ringed: Collection[str] = ()) -> Chart:
     def draw(figure: Figure, theme: Theme) -> list[ClickablePoint]:
         axes, size = figure.subplots(), _dot_size(len(x))
         for index in range(found.count):
-            own, look = found.labels == index + 1, group_style(index)
+            own, look = found.labels == index + 1, _group_style(index)
             axes.scatter(x[own], y[own], size, label=str(index + 1), edgecolors=theme.background, lw=0.5, **look)
         chosen = np.isin(found.subjects, list(ringed))
         axes.scatter(x[chosen], y[chosen], 3.5 * size, facecolors="none", edgecolors=theme.text, linewidths=0.8)
@@ -122,9 +122,9 @@ def dendrogram_chart(found: Clusters) -> Chart:
         axes.add_collection(LineCollection(list(branches[by_height]), colors=colours, linewidths=0.9))
         for index in range(found.count):
             own = places[labels == index + 1]
-            axes.scatter(own, 0 * own, _dot_size(len(rows)) / 2, zorder=3, clip_on=False, **group_style(index))
+            axes.scatter(own, 0 * own, _dot_size(len(rows)) / 2, zorder=3, clip_on=False, **_group_style(index))
         shown = len(rows) if len(rows) <= _MAX_NAMED else 0
-        axes.set_xticks(places[:shown], map(short, names[:shown]), rotation=90, size="x-small")
+        axes.set_xticks(places[:shown], map(_short, names[:shown]), rotation=90, size="x-small")
         axes.set(title="Dendrogram", ylabel="Ward's distance (mm)", xlim=(-1, len(rows)))
         axes.set_ylim(0, 1.05 * found.linkage[-1, 2])
         axes.grid(False)

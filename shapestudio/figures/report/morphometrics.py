@@ -15,6 +15,7 @@ from shapestudio.figures.charts.morphometrics import asymmetry_chart, cluster_ch
 from shapestudio.figures.rendering.plates import scene_chart, widest_view
 from shapestudio.figures.report.blocks import Block, Chapter, Paragraph, Section, Table, cite, picture
 from shapestudio.figures.report.methods import ALIGNED, methods_chapter
+from shapestudio.figures.report.statistics import _ALL_ROUND
 from shapestudio.figures.scenes.morphometrics import AsymmetryMap, asymmetry_scene, cluster_scene
 from shapestudio.figures.scenes.wireframe import with_wireframe
 from shapestudio.study.results import asymmetry, clusters
@@ -28,7 +29,6 @@ _HENNIG = (
     "Hennig C. Cluster-wise assessment of cluster stability. Computational Statistics and Data Analysis 2007; 52: "
     "258–271."
 )
-_ALL_ROUND = ("Anterior", "Posterior", "Right", "Left", "Superior", "Inferior")
 
 
 def asymmetry_chapters(
@@ -97,13 +97,14 @@ def _asymmetry_methods(found: Asymmetry) -> Iterator[str]:
     if found.symmetry == "matching":
         shapes = "The left and the mirrored right shapes"
     yield f"The asymmetry of {found.structure} was analysed as {found.symmetry} symmetry {cite(_KLINGENBERG)}."
-    yield f"{shapes} were {ALIGNED[question.alignment]}."
+    yield f"{shapes} were {ALIGNED[found.directional.alignment]}."
     if found.shifts is None:
         yield "Differences were measured along the normals of the symmetric mean surface."
     yield (
         "The sums of squares were split into individual, side (directional asymmetry) and their interaction "
-        f"(fluctuating asymmetry). Side was tested within individuals by a wild bootstrap with {question.permutations:,} "
-        f"sets of random signs (seed {question.seed}), and its map was corrected by the maximum statistic."
+        f"(fluctuating asymmetry). Side was tested within individuals by a wild bootstrap with "
+        f"{question.permutations:,} sets of random signs (seed {question.seed}), and its map was corrected by the "
+        "maximum statistic."
     )
     if not isnan(found.term("individual:side").p):
         yield "The interaction was tested by comparing each individual's asymmetry with its replicates' difference."

@@ -8,11 +8,12 @@ from shapestudio.analysis.morphometrics.asymmetry import Asymmetry, on_map
 from shapestudio.analysis.morphometrics.clusters import Clusters
 from shapestudio.core.arrays import Array, lengths
 from shapestudio.core.errors import ShapeStudioError
-from shapestudio.core.shapes import Surface
+from shapestudio.core.shapes import Cohort, Surface
 from shapestudio.figures.colours import MISSING_COLOUR
 from shapestudio.figures.scenes.model import round_up, scale_bar_length
 from shapestudio.figures.scenes.scene import Cell, ColourScale, Layer, Scene
-from shapestudio.figures.scenes.statistics import greyed
+from shapestudio.figures.scenes.statistics import _greyed
+from shapestudio.geometry.procrustes import best_pose
 from shapestudio.geometry.vectors import radius_of
 
 AsymmetryMap = Literal["significant", "directional", "fluctuating"]
@@ -54,7 +55,7 @@ def asymmetry_scene(found: Asymmetry, kind: AsymmetryMap = "directional", subjec
             factor = max(1.0, scale_bar_length(_ARROW_LENGTH * radius_of(found.mean.points) / longest))
             arrows, caption = factor * found.shifts, f"{caption}; arrows × {factor:g}"
         if kind == "significant" and (tests := found.directional.terms[0].points):
-            values, caption = greyed(values, tests.significant, scale), f"{caption}; grey where not significant"
+            values, caption = _greyed(values, tests.significant, scale), f"{caption}; grey where not significant"
     layer = Layer(found.mean, MISSING_COLOUR, values=values, arrows=arrows, links=found.symmetric.links)
     return Scene((Cell((layer,)),), scale, caption, ("asymmetry", found.structure))
 
@@ -84,6 +85,16 @@ def cluster_scene(found: Clusters) -> Scene:
     scale = _scale(mean, maps, "Inside (−) or outside (+) the mean", "Distance from the mean")
     columns = found.count if found.count < _MAX_COLUMNS else None
     return Scene(cells, scale, "The clusters' mean shapes", framing, columns=columns)
+
+
+def member_scene(found: Clusters, cohort: Cohort, subject: str) -> Scene:
+    """One subject of the clustered ``cohort`` beside its cluster's mean shape, and aligned to it."""
+    index = found.labels[found.subjects.index(subject)] - 1
+    mean, shape = Surface(found.means[index], found.faces), cohort.surface(subject)
+    aligned = shape.with_points(best_pose(shape.points, mean.points, found.alignment).apply(shape.points))
+    whose = found.names[index] if found.count > 1 else "all"
+    cells = Cell((Layer(aligned),), subject), Cell((Layer(mean),), f"Mean of {whose}")
+    return Scene(cells, framing=("member", found.structure), columns=len(cells))
 
 
 def _difference_scale(found: Asymmetry, values: Array) -> ColourScale:

@@ -29,6 +29,7 @@ STEPS = {
     "Correspond": Step("Correspond", "Check the shapes, and give them matching points"),
     "Region": Step("Correspond", "Choose the part to model, and which way is up"),
     "Landmarks": Step("Correspond", "Place landmarks once, and get every subject's"),
+    "Points": Step("Correspond", "For landmark data: join points by lines, and see which were estimated"),
     "Model": Step("Model", "The mean shape, and the modes in which the subjects vary"),
     "Evaluate": Step("Model", "Which method models the organ best, and which subjects are outliers"),
     "Couple": Step("Model", "Predict hidden structures from a visible one"),

@@ -2,10 +2,11 @@
 
 import time
 from collections.abc import Callable, Hashable
+from itertools import compress
 from typing import Any
 
 from PySide6.QtCore import QPointF, Qt
-from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QResizeEvent, QShowEvent
+from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QPolygonF, QResizeEvent, QShowEvent
 from PySide6.QtWidgets import QToolTip, QWidget
 
 from shapestudio.core.arrays import lengths
@@ -16,18 +17,25 @@ from shapestudio.gui.widgets.controls import tip
 from shapestudio.gui.widgets.theme import Appearance
 
 _REACH_PIXELS = 14
+# A press that moves no farther than this is a click.
+_CLICK_PIXELS = 5
 # matplotlib competes with the window for the interpreter, so it lets the rest of the panel be painted first.
 _HEAD_START_SECONDS = 0.06
 
 
 class ChartView(QWidget):
-    """``clicked`` gets the value of the clickable point nearest a click."""
+    """``clicked`` gets the value of the clickable point nearest a click.
+
+    Once ``circled`` is set, a drag draws a loop, and it gets the values of the points inside.
+    """
 
     def __init__(self, jobs: Jobs, appearance: Appearance, clicked: Callable[[Any], object] | None = None) -> None:
         super().__init__()
         self.chart: Chart | None = None
         self.picture: RenderedChart | None = None
         self._jobs, self._appearance, self._clicked = jobs, appearance, clicked
+        self.circled: Callable[[list[Any]], object] | None = None
+        self._loop = QPolygonF()
         self._key: Hashable = None
         self._image = QImage()
         self._placeholder = ""
@@ -53,6 +61,9 @@ class ChartView(QWidget):
             painter.fillRect(self.rect(), QColor(self._appearance.theme.background))
             if self.picture:
                 painter.drawImage(0, 0, self._image)
+                painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+                painter.setPen(QColor(self._appearance.theme.accent))
+                painter.drawPolygon(self._loop)
             elif not self.chart:
                 painter.setPen(QColor(self._appearance.theme.muted))
                 room = self.rect().adjusted(20, 0, -20, 0)
@@ -66,6 +77,10 @@ class ChartView(QWidget):
             self._redraw()
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        if not self._loop.isEmpty():
+            self._loop.append(event.position())
+            self.update()
+            return
         index = self._point_at(event.position())
         clickable = index is not None and self._clicked
         self.setCursor(Qt.CursorShape.PointingHandCursor if clickable else Qt.CursorShape.ArrowCursor)
@@ -73,7 +88,25 @@ class ChartView(QWidget):
         QToolTip.showText(event.globalPosition().toPoint(), tip(label), self)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        index = self._point_at(event.position())
+        if self.circled and self.picture:
+            self._loop = QPolygonF([event.position()])
+        else:
+            self._click(event.position())
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        loop, self._loop = self._loop, QPolygonF()
+        if loop.isEmpty() or not (self.picture and self.circled):
+            return
+        self.update()
+        if max(loop.boundingRect().width(), loop.boundingRect().height()) <= _CLICK_PIXELS:
+            self._click(event.position())
+            return
+        places = (QPointF(*place) for place in self.picture.positions.tolist())
+        inside = (loop.containsPoint(place, Qt.FillRule.WindingFill) for place in places)
+        self.circled(list(compress(self.picture.values, inside)))
+
+    def _click(self, position: QPointF) -> None:
+        index = self._point_at(position)
         if self.picture and index is not None and self._clicked:
             self._clicked(self.picture.values[index])
 

@@ -4,13 +4,16 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
+from shapestudio.analysis.morphometrics.missing_points import can_estimate, estimate_missing
 from shapestudio.core.ambiguity import (
     DROP_POINTS,
     DROP_SPECIMENS,
+    ESTIMATE,
     MISSING_POINTS,
     AmbiguityError,
     Interpretation,
@@ -42,8 +45,8 @@ def point_shapes(files: Mapping[ShapeFile, Sequence[Specimen]], missing_points: 
     Parameters
     ----------
     files : mapping of ShapeFile to sequence of Specimen
-    missing_points : {"", "drop-points", "drop-specimens"}
-        What to leave out where a specimen lacks a point. By default the point stays, as NaN.
+    missing_points : {"", "drop-points", "drop-specimens", "estimate"}
+        What to do where a specimen lacks a point. By default the point stays, as NaN.
 
     Returns
     -------
@@ -57,10 +60,19 @@ def point_shapes(files: Mapping[ShapeFile, Sequence[Specimen]], missing_points: 
         group, pairing_notes = paired(group)
         notes += pairing_notes
         gaps = _gaps(group)
-        if gaps.any() and missing_points == DROP_SPECIMENS:
-            lacking = [(shape, own) for shape, own in zip(group, gaps, strict=True) if own.any()]
-            left_out += [LeftOut(each.subject, structure, f"it lacks {_points(each, own)}") for each, own in lacking]
-            group = [shape for shape, own in zip(group, gaps, strict=True) if not own.any()]
+        if gaps.any() and missing_points in (DROP_SPECIMENS, ESTIMATE):
+            if missing_points == ESTIMATE and gaps.any(axis=1).all():
+                raise ShapeStudioError(f"no specimen of {structure} has every point, so none can be estimated")
+            stay = can_estimate(gaps) if missing_points == ESTIMATE else ~gaps.any(axis=1)
+            why = ", too many to estimate" if missing_points == ESTIMATE else ""
+            left_out += [
+                LeftOut(group[row].subject, structure, f"it lacks {_points(group[row], gaps[row])}{why}")
+                for row in np.flatnonzero(~stay)
+            ]
+            group, gaps = list(compress(group, stay)), gaps[stay]
+            if gaps.any():
+                notes.append(f"Estimated from the other points of {structure}: {_who_lacks(group, gaps)}.")
+                group = _estimated(group, gaps)
         elif gaps.any() and missing_points == DROP_POINTS:
             if gaps.any(axis=0).all():
                 raise ShapeStudioError(f"no point of {structure} is there in every specimen")
@@ -193,7 +205,7 @@ def check_complete(shapes: Sequence[Shape]) -> None:
     Raises
     ------
     AmbiguityError
-        With the choice between dropping the points and dropping the specimens.
+        With the choice between dropping the points, dropping the specimens, and estimating the points.
     """
     for structure, group in by_structure(shape for shape in shapes if not len(shape.surface.faces)).items():
         gaps = _gaps(group)
@@ -218,6 +230,11 @@ def check_complete(shapes: Sequence[Shape]) -> None:
             choices.append(
                 Interpretation("missing_points", DROP_SPECIMENS, f"the specimens go, leaving {left}", preview)
             )
+        if gaps[stay := can_estimate(gaps)].any():
+            left = f"{counted(int(stay.sum()), 'specimen')} of {counted(points, 'point')}"
+            estimated = np.flatnonzero(stay & gaps.any(axis=1))[:_PREVIEW_ROWS]
+            preview = (("specimen", "estimated"), *((group[n].subject, _points(group[n], gaps[n])) for n in estimated))
+            choices.append(Interpretation("missing_points", ESTIMATE, f"the points are estimated, for {left}", preview))
         sources = {shape.source for shape, _ in lacking}
         problem = f"{sources.pop() if len(sources) == 1 else structure}: {_who_lacks(group, gaps)}"
         raise AmbiguityError(problem, choices) if choices else ShapeStudioError(problem)
@@ -289,16 +306,32 @@ def _in_order(shape: Shape, own: Sequence[_Key], wanted: Sequence[_Key], labels:
     """The shape with the wanted points, NaN for those it does not list. Its other points go into its log."""
     rows = {key: row for row, key in enumerate(own)}
     padded = np.vstack([shape.surface.points, np.full(3, np.nan)])
-    surface = Surface(padded[[rows.pop(key, -1) for key in wanted]])
+    taken = [rows.pop(key, -1) for key in wanted]
+    estimated = tuple(place for place, row in enumerate(taken) if row in shape.estimated_points)
     unused = listed(_label(shape, row) for row in rows.values())
     issues = (QualityIssue("point order", f"it lists {unused}, which most others do not"),) if rows else ()
-    return replace(shape, surface=surface, point_labels=labels, issues=shape.issues + issues)
+    return replace(
+        shape,
+        surface=Surface(padded[taken]),
+        point_labels=labels,
+        issues=shape.issues + issues,
+        estimated_points=estimated,
+    )
 
 
 def _with_rows(shape: Shape, rows: Array) -> Shape:
     """These of the shape's points. Points without names keep their former numbers as labels."""
     labels = tuple(_label(shape, row) for row in rows)
     return replace(shape, surface=Surface(shape.surface.points[rows]), point_labels=labels)
+
+
+def _estimated(shapes: Sequence[Shape], gaps: Array) -> list[Shape]:
+    """The shapes with their missing points filled in, and marked as estimated."""
+    filled = estimate_missing(np.array([shape.surface.points for shape in shapes]))
+    return [
+        replace(shape, surface=Surface(points), estimated_points=tuple(np.flatnonzero(own).tolist()))
+        for shape, points, own in zip(shapes, filled, gaps, strict=True)
+    ]
 
 
 def _gaps(shapes: Sequence[Shape]) -> Array:
