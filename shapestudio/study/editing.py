@@ -12,6 +12,8 @@ from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.subject import LeftOut
 from shapestudio.correspondence.quality import fit_quality
 from shapestudio.models.fit import fit
+from shapestudio.study.anatomy.region_file import RegionFile
+from shapestudio.study.anatomy.regions import outline_of, with_frame
 from shapestudio.study.quality.checks import Finding
 from shapestudio.study.quality.fixes import Fix, apply_fixes
 from shapestudio.study.shapes import EXCLUDED, QualityIssue, Shape, by_subject
@@ -75,6 +77,21 @@ def with_landmark(study: Study, shape: Shape, point: Array) -> Study:
 
 def shown_landmarks(study: Study, shape: Shape) -> Array:
     return shape.placed(np.reshape(list(study.landmarks.get(shape.subject, {}).values()), (-1, 3)))
+
+
+def with_region_file(study: Study, content: RegionFile) -> Study:
+    """With the file's regions and frames in place of those of the same structures, carried over to their means."""
+    own = content.among(study.structures)
+    bare = replace(study, regions={}, frames={}, combinations={})
+    status, regions, frames = cohort_status_of(bare), dict(study.regions), dict(study.frames)
+    for name in {**own.regions, **own.frames}:
+        if name in status.obstacles:
+            raise ShapeStudioError(status.obstacles[name])
+        if name in own.frames and (frame := with_frame(status.cohorts[name], own.frames[name]).frame):
+            frames[name] = frame
+        if name in own.regions:
+            regions[name] = outline_of(status.cohorts[name], own.regions[name])
+    return replace(study, regions=regions, frames=frames)
 
 
 def with_completed(study: Study, cut_off: Sequence[Finding], progress: Progress = SILENT) -> Study:

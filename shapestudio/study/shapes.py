@@ -102,6 +102,8 @@ class Shape:
         The rows of a landmark set that its file lacks, and that were estimated.
     label_choice : str
         How it was chosen from its label map, such as ``2+3`` or ``1:left``.
+    voxel : array (3, 3), optional
+        In the file's coordinates, the edges of a voxel as rows, if it came from a label map.
     """
 
     subject: str
@@ -121,6 +123,7 @@ class Shape:
     cut_policy: CutPolicy = "auto"
     estimated_points: tuple[int, ...] = ()
     label_choice: str = ""
+    voxel: Array | None = None
 
     @property
     def key(self) -> tuple[str, str]:
@@ -133,7 +136,7 @@ class Shape:
 
     @property
     def estimated(self) -> bool:
-        return any(issue.kind == "estimated" for issue in self.issues)
+        return bool(self.estimated_points) or any(issue.kind == "estimated" for issue in self.issues)
 
     def placed(self, points: Array) -> Array:
         """``points`` (..., 3) in its file's coordinates, mirrored and rescaled as the shape has been."""

@@ -9,10 +9,12 @@ from shapestudio.core.arrays import Array, lengths
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.shapes import Surface
 from shapestudio.core.words import listed
-from shapestudio.geometry.closest import SurfaceLocator
+from shapestudio.geometry.closest import SurfaceLocator, point_tree
+from shapestudio.geometry.mesh import finite_part
 from shapestudio.geometry.procrustes import nearest_rotation
 
 _MEDIAN_STEPS = 20
+_CORNERS_TRIED = 5000
 _PATCH_POINTS = 32
 # A patch reaches this many times as far as its anchor's offset, so that the offset is no long lever on it.
 _PATCH_REACH = 2.0
@@ -113,3 +115,16 @@ def consensus(votes: Array) -> Array:
         usual = np.take_along_axis(np.sort(gaps, axis=0), np.minimum(counts // 2, len(votes) - 1)[None], axis=0)
         weights = 1 / np.maximum(np.maximum(gaps, usual), 1e-100)
     return np.where(counts[..., None] > 0, centre, np.nan)
+
+
+def onto_surface(points: Array, surface: Surface) -> Array:
+    """The closest places (K, 3) on a surface to a few ``points``. Only the triangles near them are searched."""
+    surface = finite_part(surface)
+    if not (len(points) and len(surface.faces)):
+        return points
+    first, second, third = surface.points.take(surface.faces.T, axis=0)
+    sizes = np.maximum(lengths(second - first), lengths(third - first))
+    # No point is farther from the surface than from one of these corners.
+    bound = point_tree(first[:: -(-len(first) // _CORNERS_TRIED)]).query(points)[0].max()
+    near = point_tree(points).query(first)[0] <= bound + sizes
+    return SurfaceLocator(Surface(surface.points, surface.faces[near])).closest(points).points

@@ -12,7 +12,7 @@ from shapestudio.core.pose import Pose
 from shapestudio.core.shapes import Region, Surface, no_faces
 from shapestudio.geometry.closest import point_tree
 from shapestudio.geometry.topology import edges
-from shapestudio.geometry.vectors import unit
+from shapestudio.geometry.vectors import dots, unit
 
 # A cut that would pass within this share of an edge from a point goes through the point, and leaves no sliver.
 _SNAP = 0.1
@@ -52,6 +52,12 @@ class RegionOutline:
     def is_whole(self) -> bool:
         """Whether nothing has been drawn."""
         return not len(self.planes) and (self.painted is None or bool(self.painted.all()))
+
+    @property
+    def kept(self) -> Array:
+        """(M,) whether each point of the mean is in the region."""
+        inside = (dots(self.mean.points[:, None] - self.planes[:, 0], self.planes[:, 1]) >= 0).all(axis=1)
+        return np.asarray(inside if self.painted is None else inside & self.painted)
 
     def cut(self, point: Array, toward: Array) -> "RegionOutline":
         """With one more plane, through ``point`` (3,). The side in the direction ``toward`` (3,) is kept."""

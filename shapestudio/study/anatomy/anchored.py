@@ -142,9 +142,9 @@ def anchored(
             if structure_of.get(name) == shape.structure
         }
     for subject in voters:
-        for structure in (shape.structure for shape in shapes[subject]):
-            names = [name for name in of_subjects[subject] if structure_of.get(name) == structure]
-            if marks := {name: given[subject][name] for name in names}:
+        for structure, placed in ((shape.structure, shape.placed) for shape in shapes[subject]):
+            own = of_subjects[subject].items()
+            if marks := {name: placed(np.asarray(at)) for name, at in own if structure_of.get(name) == structure}:
                 anchors.setdefault(structure, {})[subject] = anchor(marks, cohorts[structure].surface(subject))
     notes = list(sources.notes)
     if unused := [subject for subject in sources.of_subjects if subject not in shapes]:

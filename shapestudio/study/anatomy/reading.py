@@ -14,13 +14,12 @@ from shapestudio.formats.discovery import known_suffix, stem_of
 from shapestudio.formats.exports import own_files
 from shapestudio.formats.frames import ras_to_lps
 from shapestudio.formats.meshes.files import MESH_SUFFIXES, read_mesh
+from shapestudio.geometry.anatomy.anchors import onto_surface
 from shapestudio.geometry.anatomy.frames import mean_shape
-from shapestudio.geometry.closest import distances_to
-from shapestudio.geometry.mesh import finite_part
 from shapestudio.geometry.procrustes import align_shapes
 from shapestudio.study.anatomy.sources import MEAN, LandmarkSources, MarkedShape
-from shapestudio.study.loading.landmarks import landmarks_on_surfaces, read_landmarks
-from shapestudio.study.shapes import Shape, by_subject
+from shapestudio.study.loading.landmarks import LandmarkFiles, landmarks_on_surfaces, read_landmarks
+from shapestudio.study.shapes import DOUBTFUL, Shape, by_subject
 
 _NAMELESS = "\0"  # no subject's name
 # As a share of the bounding box's diagonal: the median gap of points that were placed on a surface.
@@ -58,9 +57,7 @@ def read_sources(
     cohorts = {name: cohort.unrestricted for name, cohort in cohorts.items()}
     shapes = by_subject(shapes_of(cohorts, originals))
     absent = {each.subject: each.reason for cohort in cohorts.values() for each in cohort.left_out}
-    found = read_landmarks([*paths, *_own_markups(paths)], dict.fromkeys([*shapes, *absent, MEAN]), options, _NAMELESS)
-    if not any(found.landmarks.values()):
-        raise ShapeStudioError(f"{listed(map(str, paths))}: holds no landmarks")
+    found = find_sources(paths, [*shapes, *absent], options)
     own, notes = dict(found.landmarks), list(found.notes)
     of_means: dict[str, MarkedShape] = {}
     if loose := own.pop(_NAMELESS, None):
@@ -77,8 +74,18 @@ def read_sources(
     own = {subject: _in_file_frame(marks, shapes[subject]) for subject, marks in own.items() if marks}
     checked, remarks = landmarks_on_surfaces(own, [shape for subject in own for shape in shapes[subject]])
     if not (checked or of_means):
+        if any(absent.get(subject, "").startswith(DOUBTFUL) for subject in found.landmarks):
+            notes.append("A doubtful subject can be let in, with --include or in the Correspond step.")
         raise ShapeStudioError(f"{listed(map(str, paths))}: no landmarks can be used. {' '.join([*notes, *remarks])}")
     return LandmarkSources(checked, of_means, {}, tuple(found.paths), (*notes, *remarks))
+
+
+def find_sources(paths: Sequence[Path], subjects: Iterable[str], options: ReadOptions) -> LandmarkFiles:
+    """The sets in these files, by their subjects' names. This needs no correspondence."""
+    found = read_landmarks([*paths, *_own_markups(paths)], dict.fromkeys([*subjects, MEAN]), options, _NAMELESS)
+    if not any(found.landmarks.values()):
+        raise ShapeStudioError(f"{listed(map(str, paths))}: holds no landmarks")
+    return found
 
 
 def shapes_of(cohorts: Mapping[str, Cohort], originals: Iterable[Shape] = ()) -> list[Shape]:
@@ -97,7 +104,7 @@ def shapes_of(cohorts: Mapping[str, Cohort], originals: Iterable[Shape] = ()) ->
 def gaps_to(points: Array, surface: Surface) -> Array:
     """(K,) distances in mm from ``points`` to a surface, or to the nearest points of a point set."""
     if len(surface.faces):
-        return distances_to(points, finite_part(surface))
+        return lengths(onto_surface(points, surface) - points)
     return np.array([lengths(surface.points - point).min() for point in points])
 
 

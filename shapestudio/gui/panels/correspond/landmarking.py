@@ -11,11 +11,14 @@ from shapestudio.core.progress import Progress
 from shapestudio.core.words import counted
 from shapestudio.figures.scenes.model import marker_layers
 from shapestudio.figures.scenes.scene import Cell, Layer, Scene
+from shapestudio.formats.discovery import known_suffix, stem_of
+from shapestudio.formats.points.files import POINT_SUFFIXES, holds_other_data
 from shapestudio.geometry.mesh import finite_part
 from shapestudio.geometry.procrustes import best_pose
 from shapestudio.gui.app.asking import read_asking
 from shapestudio.gui.panels.base import Context
 from shapestudio.gui.widgets.controls import Action, CollapsibleSection, Text, Tick, allow, button, row
+from shapestudio.study.anatomy.sources import MEAN
 from shapestudio.study.editing import shown_landmarks, with_landmark
 from shapestudio.study.loading.point_shapes import Landmarks, load_landmarks
 from shapestudio.study.shapes import Shape
@@ -136,3 +139,11 @@ class Landmarking(CollapsibleSection):
             session.change(f"registering {shape.subject}", corresponded=registered)
 
         session.derive("mend", "Registering", lambda study: study.corresponded, work, done)
+
+
+def are_landmark_files(paths: list[Path]) -> bool:
+    """Whether a drop holds only files of points, and not a table of covariates."""
+    files = [file for path in paths for file in (path.glob("[!.]*") if path.is_dir() else [path])]
+    points = [file for file in files if known_suffix(file, POINT_SUFFIXES)]
+    others = (file for file in files if file not in points)
+    return all(stem_of(file) == MEAN for file in others) and not all(map(holds_other_data, points))

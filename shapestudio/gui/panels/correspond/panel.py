@@ -16,12 +16,10 @@ from shapestudio.core.words import counted
 from shapestudio.correspondence.cohort import MIN_POINTS
 from shapestudio.figures.scenes.registration import fit_gallery
 from shapestudio.figures.scenes.scene import Scene
-from shapestudio.formats.discovery import known_suffix
-from shapestudio.formats.points.files import POINT_SUFFIXES, holds_other_data
 from shapestudio.geometry.anatomy.frames import standing_mean
 from shapestudio.gui.panels.base import Context, Panel
 from shapestudio.gui.panels.correspond.findings import Findings
-from shapestudio.gui.panels.correspond.landmarking import Landmarking
+from shapestudio.gui.panels.correspond.landmarking import Landmarking, are_landmark_files
 from shapestudio.gui.panels.data.label_chooser import LabelChooser
 from shapestudio.gui.widgets.controls import Action, CollapsibleSection, Dropdown, Number, Text, allow, button
 from shapestudio.gui.widgets.pager import Pager
@@ -111,10 +109,8 @@ class CorrespondPanel(Panel):
 
     def take(self, paths: list[Path]) -> bool:
         """Among surfaces, point files are landmarks."""
-        files = [file for path in paths for file in (path.glob("[!.]*") if path.is_dir() else [path])]
-        are_points = bool(files) and all(known_suffix(file, POINT_SUFFIXES) for file in files)
         has_surfaces = any(len(shape.surface.faces) for shape in self.session.study.shapes)
-        if claimed := are_points and has_surfaces and not holds_other_data(files[0]):
+        if claimed := has_surfaces and are_landmark_files(paths):
             self.landmarks.load(paths)
         return claimed
 
