@@ -61,6 +61,8 @@ from .formats.meshes.files import write_mesh as write_mesh
 from .formats.shapeworks import read_shapeworks_project as read_shapeworks_project
 from .formats.tables.covariates import read_covariates as read_covariates
 from .formats.volumes.files import read_image as read_image
+from .geometry.anatomy.frames import frame_from_directions as frame_from_directions
+from .geometry.anatomy.frames import mean_shape as mean_shape
 from .models.combined import combine as combine
 from .models.coupled.training import couple as couple
 from .models.fit import fit as fit
@@ -73,8 +75,19 @@ from .samples.hearts import synthetic_heart_scan as synthetic_heart_scan
 from .samples.hearts import synthetic_hearts as synthetic_hearts
 from .samples.organs import synthetic_organs as synthetic_organs
 from .samples.phases import synthetic_beats as synthetic_beats
+from .study.anatomy.anchored import read_anchored as read_anchored
+from .study.anatomy.region_file import RegionFile as RegionFile
+from .study.anatomy.region_file import load_region as load_region
+from .study.anatomy.region_file import save_region as save_region
+from .study.anatomy.regions import frame_from_landmarks as frame_from_landmarks
+from .study.anatomy.regions import frame_of_files as frame_of_files
+from .study.anatomy.regions import outline_of as outline_of
+from .study.anatomy.regions import restrict as restrict
+from .study.anatomy.regions import with_frame as with_frame
+from .study.anatomy.sources import LandmarkSources as LandmarkSources
 from .study.export.cohort_folder import CohortFolder as CohortFolder
 from .study.export.coupled import write_coupled_evaluation as write_coupled_evaluation
+from .study.export.landmarks import write_landmarks as write_landmarks
 from .study.export.morphometrics import write_asymmetry as write_asymmetry
 from .study.export.morphometrics import write_clusters as write_clusters
 from .study.export.results import write_evaluations as write_evaluations
@@ -93,6 +106,7 @@ from .study.results.statistics import answer_in as answer_in
 from .study.status import cohorts_of as cohorts_of
 from .study.steps.correspondence import correspond_shapes as correspond_shapes
 from .study.steps.correspondence import mend_subject as mend_subject
+from .study.steps.landmarks import transfer_landmarks as transfer_landmarks
 from .study.steps.phases import load_phases as load_phases
 from .study.steps.prediction import read_observed as read_observed
 from .study.steps.reconstruction import reconstruct_shapes as reconstruct_shapes

@@ -186,6 +186,7 @@ def renamed(study: Study, subjects: Mapping[str, str] = {}, structures: Mapping[
         ),
         regions=keys(study.regions, structures),
         frames=keys(study.frames, structures),
+        measurements=study.measurements.renamed(structures) if study.measurements else None,
         links=keys(study.links, structures),
         colours=keys(study.colours, structures),
         combinations={

@@ -13,7 +13,7 @@ from shapestudio.core.subject import LeftOut, Subject
 from shapestudio.formats.discovery import in_natural_order
 from shapestudio.geometry.anatomy.regions import RegionOutline
 from shapestudio.models.shape_model import ShapeModel
-from shapestudio.study.anatomy.sources import NO_LANDMARKS, LandmarkSources
+from shapestudio.study.anatomy.sources import NO_LANDMARKS, Landmarks, LandmarkSources
 from shapestudio.study.settings import Combination, ComparisonSettings, CouplingSettings, Settings
 from shapestudio.study.shapes import Loaded, Shape, by_subject, identities_of
 
@@ -159,14 +159,23 @@ class Study:
         heirs: dict[Path, set[Shape]] = {}
         for shape in self.shapes:
             heirs.setdefault(shape.source, set()).add(shape)
-        landmarks = {name: dict(own) for name, own in before.landmarks.items() if name in present}
-        for name, own in by_subject(before.shapes).items():
-            same_files = {heir for shape in own for heir in heirs.get(shape.source, ())}
-            new = [shape for shape in same_files if shape.subject == name or shape.subject not in known]
-            for label, point in before.landmarks.get(name, {}).items() if new else ():
-                landmarks.get(name, {}).pop(label, None)
-                landmarks.setdefault(min(new, key=lambda shape: shape.distance_to(point)).subject, {})[label] = point
-        return replace(self, landmarks={name: own for name, own in landmarks.items() if own})
+        groups = by_subject(before.shapes)
+
+        def inherited(sets: Landmarks) -> Landmarks:
+            landmarks = {name: dict(own) for name, own in sets.items() if name in present}
+            for name, marks in sets.items():
+                same_files = {heir for shape in groups.get(name, ()) for heir in heirs.get(shape.source, ())}
+                new = [shape for shape in same_files if shape.subject == name or shape.subject not in known]
+                for label, point in marks.items() if new else ():
+                    landmarks.get(name, {}).pop(label, None)
+                    heir = min(new, key=lambda shape: shape.distance_to(point))
+                    landmarks.setdefault(heir.subject, {})[label] = point
+            return {name: own for name, own in landmarks.items() if own}
+
+        sources = self.landmark_sources
+        if sources.of_subjects or sources.moved:
+            sources = replace(sources, of_subjects=inherited(sources.of_subjects), moved=inherited(sources.moved))
+        return replace(self, landmarks=inherited(before.landmarks), landmark_sources=sources)
 
     def including(self, subjects: Iterable[str], included: bool) -> "Study":
         """Including a subject also ends its exclusions from single structures."""

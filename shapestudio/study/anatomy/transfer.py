@@ -128,6 +128,19 @@ def transferred(sources: LandmarkSources, recipients: Recipients, progress: Prog
     )
 
 
+def located(sources: LandmarkSources, recipients: Recipients, progress: Progress = SILENT) -> AnchoredLandmarks:
+    """``anchored``, with every subject's landmarks where ``transferred`` puts them, for measuring at those."""
+    anchors = anchored(sources, recipients.cohorts, recipients.originals)
+    if not anchors.names:
+        return anchors
+    found, given = transferred(sources, recipients, progress), dict[str, dict[str, Array]]()
+    for shape in shapes_of({name: recipients.cohorts[name] for name in anchors.anchors}, recipients.originals):
+        own = found.of(shape.subject) if anchors.names_on(shape.structure) else {}
+        placed = {name: shape.placed(own[name]) for name in anchors.names_on(shape.structure) if name in own}
+        given.setdefault(shape.subject, {}).update(placed)
+    return replace(anchors, given=given)
+
+
 def _own_points(anchors: AnchoredLandmarks, structure: str, subject: str) -> Array:
     return np.array([anchors.given[subject][name] for name in anchors.anchors[structure][subject].names])
 

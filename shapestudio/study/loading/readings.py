@@ -163,6 +163,7 @@ def _read_labels(
             shape,
             cut_directions=cut_directions(piece.surface, label_map),
             oriented=_states_axes(label_map),
+            voxel=label_map.layers[0].matrix[:3, :3].T,
             labels=tuple(segment.value for segment in segments),
             colour=segments[0].colour,
         )
