@@ -345,7 +345,6 @@ def _symmetric(own: Cohort, people: Sequence[str], average: Array, align: Alignm
         subjects=tuple(each.id for each in identities),
         points=np.array(points),
         identities=tuple(identities),
-        notes=(*own.notes, f"These are the symmetric parts of {own.structure}."),
         region=None,
         whole=None,
     )

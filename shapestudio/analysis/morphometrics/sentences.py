@@ -104,7 +104,7 @@ def anova_table(found: Asymmetry) -> TextTable:
         [
             _TERMS[row.term],
             str(row.df),
-            f"{row.ss:.5g}",
+            f"{row.ss:.6g}",
             f"{row.r_squared:.3f}",
             _text(row.f, ".2f"),
             _text(row.p, ".2g"),

@@ -1,7 +1,7 @@
 """Every individual's two sides as shapes of one handedness, with matching points."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -58,6 +58,12 @@ def side_pairs(structures: Iterable[str]) -> list[tuple[str, str]]:
             if (first.side, second.side) == SIDES and first.person == second.person:
                 pairs.append((left, right))
     return pairs
+
+
+def comparisons(structures: Collection[str]) -> list[tuple[str, ...]]:
+    """The ``side_pairs``, and then each other structure alone."""
+    pairs = side_pairs(structures)
+    return [*pairs, *((name,) for name in structures if not any(name in pair for pair in pairs))]
 
 
 def shared_name(left: str, right: str) -> str:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from shapestudio.analysis.morphometrics.asymmetry import Asymmetry, measure_asymmetry
 from shapestudio.analysis.morphometrics.pairing import NoTwoSidesError
-from shapestudio.analysis.morphometrics.sides import side_pairs
+from shapestudio.analysis.morphometrics.sides import comparisons
 from shapestudio.analysis.statistics.question import DEFAULT_PERMUTATIONS
 from shapestudio.cli import options
 from shapestudio.cli.morphometric_options import add_shared, chosen_cohorts
@@ -73,9 +73,7 @@ def _comparisons(cohorts: dict[str, Cohort], sides: list[str] | None) -> list[li
         if len(sides) != 2 or sides[0] == sides[1]:
             raise ShapeStudioError("--sides needs two structures, as LEFT,RIGHT")
         return [[one_cohort(cohorts, name) for name in sides]]
-    pairs = side_pairs(cohorts)
-    alone = [(name,) for name in cohorts if not any(name in pair for pair in pairs)]
-    return [[cohorts[name] for name in names] for names in (*pairs, *alone)]
+    return [[cohorts[name] for name in names] for names in comparisons(cohorts)]
 
 
 def _measure(args: argparse.Namespace, sides: list[Cohort], progress: Progress) -> Asymmetry:

@@ -1,5 +1,6 @@
 """Maps of asymmetry, and the mean shapes of clusters."""
 
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -19,7 +20,7 @@ from shapestudio.geometry.vectors import radius_of
 AsymmetryMap = Literal["significant", "directional", "fluctuating"]
 
 # In radii: arrows are lengthened until the longest is at least this.
-_ARROW_LENGTH = 0.2
+_ARROW_LENGTH = 0.3
 _MAX_COLUMNS = 4
 
 
@@ -53,7 +54,7 @@ def asymmetry_scene(found: Asymmetry, kind: AsymmetryMap = "directional", subjec
         if not len(found.mean.faces) and found.shifts is not None:
             longest = max(float(lengths(found.shifts).max()), np.finfo(float).eps)
             factor = max(1.0, scale_bar_length(_ARROW_LENGTH * radius_of(found.mean.points) / longest))
-            arrows, caption = factor * found.shifts, f"{caption}; arrows × {factor:g}"
+            arrows, scale = factor * found.shifts, replace(scale, title=f"{scale.title}; arrows × {factor:g}")
         if kind == "significant" and (tests := found.directional.terms[0].points):
             values, caption = _greyed(values, tests.significant, scale), f"{caption}; grey where not significant"
     layer = Layer(found.mean, MISSING_COLOUR, values=values, arrows=arrows, links=found.symmetric.links)
