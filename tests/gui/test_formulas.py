@@ -67,6 +67,7 @@ def test_ticks_build_a_formula_whose_answer_is_kept_in_the_project(user, new_use
     question = Question(formula=form.formula.text(), levels={"site": ("west", "south")}, sums="marginal")
     expected = associate(user.session.cohort, user.session.study.covariates, replace(question, permutations=99))
     assert [row.cells[4] for row in panel.terms.rows] == [f"{term.f_statistic:.2f}" for term in expected.terms]
+    assert not panel.finding.visibleRegion().isEmpty()
     choose(user, panel.term, "site")
     assert "south − west" in user.scene.caption
 

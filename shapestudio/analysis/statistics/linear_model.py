@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from shapestudio.analysis.statistics.design import Design, Pairing, independent_columns, layout_of, sum_by
-from shapestudio.analysis.statistics.formula import Term
+from shapestudio.analysis.statistics.formula import Factor, Term
 from shapestudio.analysis.statistics.mixed import Growth, covariance_factor, person_effects
 from shapestudio.analysis.statistics.model_matrix import ModelMatrix
 from shapestudio.analysis.statistics.wild_bootstrap import WildBootstrap, inverse_deviations
@@ -153,8 +153,9 @@ class LinearModel:
         With no term, all rows of a stratum weigh the same.
         """
         names = {factor.variable for factor in term or ()}
+        # A curve's spread is taken to follow the variable itself: its several columns would fit the noise.
         related = tuple(
-            other
+            tuple(Factor(factor.variable) if factor.df else factor for factor in other)
             for other in self.matrix.terms
             if term and ({factor.variable for factor in other} <= names or self.shows_spread(other))
         )

@@ -25,6 +25,13 @@ def interval_text(estimate: Estimate, style: str = ".2f", unit: str = "", openin
     return f"{value}{unit} ({opening}{low} to {high})"
 
 
+def squares_text(term: TermTest) -> str:
+    """The term's sum of squares, to five digits and with no exponent; empty if it is not known."""
+    if np.isnan(term.sum_of_squares):
+        return ""
+    return np.format_float_positional(term.sum_of_squares, 5, fractional=False, trim="-")
+
+
 def response_name(found: Association, with_phases: bool = True) -> str:
     """Such as "shape of liver", or "change in volume of lv from ed to es"."""
     owner = f"of {found.structure}" if found.structure and not mentions(found.response, found.structure) else ""
@@ -147,7 +154,13 @@ def sample_notes(found: Association) -> tuple[str, ...]:
     }[found.pairing]
     tested = dict.fromkeys(name for term in found.terms for name in term.variables)
     summary = "; ".join(_summary(found.variables[name]) for name in tested)
-    return f"{opening}: {summary}.", *_left_out(found.left_out), *found.remarks
+    return f"{opening}: {summary}.", *_too_few(found.people), *_left_out(found.left_out), *found.remarks
+
+
+def _too_few(people: int) -> Iterator[str]:
+    """A draw that gives everyone the same sign repeats the observed statistic."""
+    if (lowest := 2.0 ** (1 - people)) > SIGNIFICANCE:
+        yield f"With only {people} people, no p-value can be much below {lowest:.2f}, however large the effect."
 
 
 def _summary(variable: Variable) -> str:

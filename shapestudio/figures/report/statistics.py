@@ -16,6 +16,7 @@ from shapestudio.analysis.statistics.sentences import (
     response_name,
     sample_notes,
     spread_finding,
+    squares_text,
     term_finding,
 )
 from shapestudio.core.anatomical_frame import is_anatomical
@@ -61,7 +62,7 @@ def _term_table(found: Association) -> Table:
         [
             term.name,
             f"{term.df}, {term.error_df}",
-            f"{term.sum_of_squares:.5g}",
+            squares_text(term),
             f"{term.r_squared:.3f}",
             f"{term.f_statistic:.2f}",
             _p_cell(term.p_value),

@@ -88,3 +88,12 @@ def test_phases_that_cannot_be_tested_are_refused(phases, more, cause):
         associate(stack_phases(cohorts), table, ask(**more))
     with pytest.raises(ShapeStudioError, match="names show no phases"):
         associate(cohorts["pre"], table, ask(phases="pre"))
+
+
+def test_too_few_people_for_any_significance_are_pointed_out():
+    names = [f"p{person}_{phase}" for person in range(5) for phase in ("pre", "post")]
+    values = np.tile([0.0, 100.0], 5) + np.random.default_rng(0).normal(size=10)
+    table = Covariates.of(subject=names, person=[name[:2] for name in names], when=["pre", "post"] * 5)
+    found = associate(Response.of(names, values, "volume"), table, Question("when", pair_by="person"))
+    assert found.p_value == pytest.approx(1 / 16, abs=0.01)
+    assert "no p-value can be much below 0.06" in " ".join(sample_notes(found))

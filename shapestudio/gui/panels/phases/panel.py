@@ -35,6 +35,7 @@ from shapestudio.models.registry import METHODS
 from shapestudio.study.export.results import mean_frames, write_evaluations
 from shapestudio.study.results.evaluation import PHASE_EVALUATION
 from shapestudio.study.results.offers import with_derived
+from shapestudio.study.state import Study
 from shapestudio.study.storage.models import save_phase_model
 
 _MODEL = "phase model"
@@ -189,8 +190,8 @@ class PhasesPanel(Panel):
         assert self._cohort
         study = self.session.study
         for cohort in study.phases.values():
-            study = with_derived(study, cohort.stacked, _stacked_name(cohort))
-        chosen = _stacked_name(self._cohort)
+            study = with_derived(study, cohort.stacked, _stacked_name(self.session.study, cohort))
+        chosen = _stacked_name(self.session.study, self._cohort)
         self.session.edit("add the phases to the study", study)
         self.session.choose(chosen)
         self.context.go_to("Statistics")
@@ -219,5 +220,8 @@ class PhasesPanel(Panel):
         self.view3d.show_scene(Scene((cell,), None, caption, (cohort or model, subject), _ROOM_TO_MOVE * frame.reach()))
 
 
-def _stacked_name(cohort: PhaseCohort) -> str:
-    return f"{cohort.structure} over time"
+def _stacked_name(study: Study, cohort: PhaseCohort) -> str:
+    """The structure's own name, unless the study has other shapes under it."""
+    stacked = set(cohort.stacked.subjects)
+    is_taken = any(shape.structure == cohort.structure and shape.subject not in stacked for shape in study.shapes)
+    return f"{cohort.structure} over time" if is_taken else cohort.structure

@@ -4,12 +4,13 @@ from contextlib import suppress
 from functools import partial
 from math import isnan
 
+from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QTabWidget
 
 from shapestudio.analysis.statistics.question import CENTROID_SIZE, Question
 from shapestudio.analysis.statistics.results import Association
 from shapestudio.analysis.statistics.sample import joined_table
-from shapestudio.analysis.statistics.sentences import interval_text, sample_notes, unit_suffix
+from shapestudio.analysis.statistics.sentences import interval_text, sample_notes, squares_text, unit_suffix
 from shapestudio.core.ambiguity import BY_EVIDENCE, AmbiguityError
 from shapestudio.core.covariates import Joined
 from shapestudio.core.errors import ShapeStudioError
@@ -46,6 +47,8 @@ _VIEWS = {
     "predicted": "Predicted at chosen values",
 }
 _COVARIATES_TAB, _EFFECTS_TAB, _TERMS_TAB, _PLOTS_TAB, _CLASSIFICATION_TAB = range(5)
+# About eight lines of a new finding are brought into view, once the layout has made room for it.
+_FINDING_PIXELS, _LAYOUT_MILLISECONDS = 140, 50
 
 
 class StatisticsPanel(Panel):
@@ -56,6 +59,8 @@ class StatisticsPanel(Panel):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._answer: Answer | None = None
+        self._revealing = QTimer(self, singleShot=True, interval=_LAYOUT_MILLISECONDS)
+        self._revealing.timeout.connect(self._reveal)
         self._table_note, self.status, self.finding = Text(), Text(kind="warning"), Text(kind="finding")
         form = self.asking = QuestionForm(self.refresh)
         self.variable, self.adjust, self.pair_by = form.variable, form.adjust, form.pair_by
@@ -187,6 +192,7 @@ class StatisticsPanel(Panel):
         self.term.offer({index: term.name for index, term in enumerate(found.terms)})
         self.term.setVisible(len(found.terms) > 1)
         self.view.offer({name: text for name, text in _VIEWS.items() if found.is_shape or name != "morph"})
+        self._result.form.setRowVisible(self.morph, found.is_shape)
         self.prediction.offer(found)
         self.correct.setVisible(found.is_shape and any(name.startswith(CENTROID_SIZE) for name in found.variables))
         self.effects.fill(["Contrast", "Measure", "Estimate", "p"], _effect_rows(found))
@@ -197,6 +203,12 @@ class StatisticsPanel(Panel):
         self.tabs.setTabEnabled(tab, True)
         self.tabs.setCurrentIndex(tab)
         self._choose_term()
+        self._revealing.start()
+
+    def _reveal(self) -> None:
+        """Scroll until the finding's first lines show. Open sections can push it far down."""
+        top = self.finding.mapTo(self.viewport(), self.finding.rect().topLeft()).y() + self.verticalScrollBar().value()
+        self.ensureVisible(0, top + min(self.finding.height(), _FINDING_PIXELS), 0, 0)
 
     def _pick_term(self, index: int) -> None:
         self.term.select(index)
@@ -289,7 +301,7 @@ def _term_rows(found: Association) -> list[Row]:
             [
                 term.name,
                 f"{term.df}, {term.error_df}",
-                "" if isnan(term.sum_of_squares) else f"{term.sum_of_squares:.5g}",
+                squares_text(term),
                 "" if isnan(term.r_squared) else f"{term.r_squared:.3f}",
                 f"{term.f_statistic:.2f}",
                 f"{term.p_value:.2g}",
