@@ -14,6 +14,9 @@ from .analysis.morphometrics.asymmetry import measure_asymmetry as measure_asymm
 from .analysis.morphometrics.clusters import Clusters as Clusters
 from .analysis.morphometrics.clusters import find_clusters as find_clusters
 from .analysis.morphometrics.links import with_links as with_links
+from .analysis.measurement.measuring import along_mode as along_mode
+from .analysis.measurement.surface_values import SurfaceValues as SurfaceValues
+from .analysis.measurement.table import MeasurementTable as MeasurementTable
 from .analysis.statistics.allometry import size_corrected as size_corrected
 from .analysis.statistics.association import associate as associate
 from .analysis.statistics.classification import classify as classify
@@ -36,6 +39,9 @@ from .core.subject import Subject as Subject
 from .figures.canvas import FigureStyle as FigureStyle
 from .figures.canvas import save_chart as save_chart
 from .figures.charts.errors import error_chart as error_chart
+from .figures.charts.measurements import curve_chart as curve_chart
+from .figures.charts.measurements import distribution_chart as distribution_chart
+from .figures.charts.measurements import mode_chart as mode_chart
 from .figures.charts.model import score_chart as score_chart
 from .figures.charts.model import scree_chart as scree_chart
 from .figures.charts.morphometrics import asymmetry_chart as asymmetry_chart
@@ -45,6 +51,8 @@ from .figures.charts.slices import slice_chart as slice_chart
 from .figures.rendering.animation import save_animation as save_animation
 from .figures.rendering.plates import scene_chart as scene_chart
 from .figures.report.page import write_report as write_report
+from .figures.scenes.measurements import measurement_scene as measurement_scene
+from .figures.scenes.measurements import values_scene as values_scene
 from .figures.scenes.model import mode_scene as mode_scene
 from .figures.scenes.morphometrics import asymmetry_scene as asymmetry_scene
 from .figures.scenes.morphometrics import cluster_scene as cluster_scene
@@ -63,6 +71,8 @@ from .formats.tables.covariates import read_covariates as read_covariates
 from .formats.volumes.files import read_image as read_image
 from .geometry.anatomy.frames import frame_from_directions as frame_from_directions
 from .geometry.anatomy.frames import mean_shape as mean_shape
+from .geometry.measurement.protocol import Measurement as Measurement
+from .geometry.measurement.protocol import MeasurementProtocol as MeasurementProtocol
 from .models.combined import combine as combine
 from .models.coupled.training import couple as couple
 from .models.fit import fit as fit
@@ -71,6 +81,9 @@ from .models.phases.model import fit_phases as fit_phases
 from .models.shape_model import Reconstruction as Reconstruction
 from .models.shape_model import ShapeModel as ShapeModel
 from .samples.covariates import synthetic_study as synthetic_study
+from .samples.diagnoses import synthetic_diagnoses as synthetic_diagnoses
+from .samples.femurs import synthetic_femur_patient as synthetic_femur_patient
+from .samples.femurs import synthetic_femurs as synthetic_femurs
 from .samples.hearts import synthetic_heart_scan as synthetic_heart_scan
 from .samples.hearts import synthetic_hearts as synthetic_hearts
 from .samples.organs import synthetic_organs as synthetic_organs
@@ -90,6 +103,11 @@ from .study.export.coupled import write_coupled_evaluation as write_coupled_eval
 from .study.export.landmarks import write_landmarks as write_landmarks
 from .study.export.morphometrics import write_asymmetry as write_asymmetry
 from .study.export.morphometrics import write_clusters as write_clusters
+from .samples.raw import RawSample as RawSample
+from .study.export.cohort_folder import CohortFolder as CohortFolder
+from .study.export.coupled import write_coupled_evaluation as write_coupled_evaluation
+from .study.export.measurements import write_measurements as write_measurements
+from .study.export.measurements import write_surface_values as write_surface_values
 from .study.export.results import write_evaluations as write_evaluations
 from .study.export.results import write_scores as write_scores
 from .study.export.statistics import write_answers as write_answers
@@ -100,6 +118,7 @@ from .study.loading.landmarks import read_landmarks as read_landmarks
 from .study.loading.point_pairs import read_pairs as read_pairs
 from .study.quality.checks import check_shapes as check_shapes
 from .study.quality.pooling import pool_sides as pool_sides
+from .study.results.measurements import measure_study as measure_study
 from .study.results.offers import offers_of as offers_of
 from .study.results.offers import with_derived as with_derived
 from .study.results.statistics import answer_in as answer_in
@@ -107,12 +126,16 @@ from .study.status import cohorts_of as cohorts_of
 from .study.steps.correspondence import correspond_shapes as correspond_shapes
 from .study.steps.correspondence import mend_subject as mend_subject
 from .study.steps.landmarks import transfer_landmarks as transfer_landmarks
+from .study.steps.measurement import define_measurements as define_measurements
+from .study.steps.measurement import measure as measure
 from .study.steps.phases import load_phases as load_phases
 from .study.steps.prediction import read_observed as read_observed
 from .study.steps.reconstruction import reconstruct_shapes as reconstruct_shapes
 from .study.steps.report import Report as Report
 from .study.steps.statistics import answer as answer
 from .study.steps.study_report import report_of as report_of
+from .study.steps.surface_values import Quantity as Quantity
+from .study.steps.surface_values import surface_values as surface_values
 from .study.storage.checkpoints import resumable as resumable
 from .study.storage.models import load_coupled_model as load_coupled_model
 from .study.storage.models import load_model as load_model
@@ -124,3 +147,5 @@ from .study.storage.models import save_phase_model as save_phase_model
 from .study.storage.models import save_statismo as save_statismo
 from .study.storage.project import load_project as load_project
 from .study.storage.project import save_project as save_project
+from .study.storage.protocols import load_measurements as load_measurements
+from .study.storage.protocols import save_measurements as save_measurements

@@ -3,10 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from shapestudio.core.shapes import Cohort
 from shapestudio.study.shapes import Shape
 from shapestudio.study.state import Study
+
+if TYPE_CHECKING:
+    from shapestudio.samples.raw import RawSample
 
 # The source of a shape that came from no file.
 SYNTHETIC = Path("synthetic")
@@ -28,6 +32,29 @@ def organs() -> Study:
     cohorts, covariates = synthetic_study()
     cohorts = {name: replace(cohort, oriented=True) for name, cohort in cohorts.items()}
     return replace(study_of(cohorts), covariates=covariates)
+
+
+def proximal_femurs() -> Study:
+    """Raw femurs with a table of sex and age, and a patient to score."""
+    from shapestudio.samples.femurs import synthetic_femur_patient, synthetic_femurs
+
+    patient = Shape("synthetic_patient", "femur", synthetic_femur_patient(), SYNTHETIC, oriented=True)
+    return replace(_raw_study(synthetic_femurs()), test_shapes=(patient,))
+
+
+def hearts_by_diagnosis() -> Study:
+    """Raw left ventricles at end-diastole and end-systole, with a table of diagnosis and age."""
+    from shapestudio.samples.diagnoses import synthetic_diagnoses
+
+    return _raw_study(synthetic_diagnoses())
+
+
+def _raw_study(sample: "RawSample") -> Study:
+    return Study(covariates=sample.covariates).with_shapes(
+        Shape(subject, name, surface, SYNTHETIC, oriented=True)
+        for name, own in sample.surfaces.items()
+        for subject, surface in own.items()
+    )
 
 
 def teacups() -> Study:

@@ -155,9 +155,15 @@ def test_vtks_own_keys_do_nothing(user, livers, key):
 
 def test_structures_modelled_together(user, organs):
     user.begin(organs)
-    user.answers.waiting = ["With their relative pose"]
-    user.click(user.go("Data").combine)
-    assert (user.window.workspace.title, len(drawn(user))) == ("Model", 3 * 162)
+    data = user.go("Data")
+    user.click(data.combine)
+    user.click(data.picker.structures.viewport(), 10, 30)
+    user.click(data.picker.ok)
+    assert (user.window.workspace.title, user.session.structure) == ("Model", "liver+spleen")
+    layers = user.scene.cells[0].layers
+    assert [layer.colour for layer in layers] == [user.session.colour("liver"), user.session.colour("spleen")]
+    user.click(user.panel.see_through)
+    assert all(layer.opacity < 1 for layer in user.scene.cells[0].layers)
 
 
 def test_one_persons_shapes_are_held_out_together_in_the_case_shown(user, livers):

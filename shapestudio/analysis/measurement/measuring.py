@@ -1,5 +1,6 @@
 """Take a protocol's measurements on every subject."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
@@ -22,6 +23,7 @@ SLOW_KINDS = ("thickness", "gap")
 # Two surfaces touch where they are nearer than this share of their usual distance.
 _TOUCHING = 0.25
 _NOTEWORTHY_SHARE = 0.05
+_OF_A_BEAT = re.compile(r"ed|es|.*(diastol|systol).*|(frame|phase)[-_ ]?\d+", re.IGNORECASE)
 _WHY_MISSING = {
     "section-area": "the plane cuts no closed outline",
     "girth": "the plane cuts no closed outline",
@@ -77,8 +79,9 @@ def measurement_table(
 
 
 def is_heartbeat(identities: Collection[Subject]) -> bool:
-    """Whether the subjects' phases are end-diastole and end-systole."""
-    return {each.phase.casefold() for each in identities if each.phase} == {"ed", "es"}
+    """Whether the subjects' phases are named as those of a heartbeat, and not as visits."""
+    phases = {each.phase for each in identities if each.phase}
+    return len(phases) > 1 and all(map(_OF_A_BEAT.fullmatch, phases))
 
 
 def _notes_on_the_mean(protocol: MeasurementProtocol) -> Iterator[str]:
@@ -103,35 +106,37 @@ def wall_notes(name: str, inner: tuple[str, Surface], outer: tuple[str, Surface]
         )
 
 
-def model_protocol(model: ShapeModel, protocol: MeasurementProtocol) -> MeasurementProtocol:
-    """What can be measured on a model's shapes, with each surface's volume and area."""
-    means = {name: Surface(*own) for name, own in _parts(model, model.mean.points).items()}
+def model_protocol(model: ShapeModel, protocol: MeasurementProtocol | None = None) -> MeasurementProtocol:
+    """What of a protocol, by default the model's own, can be measured on its shapes, with their volumes and areas."""
+    means = model.structures_of(model.mean.points)
+    if protocol is None:
+        protocol = model.measurements
+        if len(protocol.means) == len(means) == 1:
+            protocol = protocol.renamed(dict(zip(protocol.means, means, strict=True)))
     own = protocol.within(means, model.relative_pose)
     return with_sizes(MeasurementProtocol({**means, **own.means}, own.landmarks, own.regions, own.definitions))
 
 
 def points_by_structure(model: ShapeModel, shape: Surface) -> dict[str, Array]:
     """One of a model's shapes, as a protocol takes it."""
-    return {name: points for name, (points, _) in _parts(model, shape.points).items()}
-
-
-def _parts(model: ShapeModel, points: Array) -> dict[str, tuple[Array, Array]]:
-    parts = {part.structure: (points[part.span], part.faces) for part in model.parts}
-    return parts or {model.structure: (points, model.mean.faces)}
+    return {name: part.points for name, part in model.structures_of(shape.points).items()}
 
 
 def along_mode(
-    model: ShapeModel, protocol: MeasurementProtocol, mode: int, deviations: Collection[float] = (-2, -1, 0, 1, 2)
+    model: ShapeModel,
+    mode: int,
+    protocol: MeasurementProtocol | None = None,
+    deviations: Collection[float] = (-2, -1, 0, 1, 2),
 ) -> dict[str, Array]:
     """Measure the shapes along one mode.
 
     Parameters
     ----------
     model : ShapeModel
-    protocol : MeasurementProtocol
-        What the model's structures do not allow is left out.
     mode : int
         Counts from 0.
+    protocol : MeasurementProtocol, optional
+        By default, the model's own. What the model's structures do not allow is left out.
     deviations : sequence of float
         In standard deviations.
 

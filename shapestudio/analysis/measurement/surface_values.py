@@ -15,7 +15,7 @@ from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.shapes import Cohort, Surface
 from shapestudio.core.subject import LeftOut
 from shapestudio.core.volume import Volume
-from shapestudio.core.words import listed
+from shapestudio.core.words import counted, listed
 from shapestudio.geometry.anatomy.frames import mean_shape
 from shapestudio.geometry.closest import SurfaceLocator, point_tree
 from shapestudio.geometry.measurement.curvature import curvatures, two_rings
@@ -66,6 +66,15 @@ class SurfaceValues:
     @property
     def heading(self) -> str:
         return f"{self.name} ({self.unit})" if self.unit else self.name
+
+    @property
+    def summary(self) -> str:
+        """A sentence on the subjects' averages."""
+        unit, who = f" {self.unit}".rstrip(), counted(len(self.subjects), "subject")
+        return (
+            f"The {self.name} averages {self.means.mean():.4g}{unit} over {who}, "
+            f"from {self.means.min():.4g} to {self.means.max():.4g}{unit}."
+        )
 
     @cached_property
     def mean(self) -> Array:
@@ -220,6 +229,8 @@ def displacement_map(
     SurfaceValues
     """
     phases = phases_of(cohort)
+    spelled = {phase.casefold(): phase for phase in phases}
+    start, end = (each if each in phases else spelled.get(each.casefold(), each) for each in (start, end))
     if start == end or not {start, end} <= set(phases):
         choices = f"choose two of {listed(phases, most=20)}" if len(phases) > 1 else f"{cohort.structure} has none"
         raise ShapeStudioError(f"a displacement needs two phases; {choices}")

@@ -36,7 +36,7 @@ class MeasuredColumn:
     @property
     def heading(self) -> str:
         """The name, with the unit unless that is part of it."""
-        return self.name if self.name.endswith(("_mm3", "_mm2", "_pct")) else f"{self.name} ({self.unit})"
+        return heading_of(self.name, self.unit)
 
     @property
     def spans_phases(self) -> bool:
@@ -89,7 +89,7 @@ class MeasurementTable:
 
     def curves(self, name: str) -> tuple[tuple[Subject, ...], Array]:
         """The P people, or sides of people, and a measurement (P, T) through their ``phases``."""
-        people, rows = self._through_phases()
+        people, rows = self.rows_by_phase()
         return people, np.append(self[name], np.nan)[rows]
 
     def by_person(self) -> "MeasurementTable":
@@ -105,11 +105,11 @@ class MeasurementTable:
             for phase, values in zip(self.phases, curves.T, strict=True):
                 named = replace(column, name=f"{column.name}_{phase}", meaning=f"{column.meaning} at {phase}")
                 columns.append(replace(named, values=values))
-        return MeasurementTable(self._through_phases()[0], tuple(columns), self.notes)
+        return MeasurementTable(self.rows_by_phase()[0], tuple(columns), self.notes)
 
     def with_ejection(self) -> "MeasurementTable":
         """With the stroke volume and the ejection fraction of each volume, from its largest and smallest phase."""
-        rows, added, lacking = self._through_phases()[1], [], {}
+        rows, added, lacking = self.rows_by_phase()[1], [], {}
         for volume in (each for each in self.columns if each.kind == "volume"):
             people, curves = self.curves(volume.name)
             stroke = np.ptp(curves, axis=1)
@@ -128,7 +128,7 @@ class MeasurementTable:
         notes = [f"No ejection fraction, for lack of a phase: {everyone(lacking)}."] if lacking else []
         return replace(self, columns=(*self.columns, *added), notes=(*self.notes, *notes))
 
-    def _through_phases(self) -> tuple[tuple[Subject, ...], Array]:
+    def rows_by_phase(self) -> tuple[tuple[Subject, ...], Array]:
         """The P people and sides, and their rows (P, T); -1 for a phase that one lacks."""
         phases, rows = self.phases, dict[tuple[str, str], dict[str, int]]()
         for row, each in enumerate(self.identities):
@@ -165,3 +165,16 @@ def joined_tables(tables: Sequence[MeasurementTable]) -> MeasurementTable:
         tuple(replace(column, values=values(name)) for name, column in columns.items()),
         tuple(dict.fromkeys(note for table in tables for note in table.notes)),
     )
+
+
+def heading_of(name: str, unit: str) -> str:
+    """A measurement's name, with its unit unless that is part of it."""
+    return name if name.endswith(("_mm3", "_mm2", "_pct")) else f"{name} ({unit})"
+
+
+def value_text(value: float, unit: str = "") -> str:
+    """To about four digits, with its unit if one is given; a dash if it is missing."""
+    if np.isnan(value):
+        return "–"
+    decimals = int(np.clip(3 - np.floor(np.log10(abs(value) or 1000)), 0, 6))
+    return f"{value:,.{decimals}f}{unit if unit in ('', '°', '%') else f' {unit}'}"

@@ -96,6 +96,11 @@ class MeasurementProtocol:
         """The unit of each measurement, by name and in order. Constructions are not among them."""
         return {each.name: each.unit for each in self.definitions if each.unit}
 
+    @property
+    def names(self) -> set[str]:
+        """Those of all its structures, landmarks, regions and definitions."""
+        return {*self._names, *self.units}
+
     def named(self, role: Role) -> list[str]:
         """The names that can serve as a point, a line, a plane, a sphere, a surface or a structure."""
         return [name for name, meanings in self._names.items() if len(meanings) == 1 and role in meanings[0].roles]

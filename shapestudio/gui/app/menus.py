@@ -24,6 +24,8 @@ _Key = QKeySequence.StandardKey
 # Text -> its icon, the study, and the step that it opens on.
 SAMPLES = {
     "Organs: liver, kidney and spleen": ("shape-outline", sample_studies.organs, "Model"),
+    "Proximal femurs: measure, score and sample": ("bone", sample_studies.proximal_femurs, "Correspond"),
+    "Hearts by diagnosis: wall thickness and ejection": ("heart", sample_studies.hearts_by_diagnosis, "Correspond"),
     "Teacups: a cup from its silhouette": ("coffee-outline", sample_studies.teacups, "Couple"),
     "Heart phantom: three structures from a noisy scan": ("heart-outline", sample_studies.heart_phantom, "Segment"),
     "Beating ventricles: shapes over time": ("heart-pulse", sample_studies.beats, "Phases"),

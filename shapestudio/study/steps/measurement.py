@@ -87,7 +87,7 @@ def measure(
         Of one or more subjects, or of the mean. A subject whose own are given is measured exactly there.
     cycle : bool, optional
         Whether the phases are of one cycle, so that each volume has a stroke volume and an ejection fraction. By
-        default they are in a ``PhaseCohort``, and where the subjects' names end in ED and ES.
+        default they are if they have names such as ED and ES, diastole and systole, frame01 or phase_1.
     progress : Progress
 
     Returns
@@ -100,25 +100,24 @@ def measure(
         protocol = define_measurements(own, protocol, marks)
     elif protocol.means.keys() != own.keys() or not all(protocol.fits(key, _first(own[key])) for key in own):
         protocol = define_measurements(own, (), marks, protocol)
-    table = measurement_table(own, protocol, _placed(marks, own), progress)
-    if cycle is None:
-        given = cohorts.values() if isinstance(cohorts, Mapping) else [cohorts]
-        cycle = any(isinstance(each, PhaseCohort) for each in given) or is_heartbeat(table.identities)
-    table = replace(table, notes=(*protocol.notes, *table.notes))
-    return table.with_ejection() if cycle and table.phases else table
+    table = measurement_table(own, protocol, placed_landmarks(marks, own), progress)
+    return _over_cycle(replace(table, notes=(*protocol.notes, *table.notes)), cycle)
 
 
 def measure_phases_apart(
-    phases: Mapping[str, Mapping[str, Cohort]], definitions: Collection[Measurement], progress: Progress = SILENT
+    phases: Collection[Mapping[str, Cohort]],
+    definitions: Collection[Measurement],
+    cycle: bool | None = None,
+    progress: Progress = SILENT,
 ) -> MeasurementTable:
     """``measure`` for phases that were each corresponded on their own, so that only structures can be named."""
-    from shapestudio.models.phases.cohort import stack_phases
+    tables = [measure(own, definitions, None, False, part) for own, part in progress.split(phases)]
+    return _over_cycle(joined_tables(tables), cycle)
 
-    tables = [
-        measure({name: stack_phases({phase: each}) for name, each in own.items()}, definitions, None, False, part)
-        for (phase, own), part in progress.split(phases.items())
-    ]
-    return joined_tables(tables).with_ejection()
+
+def _over_cycle(table: MeasurementTable, cycle: bool | None) -> MeasurementTable:
+    is_cycle = is_heartbeat(table.identities) if cycle is None else cycle
+    return table.with_ejection() if is_cycle and table.phases else table
 
 
 def by_name(cohorts: AnyCohorts) -> dict[str, Cohort]:
@@ -137,7 +136,8 @@ def _anchored(landmarks: Landmarked, cohorts: Mapping[str, Cohort]) -> AnchoredL
     return read_anchored(landmarks, cohorts) if isinstance(landmarks, str | Path) else landmarks or AnchoredLandmarks()
 
 
-def _placed(marks: AnchoredLandmarks, cohorts: Mapping[str, Cohort]) -> dict[str, dict[str, Array]]:
+def placed_landmarks(marks: AnchoredLandmarks, cohorts: Mapping[str, Cohort]) -> dict[str, dict[str, Array]]:
+    """Each subject's landmarks (3,) by name, with those that were given or corrected as they are."""
     placed: dict[str, dict[str, Array]] = {}
     for name, cohort in cohorts.items():
         for subject, points in zip(cohort.subjects, marks.on(cohort), strict=True) if marks.names_on(name) else ():

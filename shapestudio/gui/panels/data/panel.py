@@ -6,9 +6,10 @@ from typing import Any
 from shapestudio.core.arrays import Array
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.subject import LeftOut
-from shapestudio.core.words import counted, listed
+from shapestudio.core.words import counted
 from shapestudio.figures.scenes.subjects import GalleryLook, subject_gallery
 from shapestudio.gui.panels.base import Context, Panel
+from shapestudio.gui.panels.data.structure_picker import StructurePicker
 from shapestudio.gui.widgets.controls import CollapsibleSection, Entry, Text, Tick, allow, button, row, sentence
 from shapestudio.gui.widgets.pager import Pager
 from shapestudio.gui.widgets.table import Row, TableView
@@ -42,7 +43,8 @@ class DataPanel(Panel):
         self._matching.setToolTip("Corresponding points get the same colour on every subject")
         self._pager = Pager(self.refresh)
         self._back = button("Back to the gallery", lambda: self._show_one(None))
-        self.combine = button("Model together…", self._combine)
+        self.combine = button("Model together…", self._pick_structures)
+        self.picker = StructurePicker(self._combine, self)
         self.pool = button("Pool sides…", self._pool)
         self._own_structure = row(button("Rename…", self._rename), button("Mirror", self._mirror))
         self.filter = Entry("Include only: age >= 40; sex = female", self._apply_filter)
@@ -179,19 +181,16 @@ class DataPanel(Panel):
             self.session.edit(f"rename {old}", renamed(self.session.study, structures={old: new}))
             self.session.choose(new)
 
-    def _combine(self) -> None:
-        """The structures whose eyes are open or, with fewer than two, all of them."""
-        names = self.session.study.structures
+    def _pick_structures(self) -> None:
+        """Those whose eyes are open start ticked or, with fewer than two, all of them."""
+        names = list(self.session.singles.cohorts)
         shown = [name for name in names if self._visible(name)]
-        names = shown if len(shown) > 1 else names
-        question = f"Model {listed(names)} as one shape. Should it include how they lie relative to each other?"
-        if answer := self.context.dialogs.decide(question, "With their relative pose", "Each aligned on its own"):
-            made = Combination(tuple(names), answer.startswith("With"))
-            self.session.change(
-                "combining structures", combinations={**self.session.study.combinations, made.name: made}
-            )
-            self.session.choose(made.name)
-            self.context.go_to("Model")
+        self.picker.ask(names, shown if len(shown) > 1 else names)
+
+    def _combine(self, made: Combination) -> None:
+        self.session.change("combining structures", combinations={**self.session.study.combinations, made.name: made})
+        self.session.choose(made.name)
+        self.context.go_to("Model")
 
     def _pool(self) -> None:
         dialogs, names = self.context.dialogs, self.session.study.structures

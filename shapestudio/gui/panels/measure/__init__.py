@@ -1,0 +1,1 @@
+"""Measurements that are defined on the mean."""

@@ -6,21 +6,26 @@ from itertools import count
 
 import numpy as np
 
+from shapestudio.analysis.measurement.measuring import model_protocol, points_by_structure
+from shapestudio.analysis.measurement.table import value_text
 from shapestudio.core.arrays import Array, lengths
 from shapestudio.core.words import counted
 from shapestudio.figures.canvas import Chart
 from shapestudio.figures.charts.model import score_chart, scree_chart
 from shapestudio.figures.charts.statistics import coloured_score_chart
-from shapestudio.figures.scenes.model import ModelScenes, marker_layers, overlay
+from shapestudio.figures.scenes.model import ModelScenes, checked_modes, marker_layers, overlay
 from shapestudio.figures.scenes.scene import Scene
 from shapestudio.fitting.completion.dragging import drag
+from shapestudio.geometry.measurement.protocol import MeasurementProtocol
 from shapestudio.gui.panels.base import Context, Panel
+from shapestudio.gui.panels.measure.live import LiveMeasurements, numbers_of
 from shapestudio.gui.panels.mode_sliders import ModeSliders, swing
 from shapestudio.gui.panels.settings_form import SettingsForm
 from shapestudio.gui.viewport.view import Grip
 from shapestudio.gui.widgets.controls import Action, CollapsibleSection, Dropdown, Text, Tick, button, row
 from shapestudio.models.shape_model import ShapeModel
 from shapestudio.study.export.results import mode_shapes, write_scores
+from shapestudio.study.results.measurements import protocol_inputs, protocol_of
 from shapestudio.study.storage.models import MODEL_KINDS, write_model
 
 _DISPLAYS = {"plain": "Plain surface", "colour": "Displacement as colour", "arrows": "Displacement as arrows"}
@@ -62,7 +67,9 @@ class ModelPanel(Panel):
         self.modes = ModeSliders(self._moved)
         self.display = Dropdown(self._draw, _DISPLAYS)
         self.side_by_side = Tick("−2, 0 and +2 SD side by side", self._draw)
-        self._summary, self._explanation = Text(lines=2), Text()
+        self.see_through = Tick("See through", self._draw)
+        self._summary, self._explanation, self.measured = Text(lines=2), Text(), Text(kind="finding")
+        self._live, self._protocol = LiveMeasurements(self.jobs, self._draw), MeasurementProtocol()
         self._x_mode, self._y_mode = Dropdown(self.refresh), Dropdown(self.refresh)
         self.colour_by = Dropdown(self.refresh)
         self.drag = Tick("Drag points of the shape", self._moved)
@@ -72,10 +79,13 @@ class ModelPanel(Panel):
         self.below = row(self.scree, self.scores)
         self._mode_section = CollapsibleSection("Modes, in standard deviations").add(
             row(button("Mean", self._show_mean), button("Random shape", self._show_sample)),
+            self.measured,
             self.modes,
             self._explanation,
         )
-        self._view_section = CollapsibleSection("View").add(self.display, self.side_by_side, self.drag)
+        self._view_section = CollapsibleSection("View").add(
+            self.display, self.side_by_side, row(self.drag, self.see_through)
+        )
         self.stack(
             CollapsibleSection("Model").add(
                 ("Method", self.form.method),
@@ -99,10 +109,12 @@ class ModelPanel(Panel):
         if not self._scenes or self._scenes.model is not model:
             self._adopt(model)
         self._chart(model)
+        self._follow_measurements(model)
         self._draw()
 
     def leave(self) -> None:
         self.modes.stop()
+        self._live.stop()
         self._dragging = None
 
     def exports(self) -> dict[str, Action]:
@@ -116,6 +128,7 @@ class ModelPanel(Panel):
             "Mean and modes…": partial(
                 export.meshes, "Export the mean and modes", lambda _: mode_shapes(model), "modes"
             ),
+            "Figure of the first modes…": partial(self._export_figure, self._scenes),
             f"Animation of mode {model.mode_names[self.modes.active]}…": partial(self._film, self._scenes),
         }
         if cohort:
@@ -130,11 +143,12 @@ class ModelPanel(Panel):
         self.wait_for_model()
         if not self.view3d.scene_renderer.scene.cells:
             self._summary.say("")
+            self.measured.say("")
             self.scree.clear()
             self.scores.clear()
 
     def _adopt(self, model: ShapeModel) -> None:
-        self._scenes, self._subject = ModelScenes(model, self.session.colour()), None
+        self._scenes, self._subject = ModelScenes(model, self.session.colour, self.see_through.isChecked()), None
         self._dragging, shares = None, model.explained_variance
         notes = [f"{share:.0%}" if not part else "" for share in shares for part in range(model.method.width)]
         self.modes.set_modes(model.mode_names, notes)
@@ -179,7 +193,37 @@ class ModelPanel(Panel):
             else:
                 self._dragging = None
             self.view3d.grip = self._dragging.grip if self._dragging else None
+            self._scenes.see_through = self.see_through.isChecked()
             self.view3d.show_scene(self._scene(self._scenes))
+            self._measure(self._scenes.model)
+
+    def _follow_measurements(self, model: ShapeModel) -> None:
+        """Those that the user defined: in the study, or in a model file."""
+        study, status = self.session.study, self.session.cohort_status
+        is_own = self.session.cohort is not None
+        defined = study.measurements if is_own else model.measurements
+
+        def find(_: object) -> MeasurementProtocol:
+            protocol = protocol_of(study, status) if is_own else None
+            return model_protocol(model, protocol).only(defined.units if defined else ())
+
+        found = None
+        if status and defined and defined.units:
+            found = self.session.need(
+                "model's measurements", (model, is_own and protocol_inputs(study, status)), "", find
+            )
+        self._protocol = found or MeasurementProtocol()
+
+    def _measure(self, model: ShapeModel) -> None:
+        units, numbers = self._protocol.units, {}
+        if units:
+            points = points_by_structure(model, model.shape_at(self.modes.deviations))
+            numbers = numbers_of(self._live.of(self._protocol, points))
+        self.measured.say("\n".join(f"{name}: {value_text(numbers.get(name, np.nan), units[name])}" for name in units))
+
+    def _export_figure(self, scenes: ModelScenes) -> None:
+        display = None if self.display.value == "plain" else self.display.value
+        self.exporter.scene(f"{scenes.model.structure}_modes", scenes.grid(checked_modes(scenes.model, None), display))
 
     def _scene(self, scenes: ModelScenes) -> Scene:
         model, display, deviations = scenes.model, self.display.value, self.modes.deviations
