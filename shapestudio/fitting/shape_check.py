@@ -35,7 +35,7 @@ _ELLIPSOID_POINTS = 500
 
 
 @serial_blas
-def check_shape(model: ShapeModel | CoupledModel, shape: Surface) -> None:
+def check_shape(model: ShapeModel | CoupledModel | ShapeRange, shape: Surface) -> None:
     """Refuse a whole shape that cannot be of the model's structure, unit or side.
 
     Size and form are weighed together, because a sound but diseased organ can be far from the mean in either. Organs
@@ -54,7 +54,7 @@ def check_shape(model: ShapeModel | CoupledModel, shape: Surface) -> None:
     ShapeStudioError
         With the likely cause.
     """
-    expected = model.shape_range
+    expected = model if isinstance(model, ShapeRange) else model.shape_range
     mean = expected.mean
     if not (0 < area(shape) < np.inf and area(mean) > 0):
         return

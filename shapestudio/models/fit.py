@@ -129,4 +129,5 @@ def _model(cohort: Cohort, method: Method, training: Training, subspace: Subspac
         relative_pose=cohort.relative_pose if isinstance(cohort, CombinedCohort) else True,
         frame=frame,
         region=cohort.region,
+        labels=cohort.labels,
     )

@@ -1,5 +1,6 @@
 """The fitted model that every method produces."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -37,12 +38,15 @@ class Reconstruction:
         In mm.
     mixing : array (3, 3)
         A multilinear projection multiplies each point's offset by it, in the model's frame. Otherwise, the identity.
+    deviations : mapping of str to float
+        The shape's least-squares score on each mode, by its name, in standard deviations.
     """
 
     original: Surface
     surface: Surface
     coefficients: Array
     mixing: Array = field(default_factory=lambda: np.eye(3))
+    deviations: Mapping[str, float] = field(default_factory=dict)
 
     @cached_property
     def errors(self) -> Array:
@@ -95,6 +99,8 @@ class ShapeModel:
         What ``score`` compares a subject with. ``calibrate`` adds them.
     links : int array (L, 2), optional
         Pairs of landmarks that figures join by lines.
+    labels : tuple of int
+        The label values that the training shapes were made of, if they came from label maps.
     """
 
     method_name: str
@@ -116,6 +122,7 @@ class ShapeModel:
     measurements: MeasurementProtocol = field(default_factory=MeasurementProtocol)
     norms: Norms | None = None
     links: Array | None = None
+    labels: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
         size = len(self.basis)
@@ -130,6 +137,7 @@ class ShapeModel:
         if not size or size % self.method.width or self.alignment not in ALIGNMENTS or not 0 <= self.novelty <= 1:
             raise ShapeStudioError("the model's settings do not fit its method")
         object.__setattr__(self, "parts", tuple(self.parts))
+        object.__setattr__(self, "labels", tuple(map(int, self.labels)))
         stops = [0, *(part.stop for part in self.parts)]
         if self.parts and [*(part.start for part in self.parts), len(self.mean.points)] != stops:
             raise ShapeStudioError("the model's structures do not fit its points")
@@ -320,7 +328,9 @@ class ShapeModel:
         else:
             coefficients, mixing = self.coefficients_of_change(offset), np.eye(3)
         points = pose.inverse().apply(self._origin + (coefficients @ self._rows).reshape(-1, 3) @ mixing.T)
-        return Reconstruction(original, original.with_points(points), coefficients, mixing)
+        linear = self.coefficients_of_change(offset) if self.method.multilinear else coefficients
+        deviations = dict(zip(self.mode_names, self.standardised(linear).tolist(), strict=True))
+        return Reconstruction(original, original.with_points(points), coefficients, mixing, deviations)
 
     def sample_deviations(self, count: int, seed: int = 0) -> Array:
         """(count, K) Gaussian draws in standard deviations, with the correlations of ``prior_covariance``."""

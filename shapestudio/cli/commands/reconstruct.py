@@ -13,7 +13,6 @@ from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.progress import Progress
 from shapestudio.core.words import counted
 from shapestudio.formats.atomic import refuse_to_replace
-from shapestudio.formats.exports import exporting
 from shapestudio.models.shape_model import ShapeModel
 from shapestudio.study.shapes import Shape
 
@@ -62,14 +61,12 @@ def run(args: argparse.Namespace, progress: Progress) -> None:
 def _reconstruct(
     args: argparse.Namespace, model: ShapeModel, shapes: Sequence[Shape], inputs: list[Path], progress: Progress
 ) -> None:
-    from shapestudio.study.export.results import write_meshes, write_reconstruction_errors
+    from shapestudio.study.export.results import write_reconstruction_errors, write_reconstructions
     from shapestudio.study.steps.reconstruction import reconstruct_shapes
 
     refuse_to_replace(inputs, filter(None, [args.errors]))
     found = reconstruct_shapes(model, shapes, progress.part(0.0, 0.9))
-    surfaces = {subject: reconstruction.surface for subject, reconstruction in found.items()}
-    with exporting(args.output):
-        write_meshes(args.output, surfaces, args.format, inputs, progress.part(0.9, 1.0))
+    write_reconstructions(args.output, found, args.format, inputs, progress.part(0.9, 1.0))
     if args.errors:
         write_reconstruction_errors(args.errors, found)
     error = np.mean([reconstruction.errors.mean() for reconstruction in found.values()])

@@ -1,10 +1,12 @@
 """Read and write meshes in any supported format."""
 
 import importlib
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
 from shapestudio.core.ambiguity import BY_EVIDENCE, ReadOptions
+from shapestudio.core.arrays import Array
 from shapestudio.core.errors import FileError
 from shapestudio.core.file_formats import FileFormat, format_of, formats_of, suffixes_of
 from shapestudio.core.shapes import Surface
@@ -52,7 +54,9 @@ def start_reader() -> None:
     read_isolated(_load_libraries, Path())
 
 
-def write_mesh(path: str | Path, surface: Surface) -> None:
+def write_mesh(
+    path: str | Path, surface: Surface, point_arrays: Mapping[str, Array] = {}, numbers: Mapping[str, float] = {}
+) -> None:
     """Write a mesh file, marked as LPS so that it lands on its scan in 3D Slicer.
 
     Parameters
@@ -61,11 +65,15 @@ def write_mesh(path: str | Path, surface: Surface) -> None:
         Its suffix names the format: PLY, STL, OBJ, VTK, VTP or VTU. A failure leaves the previous file whole.
     surface : Surface
         In LPS millimetres.
+    point_arrays : mapping of str to array (M,), optional
+        Values at the points, under names without spaces.
+    numbers : mapping of str to float, optional
+        Of the whole mesh: field data in VTK's formats, and comments in PLY. STL and OBJ hold neither.
     """
     found = format_of(Path(path), "mesh")
     if not found or not found.writer:
         raise FileError(path, f"is not a mesh format that ShapeStudio writes (.{', .'.join(MESH_FORMATS)})")
-    write_bytes(path, found.function("writer")(surface))
+    write_bytes(path, found.function("writer")(surface, point_arrays, numbers))
 
 
 def _load_libraries(_: Path) -> None:

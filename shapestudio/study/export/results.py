@@ -65,19 +65,26 @@ def write_meshes(
     return list(paths.values())
 
 
-def write_subject_meshes(
+def write_reconstructions(
     folder: str | Path,
-    surfaces: Mapping[str, Surface],
+    reconstructions: Mapping[str, Reconstruction],
     mesh_format: str = "ply",
     inputs: Collection[Path] = (),
     progress: Progress = SILENT,
 ) -> None:
-    """`write_meshes` for results by subject. A subject's earlier results go, and those of other subjects stay."""
+    """``write_reconstruction`` for each subject. A subject's earlier results go, and those of other subjects stay."""
     with exporting(folder, inputs=inputs):
-        paths = _mesh_paths(folder, surfaces, mesh_format, inputs)
+        paths = _mesh_paths(folder, reconstructions, mesh_format, inputs)
         for subject, path in progress.track(paths.items(), "Writing meshes"):
             with exporting(folder, subject_export(subject)):
-                write_mesh(path, surfaces[subject])
+                write_reconstruction(path, reconstructions[subject])
+
+
+def write_reconstruction(path: str | Path, found: Reconstruction) -> None:
+    """Write its mesh with the point array ``error_mm``, and its scores as ``mode_<name>_sd``."""
+    scores = {f"mode_{name}_sd": value for name, value in found.deviations.items()}
+    with exporting(Path(path).parent):
+        write_mesh(path, found.surface, {"error_mm": found.errors}, scores)
 
 
 def subject_export(subject: str) -> str:

@@ -28,7 +28,7 @@ MODEL_SUFFIX, COUPLED_SUFFIX, PHASE_MODEL_SUFFIX = (
 )
 MODEL_KINDS = dialog_kinds("model")
 # Version 2 lists a combined model's parts, which version 1 kept in the structure's name. It adds the
-# frame, the region, the measurements, the normal ranges and the links.
+# frame, the region, the measurements, the normal ranges, the links and the labels.
 _MODEL_VERSION = 2
 _COUPLED_VERSION = 1
 _NESTED = ("region", "measurements", "norms")

@@ -8,8 +8,9 @@ import pytest
 from shapestudio.analysis.evaluation.reconstruction import evaluate
 from shapestudio.formats.atomic import all_or_nothing
 from shapestudio.formats.points.files import write_particles
+from shapestudio.models.fit import fit
 from shapestudio.study.export.cohort_folder import CohortFolder
-from shapestudio.study.export.results import write_evaluations, write_subject_meshes
+from shapestudio.study.export.results import write_evaluations, write_reconstructions
 from shapestudio.study.loading.cohorts import read_shapes
 from shapestudio.study.sample_studies import study_of
 from shapestudio.study.steps.correspondence import correspond_shapes
@@ -71,8 +72,8 @@ def test_the_tables_of_structures_that_are_no_longer_evaluated_go(replacement, t
 
 
 def test_a_subjects_new_result_replaces_only_its_own(livers, tmp_path):
-    write_subject_meshes(tmp_path, dict.fromkeys("ab", livers.surface(livers.subjects[0])))
-    write_subject_meshes(tmp_path, dict.fromkeys("bc", livers.surface(livers.subjects[1])), "obj")
+    write_reconstructions(tmp_path, dict.fromkeys("ab", fit(livers).reconstruct(livers.points[0])))
+    write_reconstructions(tmp_path, dict.fromkeys("bc", fit(livers).reconstruct(livers.points[1])), "obj")
     assert sorted(path.name for path in tmp_path.glob("[!.]*")) == ["a.ply", "b.obj", "c.obj"]
 
 

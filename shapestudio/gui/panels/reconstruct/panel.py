@@ -9,6 +9,7 @@ from shapestudio.core.progress import Progress
 from shapestudio.core.shapes import Surface
 from shapestudio.figures.scenes.model import error_scale, reconstruction_scene
 from shapestudio.figures.scenes.scene import ColourScale
+from shapestudio.formats.meshes.files import MESH_FORMATS
 from shapestudio.gui.panels.base import Context, Panel
 from shapestudio.gui.panels.settings_form import FROM_FILE, SettingsForm
 from shapestudio.gui.panels.shape_chooser import ShapeChooser
@@ -16,7 +17,7 @@ from shapestudio.gui.widgets.controls import Action, CollapsibleSection, Slider,
 from shapestudio.gui.widgets.table import Row, TableView
 from shapestudio.models.registry import COMPARED_BY_DEFAULT, METHODS
 from shapestudio.models.shape_model import Reconstruction, ShapeModel
-from shapestudio.study.export.results import write_reconstruction_errors
+from shapestudio.study.export.results import write_reconstruction, write_reconstruction_errors, write_reconstructions
 from shapestudio.study.shapes import Shape
 from shapestudio.study.steps.reconstruction import reconstruct_shapes
 from shapestudio.study.steps.reconstruction_series import (
@@ -87,19 +88,18 @@ class ReconstructPanel(Panel):
             return {}
         export, cohort, settings = self.exporter, self.session.cohort, self.session.study.settings
         actions: dict[str, Action] = {}
+        inputs = self.session.study.sources
         for name, (count, found) in self._by_count().items():
             text = f"Reconstruction by {METHODS[name].label}…" if len(self._series) > 1 else "Reconstruction…"
-            actions[text] = partial(
-                export.mesh, "Export reconstruction", f"{self.chooser.name}_{name}_L{count}", found.surface
-            )
+            actions[text] = partial(self._export_one, f"{self.chooser.name}_{name}_L{count}", found)
         if cohort:
             settings = settings.with_components(round(self.count.value))
             every = partial(reconstruct_cohort, cohort, cohort.subjects, settings, self.leave_out.isChecked())
             how = METHODS[settings.method].label + (", each left out" if self.leave_out.isChecked() else "")
             actions[f"All subjects' reconstructions ({how})…"] = partial(
-                export.meshes,
+                export.mesh_folder,
                 "Export all reconstructions",
-                lambda progress: {subject: found.surface for subject, found in every(progress).items()},
+                lambda folder, kind, progress: write_reconstructions(folder, every(progress), kind, inputs),
             )
             actions[f"All subjects' errors ({how})…"] = partial(
                 export.table,
@@ -108,6 +108,10 @@ class ReconstructPanel(Panel):
                 lambda path, progress: write_reconstruction_errors(path, every(progress)),
             )
         return actions
+
+    def _export_one(self, name: str, found: Reconstruction) -> None:
+        kinds = {kind: f"{kind.upper()} mesh" for kind in MESH_FORMATS}
+        self.exporter.file("Export reconstruction", name, kinds, lambda path, _: write_reconstruction(path, found))
 
     def _shape(self, model: ShapeModel, chosen: str | Shape) -> tuple[Surface, str | None] | None:
         """The chosen shape in correspondence with the model, and the training subject that it is, if any."""
