@@ -45,6 +45,8 @@ _ODD_MISMATCH = 0.3  # a structure that fits this much worse than usual is looke
 _HANDEDNESS = (0.1, 0.25, 0.4)
 _CERTAIN_MIRROR = (1.0, 0.6, 0.12)
 _POSSIBLE_MIRROR = (0.5, 0.25, -0.05)
+# A margin under this share of the handedness belongs to a distorted shape, such as a heart whose slices have slipped.
+_NO_SIDE = 0.12
 
 
 @dataclass(frozen=True, eq=False)
@@ -176,7 +178,7 @@ def _oriented(subjects: Subjects, progress: Progress) -> Orientation:
     if _most_are_mirrored(options):
         reference = reference.mirrored()
         options = {subject: own.for_mirrored_reference() for subject, own in options.items()}
-    verdicts, symmetric = _verdicts({subject: options[subject] for subject in sorted(options)})
+    verdicts, symmetric = _verdicts({subject: options[subject] for subject in sorted(options)}, consensus.same_frame)
     verdicts = {subject: replace(own, odd_structures=odd.get(subject, ())) for subject, own in verdicts.items()}
     return Orientation(verdicts, reference, consensus.same_frame, symmetric)
 
@@ -334,7 +336,7 @@ def _most_are_mirrored(options: Mapping[str, _Options]) -> bool:
     return bool((np.sign(margins).sum() or margins[0]) < 0)
 
 
-def _verdicts(options: Mapping[str, _Options]) -> tuple[dict[str, Verdict], bool]:
+def _verdicts(options: Mapping[str, _Options], same_frame: bool) -> tuple[dict[str, Verdict], bool]:
     """Each subject's verdict, and whether the shape is symmetric."""
     verdicts = {}
     for subject, own in options.items():
@@ -346,15 +348,18 @@ def _verdicts(options: Mapping[str, _Options]) -> tuple[dict[str, Verdict], bool
     if len(verdicts) < _MIN_SUBJECTS:
         return verdicts, False
     symmetric = bool(np.median([own.pose_margin for own in verdicts.values()]) < _CLEAR_POSE)
-    sides = _sides(np.array([own.side_margin for own in verdicts.values()]))
+    sides = _sides(np.array([own.side_margin for own in verdicts.values()]), same_frame)
     for (subject, own), side in zip(verdicts.items(), sides, strict=True):
         verdicts[subject] = replace(own, side=side, ambiguous_pose=not symmetric and own.pose_margin < _CLEAR_POSE)
     return verdicts, symmetric
 
 
-def _sides(margins: Array) -> list[Side]:
+def _sides(margins: Array, same_frame: bool) -> list[Side]:
     handedness = np.median(np.abs(margins))
     certain, possible = (np.interp(handedness, _HANDEDNESS, limits) for limits in (_CERTAIN_MIRROR, _POSSIBLE_MIRROR))
     if handedness < _HANDEDNESS[0]:
+        return ["usual"] * len(margins)
+    certain = max(certain, _NO_SIDE * handedness)
+    if same_frame and margins.min() > -certain:  # nobody is clearly mirrored, so a shape with no side is hardly either
         return ["usual"] * len(margins)
     return ["mirrored" if each < -certain else "ambiguous" if each < -possible else "usual" for each in margins]

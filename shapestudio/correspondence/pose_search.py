@@ -116,7 +116,7 @@ def _improved(
     size, marks = len(source.points), len(source.points) - counts.sum()
     weights = np.append(np.repeat(shares / counts, counts), np.full(marks, _LANDMARK_WEIGHT / max(marks, 2))) / 2
     weights = np.tile(weights, 2)
-    terms, slopes = _quadratic_terms(source.points)
+    terms, slopes = quadratic_terms(source.points)
     own = np.tile(np.arange(size), (len(rotations), 1))
     forward, backward = own.copy(), own.copy()
     rows = np.arange(len(rotations))[:, None] * size
@@ -150,7 +150,7 @@ def _improved(
     return (rotations, shifts, bends), costs + stiffness * (bends**2).sum(axis=(1, 2))
 
 
-def _quadratic_terms(points: Array) -> tuple[Array, Array]:
+def quadratic_terms(points: Array) -> tuple[Array, Array]:
     """(K, 9) the linear and quadratic terms at each point, scaled to favour no direction, and their gradients."""
     first, second = np.triu_indices(3)
     scales = np.where(first == second, 1, np.sqrt(2))

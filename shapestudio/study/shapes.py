@@ -31,6 +31,7 @@ LogKind = Literal[
     "size outlier",
     "cropped",
     "largest piece",
+    "one piece",
     "holes",
     "islands",
     "cavities",

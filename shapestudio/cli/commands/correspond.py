@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 from shapestudio.cli import options
 from shapestudio.cli.raw_options import add_points_and_structures
@@ -16,12 +16,18 @@ from shapestudio.core.subject import LeftOut
 from shapestudio.core.words import counted, listed
 from shapestudio.formats.meshes.files import MESH_FORMATS
 from shapestudio.study.loading.labels import chosen_structures
-from shapestudio.study.shapes import EXCLUDED, named
+from shapestudio.study.shapes import EXCLUDED, CutPolicy, named
 
 if TYPE_CHECKING:
     from shapestudio.study.storage.checkpoints import Checkpoints
 
-_HINTS = {"mirror": "--mirror odd", "rescale": "--rescale odd", "split": "--split", "keep largest": "--split"}
+_HINTS = {
+    "mirror": "--mirror odd",
+    "rescale": "--rescale odd",
+    "split": "--split",
+    "keep largest": "--split",
+    "trim": "--cuts common",
+}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,6 +44,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     repeatable("--exclude", "WHO", "subjects to leave out", options.names)
     repeatable("--as-is", "WHO", "subjects, a structure or 'all', to be neither corrected nor left out", options.names)
     parser.add_argument("--split", action="store_true", help="split shapes that have several sizeable pieces")
+    parser.add_argument(
+        "--cuts",
+        choices=get_args(CutPolicy),
+        default="auto",
+        help="trim cut-off shapes to the region that all have: where most are cut (default), always, or never",
+    )
     parser.add_argument(
         "--format", type=str.lower, choices=[*MESH_FORMATS, "particles"], default="ply", help="(default: ply)"
     )
@@ -78,7 +90,13 @@ def _correspond(args: argparse.Namespace, checkpoints: "Checkpoints", progress: 
         check_size(len(set(owners)), len(owners), args.points)  # before the long check of the shapes
     marks = read_landmarks(args.landmarks, dict.fromkeys(subjects), read_options(args))
     requests = Requests(
-        _flat(args.mirror), dict(args.rescale), _flat(args.exclude), args.split, args.include, _flat(args.as_is)
+        _flat(args.mirror),
+        dict(args.rescale),
+        _flat(args.exclude),
+        args.split,
+        args.include,
+        _flat(args.as_is),
+        args.cuts,
     )
     shapes, check = prepare(loaded, requests, progress.part(0.2, 0.3))
     _refuse_if_strict(args, [*check.unusable, *check.doubtful(shapes)])
@@ -94,7 +112,9 @@ def _correspond(args: argparse.Namespace, checkpoints: "Checkpoints", progress: 
     if checkpoints.resumed:
         say(f"resumed an interrupted run, with {counted(len(checkpoints.reused), 'step')} already done")
     findings = result.full_check.findings
-    corrections = [each for each in findings if each.issue.kind in ("rescaled", "mirrored", "largest piece")]
+    corrections = [
+        each for each in findings if each.issue.kind in ("rescaled", "mirrored", "largest piece", "one piece")
+    ]
     for line in (*loaded.notes, *marks.notes, *result.check.notes, *corrections, *result.left_out):
         say(str(line))
     if logged := [each for each in findings if not (each.issue.bars or each.issue.is_doubt or each in corrections)]:

@@ -1,7 +1,8 @@
 """The check before the wait: which subjects are doubtful, why, and what would help."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from statistics import median, median_low
 
@@ -17,28 +18,33 @@ from shapestudio.core.words import counted
 from shapestudio.correspondence.orientation import side_verdicts
 from shapestudio.correspondence.quality import FitQuality
 from shapestudio.geometry.topology import boundary_loop_count, genus, surface_radius
-from shapestudio.study.quality.fixes import Fix, apply_fixes, split_fix
+from shapestudio.study.quality.fixes import Fix, apply_fix, apply_fixes, split_fix
+from shapestudio.study.quality.piece_choice import Likeness
 from shapestudio.study.quality.pieces import repaired_pieces, usable_surface
 from shapestudio.study.quality.screening import reason
 from shapestudio.study.quality.sizes import OddSize, odd_sizes
+from shapestudio.study.quality.trimming import Trim, judge_cuts, trimmed
 from shapestudio.study.shapes import ISSUE_KINDS, QualityIssue, Shape, by_structure, by_subject
 
-# Cuts are measured as the share of the shape's widest section that they span.
-_SLIGHT_CUT = 0.35  # takes off about 2% of a ball
-_CUT_MUCH_DEEPER = 0.5  # than is usual in a cohort that is cut alike
 # A shape in another unit has as many triangles as the rest. One with far fewer is a scrap of a label.
 _MIN_SHARE_OF_TRIANGLES = 0.1
+_MIN_SHARE_IN_ONE_PIECE = 0.3  # where fewer subjects are, the other pieces may be structures that these few lack
+_SHARE_WORTH_TRIMMING = 0.25  # where so many subjects are cut off, trimming everyone is on offer
 
 
 @dataclass(frozen=True)
 class Finding:
-    """An issue of one shape, and the fix on offer. A ``certain`` fix is applied without asking."""
+    """An issue of one shape, and the fix on offer. A ``certain`` fix is applied without asking.
+
+    With the issue "trimmed", ``trim`` says where.
+    """
 
     subject: str
     structure: str
     issue: QualityIssue
     fix: Fix | None = None
     certain: bool = False
+    trim: Trim | None = None
 
     def __str__(self) -> str:
         return f"{self.subject} ({self.structure}), {self.issue}"
@@ -65,6 +71,15 @@ class QualityCheck:
     def unusable(self) -> list[LeftOut]:
         """The shapes that cannot be registered."""
         return [LeftOut(*each.key, each.issue.message) for each in self.findings if each.issue.bars]
+
+    @cached_property
+    def trims(self) -> dict[tuple[str, str], Trim]:
+        """By (subject, structure), where shapes are trimmed to their common region."""
+        return {each.key: each.trim for each in self.findings if each.trim}
+
+    def surface_of(self, shape: Shape, progress: Progress = SILENT) -> Surface:
+        """What is registered of a shape: its one mended piece, trimmed if this check calls for that."""
+        return trimmed(shape, usable_surface(shape, progress), self.trims.get(shape.key))
 
     def doubtful(self, shapes: Iterable[Shape]) -> list[LeftOut]:
         """Those of ``shapes`` that stay out of models and tests, since the user has not let them in."""
@@ -116,21 +131,27 @@ def check_shapes(
     """
     repaired_copies = sum(shape.surface.points.nbytes + shape.surface.faces.nbytes for shape in shapes)
     room_for(repaired_copies, f"checking {counted(len(shapes), 'shape')}", "use fewer subjects or coarser meshes")
-    looked = parallel_map(lambda shape: _examine(shape, progress), shapes, progress.part(0, 0.4), "Checking shapes")
+    looked = parallel_map(lambda shape: _examine(shape, progress), shapes, progress.part(0, 0.3), "Checking shapes")
     examined = dict(zip(shapes, looked, strict=True))
     findings = [Finding(item.subject, item.structure, QualityIssue("unusable", item.reason)) for item in left_out]
     notes: list[str] = []
     sizes: dict[_Examined, OddSize] = {}
-    for structure, group in by_structure(shapes).items():
-        members = [examined[shape] for shape in group]
+    usable: list[_Examined] = []
+    for (structure, group), part in progress.part(0.3, 0.4).split(list(by_structure(shapes).items())):
+        members, chosen = _with_pieces_chosen([examined[shape] for shape in group], progress)
+        members, cuts, clauses = _with_cuts_judged(members, part)
         own, shared = _own_findings(members)
-        findings += own
-        notes += [f"most subjects' {structure} {what}" for what in shared]
-        if usable := [member for member in members if member.surface]:
-            findings += _odd_topology(usable)
-            sizes |= _odd_sizes(usable)
-    usable = [member for member in examined.values() if member.surface]
-    findings += [*_size_findings(sizes, usable), *_side_findings(usable, progress.part(0.4, 1))]
+        findings += [*(each for each in own if each.issue.kind != "one piece" or each.key not in chosen), *cuts]
+        findings += chosen.values()
+        notes += [f"most subjects' {structure} {what}" for what in (*clauses, *shared)]
+        if members := [member for member in members if member.surface]:
+            findings += _odd_topology(members)
+            sizes |= _odd_sizes(members)
+            usable += members
+    cut_off = {each.key for each in findings if each.issue.kind == "cut off"}
+    # What is left of a cut shape says nothing of its size or its side, though its unit still shows.
+    judged = [*_size_findings(sizes, usable), *_side_findings(usable, cut_off, progress.part(0.4, 1))]
+    findings += [each for each in judged if each.key not in cut_off or each.issue.kind in ("wrong unit", "wrong side")]
     splits = {each: split_fix(shapes, *each.key) for each in findings if each.issue.kind == "several pieces"}
     return QualityCheck(notes=tuple(notes)).with_findings(
         replace(each, fix=splits.get(each, each.fix)) for each in findings
@@ -143,6 +164,9 @@ def corrected(shapes: Sequence[Shape], check: QualityCheck) -> tuple[tuple[Shape
     fixed = {shape.key: shape for shape in apply_fixes(shapes, [each.fix for each in certain if each.fix])}
     logged = []
     for finding in certain:
+        if finding.issue.kind == "one piece":
+            logged.append(Finding(*finding.key, finding.issue))
+            continue
         rescaled = finding.issue.kind == "wrong unit"
         deed = f"rescaled by {finding.fix.factor:g}" if rescaled and finding.fix else "mirrored"
         issue = QualityIssue("rescaled" if rescaled else "mirrored", f"{finding.issue.message}, and was {deed}")
@@ -186,29 +210,74 @@ def _examine(shape: Shape, progress: Progress) -> _Examined:
     except ShapeStudioError as error:
         splittable = pieces > 1 and all(issue.kind != "unusable" for issue in issues)
         return _Examined(shape, (*issues, QualityIssue("several pieces" if splittable else "unusable", str(error))))
+    return _measured(shape, issues, surface)
+
+
+def _measured(shape: Shape, issues: tuple[QualityIssue, ...], surface: Surface) -> _Examined:
     return _Examined(
         shape, issues, surface, surface_radius(surface), genus(surface.faces), boundary_loop_count(surface.faces)
     )
 
 
-def _own_findings(members: Sequence[_Examined]) -> tuple[list[Finding], list[str]]:
-    """Each shape's own issues, less those that most of the cohort shares; and a clause for each of those."""
+def _with_pieces_chosen(
+    members: Sequence[_Examined], progress: Progress
+) -> tuple[list[_Examined], dict[tuple[str, str], Finding]]:
+    """With the one piece that is like the other subjects' in place of several, and a certain fix for each such shape."""
+    whole = [member.surface for member in members if member.surface and len(member.surface.faces)]
+    broken = [each for each in members if any(issue.kind == "several pieces" for issue in each.issues)]
+    if not broken or len(whole) < max(2, _MIN_SHARE_IN_ONE_PIECE * len(members)):
+        return list(members), {}
+    likeness, mended, findings = Likeness(whole), {}, {}
+    for member in broken:
+        shape = member.shape
+        index = likeness.structure_among([piece.surface for piece in repaired_pieces(shape.surface)])
+        if index is not None:
+            fix = Fix("keep piece", shape.subject, (shape.structure,), piece=index)
+            mended[member] = _examine(apply_fix([shape], fix)[0], progress)
+            issue = next(issue for issue in mended[member].issues if issue.kind == "one piece")
+            findings[shape.key] = Finding(*shape.key, issue, fix, certain=True)
+    return [mended.get(member, member) for member in members], findings
 
-    def shared(kind: str) -> list[float]:
-        weights = [max(own) for each in members if (own := [i.weight for i in each.issues if i.kind == kind])]
-        return weights if 2 * len(weights) > len(members) > 2 else []
 
-    cuts, lacking = shared("cut off"), shared("missing label")
-    usual_cut = median(cuts) + _CUT_MUCH_DEEPER if cuts else 0.0
+def _with_cuts_judged(
+    members: Sequence[_Examined], progress: Progress
+) -> tuple[list[_Examined], list[Finding], tuple[str, ...]]:
+    """The members as they will be registered, the findings on their cuts, and clauses on what most share."""
+    meshes = {each.shape: each for each in members if each.surface and len(each.surface.faces)}
+    if not meshes:
+        return list(members), [], ()
+    factors = {each.shape: odd.factor for each, odd in _odd_sizes(list(meshes.values())).items()}
+    report = judge_cuts({shape: each.surface for shape, each in meshes.items() if each.surface}, factors, progress)
+    many = sum(issue.kind == "cut off" for issue in report.issues.values()) >= _SHARE_WORTH_TRIMMING * len(meshes)
     findings = []
-    for member in members:
-        for issue in member.issues:
-            if (issue.kind == "cut off" and issue.weight <= usual_cut) or (issue.kind == "missing label" and lacking):
-                continue
-            slight = issue.kind == "cut off" and issue.weight < _SLIGHT_CUT
-            findings.append(member.finding(replace(issue, kind="cropped") if slight else issue))
-    clauses = {"touches the image's edge, and is capped there": cuts, "lacks part of its labels": lacking}
-    return findings, [f"{clause} ({len(own)} of {len(members)})" for clause, own in clauses.items() if own]
+    for shape, issue in report.issues.items():
+        finding = meshes[shape].finding(issue)
+        if issue.kind == "trimmed":
+            finding = replace(finding, fix=Fix("do not trim", "", (shape.structure,)), trim=report.trims[shape])
+        elif issue.kind == "cut off" and many and not report.trims:
+            finding = replace(finding, fix=Fix("trim", "", (shape.structure,)))
+        findings.append(finding)
+
+    def judged(member: _Examined) -> _Examined:
+        member = replace(member, issues=tuple(issue for issue in member.issues if issue.kind != "cut off"))
+        if not member.surface or member.shape not in report.trims:
+            return member
+        return _measured(member.shape, member.issues, trimmed(member.shape, member.surface, report.trims[member.shape]))
+
+    return list(parallel_map(judged, members)), findings, report.clauses
+
+
+def _own_findings(members: Sequence[_Examined]) -> tuple[list[Finding], list[str]]:
+    """Each shape's own issues, less a lack of labels that most of the cohort shares; and a clause for that."""
+    lacking = sum(any(issue.kind == "missing label" for issue in member.issues) for member in members)
+    shared = 2 * lacking > len(members) > 2
+    findings = [
+        member.finding(issue)
+        for member in members
+        for issue in member.issues
+        if not (shared and issue.kind == "missing label")
+    ]
+    return findings, [f"lacks part of its labels ({lacking} of {len(members)})"] if shared else []
 
 
 def _odd_sizes(members: Sequence[_Examined]) -> dict[_Examined, OddSize]:
@@ -247,7 +316,9 @@ def _odd_topology(members: Sequence[_Examined]) -> Iterator[Finding]:
                 yield member.finding(QualityIssue("holes", message, count - usual))
 
 
-def _side_findings(members: Sequence[_Examined], progress: Progress) -> Iterator[Finding]:
+def _side_findings(
+    members: Sequence[_Examined], cut_off: Collection[tuple[str, str]], progress: Progress
+) -> Iterator[Finding]:
     """A scan is mirrored as a whole, so a subject's structures vote together."""
     surfaces: dict[str, dict[str, Surface]] = {}
     for member in members:
@@ -257,6 +328,8 @@ def _side_findings(members: Sequence[_Examined], progress: Progress) -> Iterator
     sides = side_verdicts(surfaces, progress)
     for subject, own in by_subject(member.shape for member in members).items():
         odd = [shape for shape in own if shape.key in sides]
+        if all(shape.key in cut_off for shape in odd):
+            continue
         fix = Fix("mirror", subject, tuple(shape.structure for shape in odd))
         untouched = not any(shape.mirrored or shape.decision for shape in own)
         for shape in odd:

@@ -3,20 +3,24 @@
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 
 from shapestudio.core.arrays import Array, frozen
 from shapestudio.core.errors import ShapeStudioError
+from shapestudio.core.words import listed
 from shapestudio.geometry.pieces import left_and_right
 from shapestudio.geometry.repair import transformed
 from shapestudio.geometry.topology import area
 from shapestudio.study.quality.pieces import Piece, repaired_pieces
-from shapestudio.study.shapes import Decision, QualityIssue, Shape, by_subject
+from shapestudio.study.shapes import CutPolicy, Decision, QualityIssue, Shape, by_subject
 
 Shapes = tuple[Shape, ...]
-Action = Literal["mirror", "rescale", "restore", "split", "keep largest", "include", "exclude"]
+Action = Literal[
+    "mirror", "rescale", "restore", "split", "keep largest", "keep piece", "include", "exclude", "trim", "do not trim"
+]
+_FOR_EVERYONE = ("split", "trim", "do not trim")
 
 # Two pieces whose areas differ by this factor can be told apart by size in any pose, and on either side of the body.
 _CLEARLY_LARGER = 1.6
@@ -24,12 +28,16 @@ _CLEARLY_LARGER = 1.6
 
 @dataclass(frozen=True)
 class Fix:
-    """``action`` on these ``structures`` of a subject. ``factor`` belongs to a rescale."""
+    """``action`` on these ``structures`` of a subject.
+
+    ``factor`` belongs to a rescale, and ``piece``, from the largest down, to "keep piece". Trimming is for everyone.
+    """
 
     action: Action
     subject: str
     structures: tuple[str, ...]
     factor: float = 1.0
+    piece: int = 0
 
     @property
     def label(self) -> str:
@@ -46,8 +54,10 @@ def apply_fix(shapes: Sequence[Shape], fix: Fix) -> Shapes:
             return rescale(shapes, fix.factor, *whose)
         case "split":
             return split(shapes, fix.structures[0], fix.subject)
-        case "keep largest":
-            return tuple(_largest_piece(shape) if _among(shape, *whose) else shape for shape in shapes)
+        case "keep largest" | "keep piece":
+            return tuple(_one_piece(shape, fix) if _among(shape, *whose) else shape for shape in shapes)
+        case "trim" | "do not trim":
+            return with_cut_policy(shapes, "common" if fix.action == "trim" else "keep", fix.structures)
         case "restore":  # all of the subject's structures, which were corrected together
             return tuple(_restored(shape) if shape.subject == fix.subject else shape for shape in shapes)
     return decided(shapes, "included" if fix.action == "include" else "excluded", *whose)
@@ -57,10 +67,12 @@ def apply_fixes(shapes: Sequence[Shape], fixes: Iterable[Fix]) -> Shapes:
     """The shapes after each distinct fix. Splits, which may rename every subject's shapes, come last."""
     fixes, subjects = list(dict.fromkeys(fixes)), by_subject(shapes)
     # Each sees only its own subject, so that a fix for everyone takes no longer than one pass.
-    for fix in (fix for fix in fixes if fix.action != "split" and fix.subject in subjects):
+    for fix in (fix for fix in fixes if fix.action not in _FOR_EVERYONE and fix.subject in subjects):
         subjects[fix.subject] = list(apply_fix(subjects[fix.subject], fix))
     fixed = {shape.key: shape for own in subjects.values() for shape in own}
-    return reduce(apply_fix, (fix for fix in fixes if fix.action == "split"), tuple(fixed[each.key] for each in shapes))
+    return reduce(
+        apply_fix, (fix for fix in fixes if fix.action in _FOR_EVERYONE), tuple(fixed[each.key] for each in shapes)
+    )
 
 
 def decided(
@@ -74,6 +86,29 @@ def decided(
         replace(shape, decision=decision)
         if shape.decision != decision and _among(shape, subjects, structures)
         else shape
+        for shape in shapes
+    )
+
+
+def with_cut_policy(shapes: Sequence[Shape], policy: CutPolicy, structures: Collection[str] | None = None) -> Shapes:
+    """Say whether cut-off shapes are trimmed to the region that all subjects have.
+
+    Parameters
+    ----------
+    shapes : sequence of Shape
+    policy : {"auto", "common", "keep"}
+        Trim where most are cut at different levels, trim however few are cut, or never trim.
+    structures : collection of str, optional
+        By default, all.
+
+    Returns
+    -------
+    tuple of Shape
+    """
+    if policy not in get_args(CutPolicy):
+        raise ShapeStudioError(f"the choices for cuts are {listed(get_args(CutPolicy))}, not {policy!r}")
+    return tuple(
+        replace(shape, cut_policy=policy) if shape.cut_policy != policy and _among(shape, None, structures) else shape
         for shape in shapes
     )
 
@@ -184,11 +219,13 @@ def _restored(shape: Shape) -> Shape:
     return replace(shape, surface=surface, issues=issues, adjustment=frozen(np.eye(4)), decision="included")
 
 
-def _largest_piece(shape: Shape) -> Shape:
+def _one_piece(shape: Shape, fix: Fix) -> Shape:
     if len(pieces := _pieces_of(shape)) < 2:
         return shape
     issue = QualityIssue("largest piece", f"only the largest of its {len(pieces)} pieces is kept")
-    return _part(replace(shape, issues=(*shape.issues, issue)), pieces[0])
+    if fix.action == "keep piece":
+        issue = QualityIssue("one piece", f"of its {len(pieces)} pieces, only the one like the other subjects' is kept")
+    return _part(replace(shape, issues=(*shape.issues, issue)), pieces[fix.piece])
 
 
 def _mostly_in_pieces(pieces: Collection[Sequence[Piece]]) -> bool:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.subject import LeftOut
 from shapestudio.study.quality.checks import QualityCheck, check_shapes, corrected
-from shapestudio.study.quality.fixes import Action, Fix, apply_fixes, in_pieces, split_fix
-from shapestudio.study.shapes import EXCLUDED, Loaded, Shape, by_subject, let_in, named
+from shapestudio.study.quality.fixes import Action, Fix, apply_fixes, in_pieces, split_fix, with_cut_policy
+from shapestudio.study.shapes import EXCLUDED, CutPolicy, Loaded, Shape, by_subject, let_in, named
 
 ODD = "odd"
 
@@ -25,11 +25,12 @@ class Requests:
     split: bool = False
     include: Collection[str] = ()
     as_is: Collection[str] = ()
+    cuts: CutPolicy = "auto"
 
 
 def prepare(loaded: Loaded, requests: Requests, progress: Progress = SILENT) -> tuple[tuple[Shape, ...], QualityCheck]:
     """The shapes after the requested and the certain fixes, and their check. A shape named twice is mirrored once."""
-    shapes = loaded.shapes
+    shapes = loaded.shapes if requests.cuts == "auto" else with_cut_policy(loaded.shapes, requests.cuts)
     if requests.split:
         shapes = apply_fixes(shapes, [split_fix(shapes, *shape.key) for shape in shapes if in_pieces(shape)])
     everyone: list[Shape | LeftOut] = [*shapes, *loaded.left_out]

@@ -11,16 +11,17 @@ from shapestudio.core.errors import FileError, ShapeStudioError
 from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.shapes import DEFAULT_POINTS, Surface
 from shapestudio.core.subject import LeftOut
-from shapestudio.core.words import listed
+from shapestudio.core.words import counted, listed
 from shapestudio.correspondence.cohort import Correspondence, correspond, register_again
 from shapestudio.correspondence.single import Pairs, register
 from shapestudio.geometry.numbering import cohort_from, points_numbered_like
 from shapestudio.geometry.topology import piece_labels
+from shapestudio.study.loading.landmarks import landmarks_on_surfaces
 from shapestudio.study.loading.point_shapes import Landmarks
 from shapestudio.study.quality.checks import QualityCheck, check_shapes, corrected, fit_findings
 from shapestudio.study.quality.pieces import usable_surface
 from shapestudio.study.quality.screening import leaving_out
-from shapestudio.study.shapes import Shape, by_structure, by_subject, identities_of, let_in
+from shapestudio.study.shapes import Shape, by_structure, by_subject, identities_of, let_in, with_origins
 
 _REASONS_SHOWN = 3
 
@@ -52,11 +53,16 @@ class CorrespondenceResult:
         for name, cohort in self.registered.cohorts.items():
             identities = identities_of(groups[name])
             notes = (f"{each.subject} ({name}) {each.issue.message}." for each in corrections if each.structure == name)
+            trims = sum(structure == name for _, structure in self.check.trims)
+            trimming = [f"{name} was trimmed in {counted(trims, 'subject')}, to the region that all have."] * bool(
+                trims
+            )
             cohort = replace(
                 cohort,
                 identities=tuple(identities[subject] for subject in cohort.subjects),
-                notes=(*cohort.notes, *notes),
+                notes=(*cohort.notes, *notes, *trimming),
             )
+            cohort = with_origins(cohort, groups[name])
             cohort = leaving_out(cohort, {item.subject: item.reason for item in reasons if item.structure == name})
             if len(cohort):
                 cohorts[name] = cohort
@@ -98,7 +104,8 @@ def correspond_shapes(
 ) -> CorrespondenceResult:
     """Check, correct, repair and register shapes, so that point m is the same place on every subject.
 
-    A wrong unit or side is corrected where that is certain. Point sets are taken as they are.
+    A wrong unit or side is corrected where that is certain, and shapes that are cut off at different levels are
+    trimmed to the region that they share. Point sets are taken as they are.
 
     Parameters
     ----------
@@ -136,13 +143,15 @@ def correspond_shapes(
     failures = {}
     for shape in usable:
         try:
-            surface = usable_surface(shape, progress)
+            surface = check.surface_of(shape, progress)
         except ShapeStudioError as error:
             failures[shape.subject, shape.structure] = str(error)
         else:
             subjects.setdefault(shape.subject, {})[shape.structure] = surface
     shapes_of = by_subject(usable)
-    marks = {name: _placed(own, shapes_of[name]) for name, own in (landmarks or {}).items() if name in subjects}
+    landmarks, notes = landmarks_on_surfaces(landmarks or {}, usable)
+    check = replace(check, notes=tuple(dict.fromkeys([*check.notes, *notes])))
+    marks = {name: _placed(own, shapes_of[name]) for name, own in landmarks.items() if name in subjects}
     doubtful = {(item.subject, item.structure) for item in check.doubtful(usable)}
     found = correspond(subjects, points, marks, progress, on_subject, doubtful=doubtful)
     found = _without_failed_structures(replace(found, failures=found.failures | failures), usable)
@@ -170,7 +179,7 @@ def mend_subject(
     barred = {item.structure for item in result.check.unusable if item.subject == subject}
     wanted = set(result.registered.templates) - barred
     own = [shape for shape in result.shapes if shape.subject == subject and shape.structure in wanted]
-    surfaces = {shape.structure: usable_surface(shape, progress) for shape in own}
+    surfaces = {shape.structure: result.check.surface_of(shape, progress) for shape in own}
     return replace(result, registered=register_again(result.registered, subject, surfaces, landmarks, progress))
 
 
