@@ -14,7 +14,7 @@ def add_read_options(parser: argparse.ArgumentParser) -> None:
     parser : argparse.ArgumentParser
         The parser of a command that reads shapes, landmarks or a table.
     """
-    add = parser.add_argument_group("reading files", "needed only where a refusal asks for one").add_argument
+    add = parser.add_argument_group("reading files", "seldom needed, unless a refusal asks for one").add_argument
     add("--layout", choices=LAYOUTS, help="what the folders' names and the files' names stand for")
     add("--subject-column", metavar="COLUMN", help="the column of a table that names the subjects")
     add(
@@ -30,6 +30,7 @@ def add_read_options(parser: argparse.ArgumentParser) -> None:
     add("--voxel-size", metavar="X,Y,Z", help="in mm, for an image that states none; pixdim or sform if it states two")
     add("--image-axes", type=str.upper, metavar="CODE", help="where an Analyze image's axes point, such as LAS")
     add("--mesh-unit", metavar="UNIT", help="the unit of a glTF mesh that cannot be in metres, such as mm")
+    add("--slipped-slices", choices=("keep",), help="do not shift back a label map's slices that have slipped")
 
 
 def read_options(args: argparse.Namespace) -> ReadOptions:

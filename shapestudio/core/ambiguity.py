@@ -46,6 +46,8 @@ class ReadOptions:
         Where the axes of an Analyze image point, such as LAS or RAS.
     mesh_unit : str
         The unit of a glTF mesh that cannot be in metres, such as mm.
+    slipped_slices : {"", "keep"}
+        Whether a label map's thick slices stay where they are, although they have certainly slipped.
     """
 
     layout: str = ""
@@ -58,6 +60,7 @@ class ReadOptions:
     voxel_size: str = ""
     image_axes: str = ""
     mesh_unit: str = ""
+    slipped_slices: str = ""
 
     def answered(self, answers: Iterable[tuple[str, str]]) -> "ReadOptions":
         """These options with each ``(field, value)`` set. A field that holds a tuple gains the value."""

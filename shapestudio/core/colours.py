@@ -14,3 +14,8 @@ def structure_colour(name: str, index: int = 0) -> str:
 def rgb_of(colour: str) -> tuple[float, ...]:
     """Red, green and blue from 0 to 1, of "#rrggbb"."""
     return tuple(byte / 255 for byte in bytes.fromhex(colour.removeprefix("#")))
+
+
+def hex_of(colour: tuple[float, ...]) -> str:
+    """The inverse of ``rgb_of``."""
+    return "#" + bytes(round(255 * share) for share in colour).hex()

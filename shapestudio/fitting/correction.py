@@ -12,7 +12,6 @@ from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.executor import serial_blas
 from shapestudio.core.shapes import Surface
 from shapestudio.core.words import listed
-from shapestudio.fitting.image.segment import SegmentingModel
 from shapestudio.fitting.inversion import Correction, Prediction, checked_point
 from shapestudio.fitting.plausibility import point_text
 from shapestudio.fitting.separation import separated
@@ -30,14 +29,12 @@ _NEAR_FACES = 24
 
 
 @serial_blas
-def correct(
-    model: SegmentingModel, found: Found, point: ArrayLike, structure: str | None = None, start: ArrayLike | None = None
-) -> Found:
+def correct(found: Found, point: ArrayLike, structure: str | None = None, start: ArrayLike | None = None) -> Found:
     """Refit a segmentation so that it passes through a point, and still through the earlier ones."""
     point = checked_point(point, "a correction")
     grip = point if start is None else checked_point(start, "the start of a correction")
     if structure is None:
-        structure = min(found.surfaces, key=lambda name: lengths(_foot(found.surfaces[name], grip)[2] - grip))
+        structure = nearest_structure(found, grip)
     elif structure not in found.surfaces:
         raise ShapeStudioError(
             f"there is no structure named {structure}; choose from {listed(found.surfaces, most=20)}"
@@ -58,6 +55,11 @@ def correct(
     surfaces = separated(found.surfaces | {structure: moved}, found.relations, structure)
     made = Correction(structure, tuple(point.tolist()))
     return replace(found, surfaces=surfaces, corrections=(*found.corrections, made))
+
+
+def nearest_structure(found: Prediction, point: Array) -> str:
+    """The structure whose surface passes nearest to a point."""
+    return min(found.surfaces, key=lambda name: lengths(_foot(found.surfaces[name], point)[2] - point))
 
 
 def _foot(surface: Surface, point: Array) -> tuple[Array, Array, Array]:

@@ -206,10 +206,11 @@ class PosePrior:
 
 @dataclass(frozen=True)
 class Correction:
-    """A ``point`` on a structure's true boundary, in LPS millimetres."""
+    """A ``point`` on a structure's true boundary, and the ``start`` from which it was dragged, if any; in LPS mm."""
 
     structure: str
     point: tuple[float, ...]
+    start: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from shapestudio.core.shapes import Surface
 from shapestudio.core.volume import Volume
+from shapestudio.fitting.inversion import Correction
 from shapestudio.formats.volumes.label_maps import LabelMap
 
 Point = tuple[float, ...]
@@ -26,6 +27,7 @@ class Scan:
 
     ``labels`` says which of the ``reference``'s labels make each structure, where the user has said so.
     ``source`` is the file or folder that it was read from, which a DICOM SEG export refers to.
+    ``corrections`` are applied in turn to whatever is found in it.
     """
 
     name: str
@@ -36,3 +38,4 @@ class Scan:
     labels: Mapping[str, str] = field(default_factory=dict)
     truth: Mapping[str, Surface] = field(default_factory=dict)
     source: Path | None = None
+    corrections: tuple[Correction, ...] = ()

@@ -68,3 +68,13 @@ class CouplingSettings:
         observed = self.observed if self.observed in structures else next(iter(structures), "")
         others = tuple(name for name in structures if name != observed)
         return replace(self, observed=observed, hidden=tuple(name for name in self.hidden if name in others) or others)
+
+
+@dataclass(frozen=True)
+class NormSettings:
+    """What a model's normal ranges allow for: the arguments of ``calibrate`` with these names."""
+
+    adjust: tuple[str, ...] = ()
+    size: bool = False
+    categorical: tuple[str, ...] = ()
+    numeric: tuple[str, ...] = ()

@@ -39,6 +39,7 @@ LogKind = Literal[
     "mended",
     "realigned",
     "slipped",
+    "slipped",
 ]
 CutPolicy = Literal["auto", "common", "keep"]
 Decision = Literal["", "included", "excluded"]

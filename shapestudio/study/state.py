@@ -14,10 +14,11 @@ from shapestudio.formats.discovery import in_natural_order
 from shapestudio.geometry.anatomy.regions import RegionOutline
 from shapestudio.models.shape_model import ShapeModel
 from shapestudio.study.anatomy.sources import NO_LANDMARKS, Landmarks, LandmarkSources
-from shapestudio.study.settings import Combination, ComparisonSettings, CouplingSettings, Settings
+from shapestudio.study.settings import Combination, ComparisonSettings, CouplingSettings, NormSettings, Settings
 from shapestudio.study.shapes import Loaded, Shape, by_subject, identities_of
 
 if TYPE_CHECKING:
+    from shapestudio.fitting.learned.model import TrainedModel
     from shapestudio.geometry.measurement.protocol import MeasurementProtocol
     from shapestudio.models.coupled.model import CoupledModel
     from shapestudio.models.phases.cohort import PhaseCohort
@@ -86,11 +87,12 @@ class Study:
     observation: "Observation | None" = None
     scan: "Scan | None" = None
     scans: "tuple[Scan, ...]" = ()
-    trained_file: Any = None
+    trained_file: "TrainedModel | None" = None
     phases: "Mapping[str, PhaseCohort]" = field(default_factory=dict)
     phase_models: "Mapping[str, PhaseModel]" = field(default_factory=dict)
     settings: Settings = field(default_factory=Settings)
     comparison: ComparisonSettings = field(default_factory=ComparisonSettings)
+    norms: NormSettings = field(default_factory=NormSettings)
     results: Mapping[ResultKey, Result[Any, Any]] = field(default_factory=dict)
 
     @property
@@ -114,6 +116,10 @@ class Study:
     def empty(self) -> bool:
         models = self.models or self.coupled_file or self.phase_models or self.trained_file
         return not (self.shapes or self.phases or self.scan or self.scans or models)
+
+    @property
+    def all_scans(self) -> "tuple[Scan, ...]":
+        return (*self.scans, self.scan) if self.scan else self.scans
 
     @property
     def sources(self) -> list[Path]:

@@ -51,7 +51,7 @@ def test_two_clicks_in_a_slice_segment_a_scan(user, tmp_path):
     truth = voxelise(case.truth["lv"], case.image)
     write_mask(tmp_path / "truth.nii.gz", truth)
     user.drop(tmp_path / "truth.nii.gz")
-    assert float(panel.dice.rows[0].cells[2]) > 0.9
+    assert float(panel.volumes.rows[0].cells[3]) > 0.9
     user.export("Label map", tmp_path / "labels.nii.gz")
     assert dice(sitk.GetArrayFromImage(sitk.ReadImage(tmp_path / "labels.nii.gz")).T == 1, truth.values) > 0.9
     save_project(tmp_path / "p.ssp", user.session.study)

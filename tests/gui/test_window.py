@@ -158,7 +158,7 @@ def test_a_notice_goes_with_the_name_that_it_is_about(user, hearts):
     assert user.window.notices.lines == ["lv is now called left", "case_9 (rv) is left out", "Twelve files were solved"]
 
 
-def test_the_segment_step_holds_still_asks_before_replacing_and_leaves_nothing_behind(user, hearts, phantom, tmp_path):
+def test_the_segment_step_holds_still_takes_a_second_scan_and_leaves_nothing_behind(user, hearts, phantom, tmp_path):
     begin(user, replace(hearts, scan=Scan("first", phantom.image)))
     panel = user.go("Segment")
     before = heights(user)
@@ -173,10 +173,8 @@ def test_the_segment_step_holds_still_asks_before_replacing_and_leaves_nothing_b
     grey = np.random.default_rng(0).normal(size=(12, 12, 12)).astype(np.float32)
     sitk.WriteImage(sitk.GetImageFromArray(grey), tmp_path / "second.nrrd")
     user.drop(tmp_path / "second.nrrd")
-    assert ("Replace first" in user.answers.asked[-1], len(panel.slices.outlines)) == (True, 3)
-    user.answers.waiting = ["Replace"]
-    user.drop(tmp_path / "second.nrrd")
-    assert (user.session.study.scan.name, panel.status.text(), panel.slices.outlines) == ("second.nrrd", "", [])
+    assert (panel.scans.scan.name, panel.status.text(), panel.slices.outlines) == ("second", "", [])
+    assert [row.cells[:2] for row in panel.scans.table.rows] == [["first", "ok"], ["second", ""]]
     for move, outlines in ((user.session.undo, 3), (user.session.redo, 0)):
         move()
         user.wait()

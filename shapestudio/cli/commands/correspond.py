@@ -21,6 +21,7 @@ from shapestudio.study.shapes import EXCLUDED, CutPolicy, named
 if TYPE_CHECKING:
     from shapestudio.study.storage.checkpoints import Checkpoints
 
+_CORRECTIONS = ("rescaled", "mirrored", "realigned", "largest piece", "one piece")
 _HINTS = {
     "mirror": "--mirror odd",
     "rescale": "--rescale odd",
@@ -112,9 +113,7 @@ def _correspond(args: argparse.Namespace, checkpoints: "Checkpoints", progress: 
     if checkpoints.resumed:
         say(f"resumed an interrupted run, with {counted(len(checkpoints.reused), 'step')} already done")
     findings = result.full_check.findings
-    corrections = [
-        each for each in findings if each.issue.kind in ("rescaled", "mirrored", "largest piece", "one piece")
-    ]
+    corrections = [each for each in findings if each.issue.kind in _CORRECTIONS]
     for line in (*loaded.notes, *marks.notes, *result.check.notes, *corrections, *result.left_out):
         say(str(line))
     if logged := [each for each in findings if not (each.issue.bars or each.issue.is_doubt or each in corrections)]:

@@ -70,7 +70,7 @@ def _segment_one(args: argparse.Namespace, model: "SegmentingModel", images: "Im
     try:
         found = segment(model, image, args.seed, args.toward, args.refine, progress.part(0.2, 0.9))
         for structure, place in args.correct:
-            found = correct(model, found, place, structure)
+            found = correct(found, place, structure)
     except ShapeStudioError as error:
         raise FileError(path, str(error)) from None
     write_baseline(args, found, inputs)

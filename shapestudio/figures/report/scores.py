@@ -1,6 +1,6 @@
 """A patient's one-page report, and the study report's chapters on scores and virtual cohorts."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,20 +10,30 @@ from shapestudio.core.file_names import file_names
 from shapestudio.core.progress import SILENT, Progress
 from shapestudio.figures.canvas import FigureStyle
 from shapestudio.figures.charts.scores import mode_z_chart
+from shapestudio.figures.colours import structure_colour
 from shapestudio.figures.rendering.plates import scene_chart
-from shapestudio.figures.report.blocks import Block, Chapter, Paragraph, Section, Table, picture
+from shapestudio.figures.report.blocks import Block, Chapter, Paragraph, Section, Table, cite, picture
+from shapestudio.figures.report.methods import methods_chapter
 from shapestudio.figures.report.page import page_html
-from shapestudio.figures.scenes.scores import score_scene
+from shapestudio.figures.scenes.scores import sample_gallery, score_scene
 from shapestudio.formats.atomic import refuse_to_replace, write_bytes
 from shapestudio.formats.exports import exporting
 from shapestudio.geometry.mesh import vertex_normals
 from shapestudio.geometry.topology import volume
 from shapestudio.geometry.vectors import principal_frame, unit
 from shapestudio.models.norms.score import Score
-from shapestudio.study.steps.scoring import findings_of, measurement_rows, verdict_of
+from shapestudio.models.virtual.cohort import VirtualCohort
+from shapestudio.study.results.kind import CurrentResult
+from shapestudio.study.results.scores import SAMPLE_SECTION, SCORE_SECTION, Patient, SampleOptions
+from shapestudio.study.steps.scoring import MEASUREMENT_HEADER, findings_of, measurement_rows, verdict_of
 
 _STYLE = FigureStyle(dpi=130)
 _CAUTION = "For research. A shape can be unusual without disease, and diseased without being unusual."
+_SAMPLES_SHOWN = 12
+_CRAWFORD = (
+    "Crawford JR, Howell DC. Comparing an individual's test score against norms derived from small samples. "
+    "The Clinical Neuropsychologist, 1998."
+)
 
 
 def write_score_pages(
@@ -60,6 +70,38 @@ def write_score_page(path: Path, subject: str, structure: str, found: Score, pro
     write_bytes(path, page.encode(errors="replace"))
 
 
+def score_chapters(results: Sequence[CurrentResult[Patient, Score]], progress: Progress) -> Iterator[Chapter]:
+    """A section for each patient."""
+    for result, part in progress.split(results):
+        patient = result.task.options
+        title = f"{patient.subject} ({patient.structure})"
+        yield Chapter(SCORE_SECTION, [Section(title, list(score_blocks(result.value, part)))])
+        yield methods_chapter(
+            "Each patient was compared with the cohort by the peak of a map of local outward and inward deviation, by "
+            "the Mahalanobis distance of a robust model fit, and by size.",
+            "Their null distributions came from subjects that were held out of the model in turn, and the three tests "
+            "shared a level of 5%.",
+            f"The normal range of a measurement is its 95% prediction interval {cite(_CRAWFORD)}.",
+        )
+
+
+def sample_chapters(
+    results: Sequence[CurrentResult[SampleOptions, VirtualCohort]], progress: Progress
+) -> Iterator[Chapter]:
+    """For each virtual cohort, what was drawn and its first shapes."""
+    for result, part in progress.split(results):
+        drawn = result.value
+        scene = sample_gallery(drawn, range(min(len(drawn), _SAMPLES_SHOWN)), structure_colour(drawn.structure, 0))
+        shapes = picture("The first synthetic shapes.", scene_chart(scene, progress=part))
+        yield Chapter(
+            SAMPLE_SECTION, [Section(drawn.structure, [Paragraph(" ".join([drawn.summary, *drawn.notes])), shapes])]
+        )
+        yield methods_chapter(
+            "Synthetic shapes were drawn from the model's Gaussian distribution, conditioned on any given values and "
+            f"truncated at {drawn.limit:g} standard deviations of each mode."
+        )
+
+
 def score_blocks(found: Score, progress: Progress) -> Iterator[Block]:
     """The verdict, the map, the modes and the measurements."""
     yield Paragraph(verdict_of(found), "finding")
@@ -71,7 +113,7 @@ def score_blocks(found: Score, progress: Progress) -> Iterator[Block]:
     yield picture("The modes, in standard deviations. They describe, and are not corrected.", mode_z_chart(found))
     if found.measurements:
         caption = "Measurements, and the range that holds 95% of normal subjects, one measurement at a time."
-        yield Table(caption, ["Measurement", "Value", "Normal range", "z", ""], measurement_rows(found))
+        yield Table(caption, MEASUREMENT_HEADER, measurement_rows(found))
 
 
 def _views_around(found: Score) -> list[Array]:

@@ -1,12 +1,16 @@
 """Scenes of a patient's score and of a virtual cohort."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
 
+from shapestudio.core.progress import SILENT, Progress
+from shapestudio.figures.scenes.gallery import gallery_framing, light_cells
 from shapestudio.figures.scenes.model import round_up
 from shapestudio.figures.scenes.scene import Cell, ColourScale, Layer, Scene
 from shapestudio.models.norms.score import Score
+from shapestudio.models.virtual.cohort import VirtualCohort
 
 MapKind = Literal["z", "significant", "deviation"]
 MAP_KINDS: dict[MapKind, str] = {"z": "z", "significant": "Only where significant", "deviation": "Millimetres"}
@@ -37,3 +41,10 @@ def score_scene(found: Score, kind: MapKind = "z", caption: str = "") -> Scene:
         title = "Inside (−) or outside (+) the likeliest normal shape (mm)"
     cell = Cell((Layer(found.surface, values=values),))
     return Scene((cell,), ColourScale(title, -top, top, "coolwarm"), caption, framing=found.surface)
+
+
+def sample_gallery(cohort: VirtualCohort, rows: Sequence[int], colour: str, progress: Progress = SILENT) -> Scene:
+    """These shapes of a virtual cohort, counted from 0, side by side."""
+    names = cohort.names
+    cells = light_cells([Cell((Layer(cohort.surface(row), colour),), names[row], key=row) for row in rows], progress)
+    return Scene(cells, caption=f"Synthetic {cohort.structure}", framing=gallery_framing(cells))

@@ -102,6 +102,8 @@ class Intake:
                 context.go_to("Statistics")
             elif opened.coupled:
                 context.go_to("Couple")
+            elif opened.trained:
+                context.go_to("Segment")
             elif opened.phase_models:
                 context.go_to("Phases")
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Generic, NamedTuple, TypeVar, cast
 
-from matplotlib.colors import to_hex
 from PySide6.QtCore import QObject, Signal
 
 from shapestudio.core.ambiguity import AmbiguityError
+from shapestudio.core.colours import hex_of
 from shapestudio.core.covariates import Joined
 from shapestudio.core.progress import Progress
 from shapestudio.core.shapes import Cohort
@@ -151,8 +151,7 @@ class Session(QObject):
         """Of a structure, by default the current one, as "#rrggbb"."""
         name, names = structure or self.structure, self.structures
         if name in self.study.colours:
-            red, green, blue = self.study.colours[name]
-            return to_hex((red, green, blue))
+            return hex_of(self.study.colours[name])
         return structure_colour(name, names.index(name) if name in names else 0)
 
     @property
@@ -238,7 +237,13 @@ class Session(QObject):
         inputs = (kind.inputs(task(known_status)), options) if known_status else None
         self._start(kind.key(scope), inputs, kind.activity, work, keep, ambiguous)
 
-    def ensure(self, kind: ResultKind[Options, Value], scope: str = "", options: Options | None = None) -> Value | None:
+    def ensure(
+        self,
+        kind: ResultKind[Options, Value],
+        scope: str = "",
+        options: Options | None = None,
+        ambiguous: Ask | None = None,
+    ) -> Value | None:
         """The current result with these options. If there is none it is computed, unless that has already failed."""
         state, status = self.result(kind, scope), self.cohort_status
         if state.current is not None and state.options == options:
@@ -247,7 +252,7 @@ class Session(QObject):
         if status:
             inputs = kind.inputs(Task(self.study, status, scope, cast(Options, options))), options
             if not self._attempted(kind.key(scope), inputs):
-                self.compute(kind, scope, options)
+                self.compute(kind, scope, options, ambiguous)
         return None
 
     def need(self, name: str, inputs: object, title: str, work: Callable[[Progress], T]) -> T | None:

@@ -77,6 +77,8 @@ class ShapeChooser(QWidget):
         if loaded.shapes:
             session.edit("opening a new shape", with_test_shapes(session.study, loaded.shapes))
             self.refresh()
-            own = (shape for shape in loaded.shapes if shape.structure == session.structure)
-            self.choice.select(next(own, loaded.shapes[0]))
+            known = session.cohort or session.study.models.get(session.structure)
+            own = [shape for shape in loaded.shapes if shape.structure == session.structure]
+            own += [shape for shape in loaded.shapes if known and shape.labels == known.labels]
+            self.choice.select([*own, *loaded.shapes][0])
             self._chosen()

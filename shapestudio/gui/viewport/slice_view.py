@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 from PySide6.QtCore import QEvent, QLineF, QObject, QPointF, Qt, Signal
-from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QPen, QWheelEvent
+from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPainterPath, QPaintEvent, QPen, QWheelEvent
 from PySide6.QtWidgets import QWidget
 
 from shapestudio.core.arrays import Array
@@ -23,7 +23,7 @@ from shapestudio.geometry.slicing import (
 from shapestudio.gui.viewport.view import position_text
 
 _COLOURS = {"axial": "#f34a33", "sagittal": "#edd54c", "coronal": "#6eb04b"}  # 3D Slicer's
-_BAR_PIXELS = 4
+_BAR_PIXELS, _DRAG_PIXELS = 4, 4
 _MAX_SAMPLES_ACROSS = 420
 _MAX_ZOOM, _ZOOM_PER_NOTCH = 12.0, 1.2
 # Qt counts a notch of the wheel as 15 degrees, in eighths.
@@ -36,10 +36,15 @@ _Align = Qt.AlignmentFlag
 
 
 class Slices(QObject):
-    """What the three views share. ``outlines`` and ``marks`` each come with a colour, and marks with a name too."""
+    """What the three views share. ``outlines`` and ``marks`` each come with a colour, and marks with a name too.
+
+    ``references`` are drawn with dots. While ``correcting``, the left button leaves the crosshair where it is, and
+    ``pulled`` gives the end of each drag and its start, which is None for a click.
+    """
 
     changed = Signal()
     clicked = Signal(object)
+    pulled = Signal(object, object)
     probed = Signal(str)
 
     def __init__(self, parent: QObject) -> None:
@@ -48,6 +53,8 @@ class Slices(QObject):
         self.crosshair, self.focus = np.zeros(3), np.zeros(3)
         self.level, self.width, self.zoom = 0.0, 1.0, 1.0
         self.outlines: list[tuple[Surface, str]] = []
+        self.references: list[tuple[Surface, str]] = []
+        self.correcting = False
         self.marks: Mapping[str, tuple[Array, str]] = {}
 
     def set_image(self, image: Volume | None) -> None:
@@ -75,7 +82,7 @@ class SliceView(QWidget):
         super().__init__()
         self._slices, self._view = slices, view
         self._pointer = self._pressed_at = QPointF()
-        self._wheel = 0
+        self._wheel, self._pulling = 0, False
         self._sampled: tuple[object, Array] = (None, np.empty((0, 0)))
         self.setMinimumSize(160, 120)
         self.setMouseTracking(True)
@@ -92,8 +99,16 @@ class SliceView(QWidget):
                 painter.drawImage(self.rect(), self._picture(slices.image, plane, bounds))
                 self._draw_over(painter, plane, bounds, slice_step(slices.image, plane))
             painter.fillRect(0, 0, self.width(), _BAR_PIXELS, QColor(_COLOURS[self._view]))
-            painter.setPen(QColor(_COLOURS[self._view]))
-            painter.drawText(self.rect().adjusted(6, 6, 0, 0), _Align.AlignLeft, self._view.capitalize())
+            _write(painter, QPointF(6, 8 + painter.fontMetrics().ascent()), self.title, _COLOURS[self._view])
+
+    @property
+    def title(self) -> str:
+        """The view's name, and the number of its slice, counted from 1."""
+        if not (image := self._slices.image):
+            return self._view.capitalize()
+        axis = int(np.abs(np.linalg.solve(image.matrix[:3, :3], view_plane(image, self._view).normal)).argmax())
+        number, count = round(image.to_index(self._slices.crosshair)[axis]) + 1, image.values.shape[axis]
+        return f"{self._view.capitalize()}, slice {number} of {count}"
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self._pointer = self._pressed_at = event.position()
@@ -105,7 +120,10 @@ class SliceView(QWidget):
         if slices.image is None:
             return
         point = self.point_at(event.position(), slices.image)
-        if event.buttons() & Qt.MouseButton.LeftButton:
+        self._pulling = bool(slices.correcting and event.buttons() & Qt.MouseButton.LeftButton)
+        if self._pulling:
+            self.update()
+        elif event.buttons() & Qt.MouseButton.LeftButton:
             slices.move_to(point)
         elif event.buttons() & Qt.MouseButton.RightButton:
             slices.level -= step.y() * slices.width / _LEVEL_DRAG_PIXELS
@@ -121,8 +139,16 @@ class SliceView(QWidget):
         self._slices.probed.emit("")
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
-        if event.button() == Qt.MouseButton.LeftButton and self._slices.image:
-            self._slices.clicked.emit(self._slices.crosshair)
+        slices, self._pulling = self._slices, False
+        if event.button() != Qt.MouseButton.LeftButton or slices.image is None:
+            return
+        if slices.correcting:
+            dragged = (event.position() - self._pressed_at).manhattanLength() > _DRAG_PIXELS
+            start = self.point_at(self._pressed_at, slices.image) if dragged else None
+            slices.pulled.emit(self.point_at(event.position(), slices.image), start)
+            self.update()
+        else:
+            slices.clicked.emit(slices.crosshair)
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         slices = self._slices
@@ -168,16 +194,23 @@ class SliceView(QWidget):
         x, y = pixels(plane.to_plane(self._slices.crosshair))
         painter.setPen(QPen(QColor(255, 230, 120, 110), 1))
         painter.drawLines([QLineF(x, 0, x, self.height()), QLineF(0, y, self.width(), y)])
+        for surface, colour in self._slices.references:
+            painter.setPen(QPen(QColor(colour).lighter(), 2, c=Qt.PenCapStyle.RoundCap))
+            for place in pixels(contour(surface, plane)).reshape(-1, 4)[::2, :2].tolist():
+                painter.drawPoint(QPointF(*place))
         for surface, colour in self._slices.outlines:
             painter.setPen(QPen(QColor(colour), 1.8))
             painter.drawLines([QLineF(*ends) for ends in pixels(contour(surface, plane)).reshape(-1, 4).tolist()])
+        if self._pulling:
+            painter.setPen(QPen(QColor("white"), 1.5))
+            painter.drawLine(QLineF(self._pressed_at, self._pointer))
         for name, (point, colour) in self._slices.marks.items():
             if abs((point - plane.origin) @ plane.normal) <= max(thickness, 2.0):
                 place = QPointF(*pixels(plane.to_plane(point)))
                 painter.setPen(QColor("white"))
                 painter.setBrush(QColor(colour))
                 painter.drawEllipse(place, 4, 4)
-                painter.drawText(place + QPointF(7, -5), name)
+                _write(painter, place + QPointF(7, -5), name, "white")
         painter.setPen(QColor("#c8cdd5"))
         room = self.rect().adjusted(5, 5, -5, -3)
         for direction, side in (
@@ -188,3 +221,11 @@ class SliceView(QWidget):
         ):
             axis = int(np.abs(direction).argmax())
             painter.drawText(room, side, ("RL", "AP", "IS")[axis][int(direction[axis] > 0)])
+
+
+def _write(painter: QPainter, place: QPointF, text: str, colour: str) -> None:
+    """Within a dark outline, so that it can be read on bright tissue."""
+    letters = QPainterPath()
+    letters.addText(place, painter.font(), text)
+    painter.strokePath(letters, QPen(QColor(0, 0, 0, 220), 3, j=Qt.PenJoinStyle.RoundJoin))
+    painter.fillPath(letters, QColor(colour))

@@ -43,7 +43,7 @@ def write_script(path: str | Path, study: Study) -> None:
     data = path.with_suffix(f".data{PROJECT_SUFFIX}")
     offering = {kind.tag for kind in result_kinds() if kind.offers}
     offered = {key: result for key, result in study.results.items() if key[0] in offering}
-    save_project(data, replace(study, results=offered, scan=None))
+    save_project(data, replace(study, results=offered, scan=None, scans=(), trained_file=None))
     opening = _OPENING.format(version=version("shapestudio"), results=f"{path.stem}_results", data=data.name)
     write_bytes(path, "\n".join([opening, *_steps(study, cohort_status)]).encode())
 

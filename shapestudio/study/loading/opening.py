@@ -9,6 +9,7 @@ from shapestudio.core.covariates import Covariates
 from shapestudio.core.errors import FileError, ShapeStudioError
 from shapestudio.core.file_formats import SHAPE_CONTENTS, format_of
 from shapestudio.core.progress import SILENT, Progress
+from shapestudio.fitting.learned.model import TrainedModel
 from shapestudio.formats.name_roles import are_different_anatomy
 from shapestudio.formats.points.files import holds_other_data
 from shapestudio.formats.shapeworks import is_shapeworks_project
@@ -27,6 +28,7 @@ from shapestudio.study.storage.models import (
     load_phase_model,
     open_model,
 )
+from shapestudio.study.storage.trained_models import load_trained_model
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class Opened:
         The shapes.
     loose : bool
         Whether they came as single files, whose folder need not name their structure.
-    models, covariates, coupled, phase_models : mapping
+    models, covariates, coupled, phase_models, trained : mapping
         By the file that each came from.
     refused : tuple of FileError
         Every file that could not be read.
@@ -52,11 +54,14 @@ class Opened:
     coupled: Mapping[Path, CoupledModel] = field(default_factory=dict)
     phase_models: Mapping[Path, PhaseModel] = field(default_factory=dict)
     refused: tuple[FileError, ...] = ()
+    trained: Mapping[Path, TrainedModel] = field(default_factory=dict)
 
     @property
     def empty(self) -> bool:
         """Whether nothing could be read."""
-        return not (self.loaded.shapes or self.models or self.covariates or self.coupled or self.phase_models)
+        return not (
+            self.loaded.shapes or self.models or self.covariates or self.coupled or self.phase_models or self.trained
+        )
 
     @property
     def notices(self) -> list[str]:
@@ -73,6 +78,8 @@ class Opened:
             lost.append("the table of covariates")
         if study.coupled_file and self.coupled:
             lost.append("the coupled model")
+        if study.trained_file and self.trained:
+            lost.append("the trained model")
         return lost
 
     def added_to(self, study: Study) -> Study:
@@ -82,8 +89,16 @@ class Opened:
             models={**study.models, **{path.name: model for path, model in self.models.items()}},
             covariates=[study.covariates, *self.covariates.values()][-1],
             coupled_file=[study.coupled_file, *self.coupled.values()][-1],
+            trained_file=[study.trained_file, *self.trained.values()][-1],
             phase_models={**study.phase_models, **{path.name: model for path, model in self.phase_models.items()}},
-            other_sources=(*study.other_sources, *self.models, *self.covariates, *self.coupled, *self.phase_models),
+            other_sources=(
+                *study.other_sources,
+                *self.models,
+                *self.covariates,
+                *self.coupled,
+                *self.phase_models,
+                *self.trained,
+            ),
         )
 
     def _joining(self, study: Study) -> Loaded:
@@ -123,7 +138,7 @@ def open_paths(
     AmbiguityError
         If something can be read in several ways, or a specimen lacks a landmark.
     """
-    models, covariates, coupled, phased, refused = {}, {}, {}, {}, []
+    models, covariates, coupled, phased, trained, refused = {}, {}, {}, {}, {}, []
     projects = list(filter(is_shapeworks_project, paths))
     others = [path for path in paths if path not in projects and (_is_any_model(path) or _is_table(path))]
     shape_paths = [path for path in paths if path not in (*projects, *others)]
@@ -138,6 +153,8 @@ def open_paths(
                     covariates[path] = table
             elif format_of(path, "coupled model"):
                 coupled[path] = load_coupled_model(path)
+            elif format_of(path, "trained model"):
+                trained[path] = load_trained_model(path)
             elif format_of(path, "phase model"):
                 phased[path] = load_phase_model(path)
             elif is_model_file(path):
@@ -148,7 +165,7 @@ def open_paths(
         except FileError as error:
             refused.append(error)
     loose = not (projects or any(path.is_dir() for path in shape_paths))
-    return Opened(loaded, loose, models, covariates, coupled, phased, (*refused, *loaded.refused))
+    return Opened(loaded, loose, models, covariates, coupled, phased, (*refused, *loaded.refused), trained)
 
 
 def holds_only_shapes(paths: Sequence[Path]) -> bool:
@@ -173,7 +190,7 @@ def _together(first: Loaded, second: Loaded) -> Loaded:
 
 
 def _is_any_model(path: Path) -> bool:
-    return is_model_file(path) or format_of(path, "coupled model", "phase model") is not None
+    return is_model_file(path) or format_of(path, "coupled model", "phase model", "trained model") is not None
 
 
 def _is_table(path: Path) -> bool:

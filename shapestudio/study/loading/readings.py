@@ -143,8 +143,10 @@ def _read_labels(
         return
     # These bring scipy, which loading meshes does without.
     from shapestudio.study.loading.label_shapes import all_pieces, cut_directions, label_pieces
+    from shapestudio.study.loading.slipped_slices import realigned
     from shapestudio.study.quality.pieces import chosen_piece
 
+    label_map, slips = (label_map, ()) if options.slipped_slices else realigned(label_map)
     pieces_of = cache(partial(label_pieces, label_map, progress=progress))
     for name, choice in choices.items():
         try:
@@ -158,7 +160,7 @@ def _read_labels(
             if missing
             else ()
         )
-        shape = Shape(file.subject, name, _rounded(piece.surface, label_map), file.path, piece.issues + lacks)
+        shape = Shape(file.subject, name, _rounded(piece.surface, label_map), file.path, piece.issues + lacks + slips)
         reading.shapes[name] = replace(
             shape,
             cut_directions=cut_directions(piece.surface, label_map),

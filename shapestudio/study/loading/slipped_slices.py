@@ -11,7 +11,8 @@ from shapestudio.formats.volumes.label_maps import LabelMap
 from shapestudio.study.shapes import QualityIssue
 
 _THICK = 3.0  # pixels: thinner slices come from one acquisition, and cannot slip
-_MIN_SLICES, _MAX_SEGMENTS = 5, 16
+# A stack with more slices than the second number is no series of breath-holds.
+_MIN_SLICES, _MAX_SLICES, _MAX_SEGMENTS = 5, 40, 16
 _PIXELS_ACROSS = 128  # larger slices are compared at every second or third pixel
 _SIZEABLE = 0.25  # of the largest section: the tips of a shape wander by themselves
 _NEIGHBOURS = 3  # steps on either side, whose median is the shape's own lean
@@ -66,7 +67,7 @@ def find_slips(label_map: LabelMap) -> list[Slip]:
     grid = label_map.layers[0]
     across = int(grid.spacing.argmax())
     thick = grid.spacing[across] >= _THICK * np.delete(grid.spacing, across).max()
-    if not thick or grid.values.shape[across] < _MIN_SLICES or not label_map.segments:
+    if not thick or not _MIN_SLICES <= grid.values.shape[across] <= _MAX_SLICES or not label_map.segments:
         return []
     stride = 1 + max(np.delete(grid.values.shape, across)) // _PIXELS_ACROSS
     layers = [np.moveaxis(layer.values, across, 0)[:, ::stride, ::stride] for layer in label_map.layers]

@@ -48,7 +48,7 @@ class CorrespondenceResult:
     def correspondence(self) -> Correspondence:
         """The cohorts to model: without the doubtful shapes, and with a record of who was left out or corrected."""
         groups, reasons = by_structure(self.shapes), self.left_out
-        corrections = [each for each in self.check.findings if each.issue.kind in ("rescaled", "mirrored")]
+        corrections = [each for each in self.check.findings if each.issue.kind in ("rescaled", "mirrored", "realigned")]
         cohorts = {}
         for name, cohort in self.registered.cohorts.items():
             identities = identities_of(groups[name])

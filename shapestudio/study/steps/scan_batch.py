@@ -1,6 +1,6 @@
 """Many scans segmented in turn, and the table of their volumes."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -101,21 +101,31 @@ def segment_all(
     for subject, share in progress.split(list(images)):
         share.update(0.0, f"Segmenting {subject}")
         image = images[subject]
-        yield subject, image, found_or_refused(model, image, refine, share.quiet())
+        try:
+            yield subject, image, segment(model, image, refine=refine, progress=share.quiet())
+        except ShapeStudioError as error:
+            yield subject, image, str(error)
     progress.update(1.0)
-
-
-def found_or_refused(model: SegmentingModel, image: Volume, refine: bool, progress: Progress) -> Prediction | str:
-    """The segmentation without a click, or the reason why there is none."""
-    try:
-        return segment(model, image, refine=refine, progress=progress)
-    except ShapeStudioError as error:
-        return str(error)
 
 
 def doubtful_first(summaries: Iterable[ScanSummary]) -> list[ScanSummary]:
     """Refused scans, and then the others by rising confidence."""
     return sorted(summaries, key=lambda each: (_STATUSES.index(each.status), each.confidence or 0.0))
+
+
+def summary_table(summaries: Sequence[ScanSummary]) -> tuple[list[str], list[list[str]]]:
+    """The header and the rows of the table of volumes, for reading."""
+    structures = list(dict.fromkeys(name for each in summaries for name in each.volumes))
+    rows = [
+        [
+            each.subject,
+            each.status,
+            "" if each.confidence is None else f"{each.confidence:.2f}",
+            *(f"{each.volumes[name]:.4g}" if name in each.volumes else "" for name in structures),
+        ]
+        for each in summaries
+    ]
+    return ["Scan", "Status", "Confidence", *(f"{name} (mL)" for name in structures)], rows
 
 
 def write_volumes(path: str | Path, summaries: Iterable[ScanSummary], inputs: Iterable[Path] = ()) -> None:

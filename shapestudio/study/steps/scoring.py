@@ -25,6 +25,7 @@ from shapestudio.study.steps.reconstruction import Matched, matched, shapes_of_m
 # A registration is said to miss a shape if more than the first share of it lies farther off than the second, in radii.
 _MISSED_SHARE, _MISSED_DISTANCE = 0.01, 0.08
 _MISS_SAMPLES = 1500
+MEASUREMENT_HEADER = ("Measurement", "Value", "Normal range", "z", "")
 _REASONS = {"map": "its surface in one place", "form": "its overall form", "size": "its size"}
 
 

@@ -31,7 +31,7 @@ from shapestudio.study.observations import Observation, Scan
 from shapestudio.study.quality.checks import Finding, QualityCheck
 from shapestudio.study.quality.fixes import Fix
 from shapestudio.study.results.registry import result_kinds
-from shapestudio.study.settings import Combination, ComparisonSettings, CouplingSettings, Settings
+from shapestudio.study.settings import Combination, ComparisonSettings, CouplingSettings, NormSettings, Settings
 from shapestudio.study.shapes import QualityIssue, Shape
 from shapestudio.study.state import Result, Study
 from shapestudio.study.steps.correspondence import CorrespondenceResult
@@ -43,6 +43,7 @@ _STUDY_CLASSES: dict[str, type] = {
     "Contest": ComparisonSettings,
     "Combination": Combination,
     "Pairing": CouplingSettings,
+    "NormSettings": NormSettings,
     "Subject": Subject,
     "ReadOptions": ReadOptions,
     "Shape": Shape,

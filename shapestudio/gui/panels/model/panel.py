@@ -3,12 +3,14 @@
 from collections.abc import Callable
 from functools import partial
 from itertools import count
+from pathlib import Path
 
 import numpy as np
 
 from shapestudio.analysis.measurement.measuring import model_protocol, points_by_structure
 from shapestudio.analysis.measurement.table import value_text
 from shapestudio.core.arrays import Array, lengths
+from shapestudio.core.progress import Progress
 from shapestudio.core.words import counted
 from shapestudio.figures.canvas import Chart
 from shapestudio.figures.charts.model import score_chart, scree_chart
@@ -121,9 +123,15 @@ class ModelPanel(Panel):
         if not self._scenes:
             return {}
         model, cohort, export = self._scenes.model, self.session.cohort, self.exporter
-        name = f"{model.structure}_{model.method_name}"
+        name, study, structure = f"{model.structure}_{model.method_name}", self.session.study, self.session.structure
+
+        def write(path: Path, progress: Progress) -> None:
+            from shapestudio.study.results.scores import model_of  # the window's start does not wait for it
+
+            write_model(path, model_of(study, structure, progress))
+
         actions: dict[str, Action] = {
-            "Model…": partial(export.file, "Save model", name, MODEL_KINDS, lambda path, _: write_model(path, model)),
+            "Model…": partial(export.file, "Save model", name, MODEL_KINDS, write),
             "Shape at the sliders…": partial(export.mesh, "Export shape", name, model.shape_at(self.modes.deviations)),
             "Mean and modes…": partial(
                 export.meshes, "Export the mean and modes", lambda _: mode_shapes(model), "modes"

@@ -1,4 +1,4 @@
-"""A coupled model fitted to a scan, in four views."""
+"""A model fitted to scans, and corrected, in four views."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -8,17 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from shapestudio.core.ambiguity import ReadOptions
 from shapestudio.core.arrays import Array
 from shapestudio.core.file_formats import DICOM
 from shapestudio.core.progress import Progress
 from shapestudio.core.shapes import Cohort, Surface
+from shapestudio.figures.charts.slices import slice_chart
 from shapestudio.figures.scenes.coupled import side_by_side
-from shapestudio.fitting.inversion import Prediction
+from shapestudio.fitting.correction import nearest_structure
+from shapestudio.fitting.image.segment import SegmentingModel
+from shapestudio.fitting.inversion import Correction, Prediction
+from shapestudio.fitting.learned.model import TrainedModel
 from shapestudio.formats.volumes.files import volume_format
-from shapestudio.gui.app.asking import read_asking
 from shapestudio.gui.panels.base import Context, Panel
-from shapestudio.gui.panels.coupling_form import CouplingForm
+from shapestudio.gui.panels.segment.model_form import SegmentingForm, structures_of
+from shapestudio.gui.panels.segment.scan_list import ScanList, final, summaries_of, summary
 from shapestudio.gui.viewport.slice_view import Slices, SliceView
 from shapestudio.gui.widgets.controls import (
     Action,
@@ -32,161 +35,230 @@ from shapestudio.gui.widgets.controls import (
     sentence,
 )
 from shapestudio.gui.widgets.table import Row, TableView
-from shapestudio.models.coupled.model import CoupledModel
-from shapestudio.study.loading.scans import is_volume, open_scan, scan_dice, with_reference
+from shapestudio.study.loading.scans import holds_images, reference_outlines, scan_dice
 from shapestudio.study.observations import Scan
 from shapestudio.study.results.kind import Task
-from shapestudio.study.results.segmentation import SEGMENTATION, scan_fingerprint, segment_scan, with_new_scan
+from shapestudio.study.results.segmentation import (
+    SEGMENTATION,
+    corrected,
+    scan_fingerprint,
+    scans_of,
+    segment_scan,
+    with_scans,
+)
+from shapestudio.study.state import Result, Study
+from shapestudio.study.steps.scan_batch import write_batch, write_volumes
 from shapestudio.study.steps.segmentation import write_label_map, write_segmentation
+from shapestudio.study.storage.trained_models import save_trained_model
 
-_ADVICE = "Click near each structure's middle; a point at its edge misleads the fit. Check the contours afterwards."
-_OTHER_OPTION = "Press Fit to apply the change of refinement."
-_CONTROLS = "Wheel: scroll. Ctrl + wheel: zoom. Right drag: window and level."
+_BATCH = "all scans"
+_OTHER_OPTION = "Press Segment to apply the change of refinement."
+_VIEWING = "Wheel: scroll. Ctrl + wheel: zoom. Right drag: window and level."
+_PLACING = "Click near the structure's middle; a point at its edge misleads the fit."
+_CORRECTING = "Drag a contour, or click on the true boundary. Undo takes it back."
 
 
 class SegmentPanel(Panel):
-    """Three slices and the 3D view. Clicks place the points from which the fit starts."""
+    """Three slices and the 3D view. The left button places the points from which a fit starts, or corrects it."""
 
     shares = (0.5, 0.5)
     has_structure = False
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._model: CoupledModel | None = None
+        self._model: SegmentingModel | None = None
+        self._fitted: Prediction | None = None
         self._found: Prediction | None = None
         self.slices = Slices(self)
         self.slices.clicked.connect(self._place)
+        self.slices.pulled.connect(self._correct)
         self.slices.probed.connect(self.view3d.probed)
         self.beside = self.axial = SliceView(self.slices, "axial")
         self.below = row(SliceView(self.slices, "coronal"), SliceView(self.slices, "sagittal"))
-        self.form = CouplingForm(self.session, folded=True)
-        self._scan_name, self.status = Text(lines=3), Text(kind="warning", lines=2)
-        self.placing = Dropdown(lambda: None)
-        self._forget = button("Remove the second point", lambda: self._change("removing the point", toward=()))
-        self.refine, self.uncertainty = (
-            Tick("Refine against the image", self.refresh, True),
-            Tick("Uncertainty map", self.refresh),
+        self.form, self.scans = SegmentingForm(context), ScanList(context, self.refresh)
+        self.placing, self._advice, self.status = Dropdown(self.refresh), Text(lines=2), Text(kind="warning")
+        self._forget = button(
+            "Remove the points", lambda: self._change("removing the points", seed=(), toward=(), corrections=())
         )
-        self.run = button("Fit", self._run, primary=True)
-        self.dice = TableView(self._relabel, most_rows=6)
-        self.dice.setToolTip("Click a row to say which labels make that structure")
-        self._reference = button("Open a reference label map…", self._browse_reference)
+        self.refine = Tick("Refine against the image", self.refresh, True)
+        self.uncertainty = Tick("Uncertainty map", self.refresh)
+        self.run, self.run_all = button("Segment", self._run, primary=True), button("All scans", self._run_all)
+        self.volumes = TableView(self._relabel, most_rows=6)
         self.stack(
             self.form,
-            CollapsibleSection("Scan").add(
-                row(
-                    button("Open a file…", lambda: context.browse_files("Open a scan")),
-                    button("DICOM folder…", lambda: context.browse_folder("Open a folder with one DICOM series")),
-                ),
-                self._scan_name,
+            self.form.coupling,
+            self.scans,
+            CollapsibleSection("Options", folded=True).add(self.refine, self.uncertainty, self._forget),
+            CollapsibleSection("Segmentation").add(
+                row(self.run, self.run_all), ("Left button", self.placing), self._advice, self.status, self.volumes
             ),
-            CollapsibleSection("Fit").add(
-                ("A click places", self.placing), Text(_ADVICE), self._forget, self.refine, self.run, self.status
-            ),
-            CollapsibleSection("Result").add(self.uncertainty, self._reference, self.dice),
         )
 
     def refresh(self) -> None:
-        scan = self.session.study.scan
         self._model = model = self.form.refresh()
+        self.scans.refresh()
+        scan = self.scans.scan
         result = self.session.result(SEGMENTATION, scan_fingerprint(scan) if scan else "")
-        running = result.running
-        if result.current and result.current is not self._found:
-            self.refine.set(bool(result.options))
-        if scan and scan.image is not self.slices.image:
-            self.slices.set_image(scan.image)
-            self.slices.move_to(np.array(scan.seed) if scan.seed else self.slices.crosshair)
+        fitted = result.current if isinstance(result.current, Prediction) else None
+        is_new_scan, is_new_fit = bool(scan and scan.image is not self.slices.image), fitted is not self._fitted
         self.slices.set_image(scan.image if scan else None)
-        self._scan_name.say(f"{scan.name}. {_CONTROLS}" if scan else "Drop a CT or MR image, or a DICOM folder.")
-        allow(self._forget, "" if scan and scan.toward else "There is no second point")
-        allow(self._reference, "" if scan else "Open a scan first")
-        why_not = self._why_not(running)
+        if fitted and is_new_fit:
+            self.refine.set(bool(result.options))
+        if scan and (is_new_scan or is_new_fit) and (scan.seed or fitted):
+            middle = next(iter(fitted.surfaces.values())).points.mean(axis=0) if fitted else None
+            self.slices.move_to(np.array(scan.seed) if scan.seed else middle)
+        self._fitted, self._found = fitted, self._with_corrections(scan, fitted)
+        running = result.running or self.jobs.running(_BATCH)
+        why_not = self._why_not(scan, running)
         allow(self.run, why_not)
-        self._found = result.current
-        other_option = result.current and not running and result.options != self.refine.isChecked()
-        self.status.say((result.warning if model else "") or (_OTHER_OPTION if other_option else ""))
-        self._mark(model, scan)
-        self._score(scan)
-        if self._found and not running:
+        allow(self.run_all, why_not if isinstance(model, TrainedModel) else "This needs a trained model")
+        allow(self._forget, "" if scan and (scan.seed or scan.toward or scan.corrections) else "There is no point")
+        refusal = sentence(result.current) if isinstance(result.current, str) else ""
+        other_option = fitted and not running and result.options != self.refine.isChecked()
+        failure = sentence(self.session.failure("corrected") or self.session.failure("reference"))
+        self.status.say(
+            (result.warning if model else "") or refusal or failure or (_OTHER_OPTION if other_option else "")
+        )
+        self._mark(scan, is_new_scan)
+        self._compare(scan)
+        if self._found and not result.running:
             self._show(self._found.surfaces, self._found.uncertainty if self.uncertainty.isChecked() else {})
-        elif not running:
+        elif not (result.running or fitted):
             self._show({})
-            self.view3d.say(why_not or "Press Fit.")
+            self.view3d.say(refusal or why_not or "Press Segment.")
 
     def cohorts_shown(self) -> list[Cohort]:
-        return [] if self.session.study.coupled_file else self.form.cohorts()
+        from_file = self.session.study.coupled_file or self.session.study.trained_file
+        return [] if from_file else self.form.coupling.cohorts()
 
     def picked(self, key: Any, point: Array) -> None:
         self.slices.move_to(point)
 
     def take(self, paths: list[Path]) -> bool:
-        if len(paths) == 1 and is_volume(paths[0]):
-            self._open(paths[0])
-            return True
-        return False
+        if claimed := bool(paths) and all(map(holds_images, paths)):
+            self.scans.open(paths)
+        return claimed
 
     def exports(self) -> dict[str, Action]:
-        found, scan, export, inputs = self._found, self.session.study.scan, self.exporter, self.session.study.sources
-        if not (found and scan):
-            return {}
-        kinds = {"nii.gz": "NIfTI"}
-        if scan.source and (scan.source.is_dir() or volume_format(scan.source) is DICOM):
-            kinds["dcm"] = "DICOM SEG"
-        return {
-            "Label map…": partial(
+        export, study, outcomes = self.exporter, self.session.study, self.scans.outcomes()
+        found, scan, inputs = self._found, self.scans.scan, study.sources
+        actions: dict[str, Action] = {}
+        if found and scan:
+            kinds = {"seg.nrrd": "3D Slicer segmentation", "nii.gz": "NIfTI"}
+            if scan.source and (scan.source.is_dir() or volume_format(scan.source) is DICOM):
+                kinds["dcm"] = "DICOM SEG"
+            actions["Label map…"] = partial(
                 export.file,
                 "Export the label map",
-                "labels",
+                f"{scan.name}_labels",
                 kinds,
-                lambda path, _: write_label_map(path, found.surfaces, scan.image, inputs, scan.source),
-            ),
-            "Meshes and masks…": partial(
+                lambda path, _: write_label_map(path, found, scan.image, inputs, scan.source),
+            )
+            actions["Meshes and masks…"] = partial(
                 export.mesh_folder,
                 "Export the segmentation",
-                lambda folder, kind, p: write_segmentation(folder, found, scan.image, kind, inputs, p),
-            ),
-        }
+                lambda folder, kind, p: write_segmentation(folder, found, scan.image, kind, inputs, p, scan.name),
+            )
+            actions["Figure of the slices…"] = partial(self._export_slices, scan, found)
+        if outcomes:
+            actions["Volumes…"] = partial(
+                export.table,
+                "Export volumes",
+                "volumes",
+                lambda path, p: write_volumes(path, summaries_of(outcomes, p), inputs),
+            )
 
-    def _why_not(self, running: bool) -> str:
-        scan = self.session.study.scan
+        def write_all(folder: Path, kind: str, progress: Progress) -> None:
+            results = ((each.name, each.image, final(each, outcomes[each])) for each in progress.track(list(outcomes)))
+            write_batch(folder, results, kind, inputs)
+
+        if len(outcomes) > 1:
+            actions["All scans' segmentations…"] = partial(export.mesh_folder, "Export all segmentations", write_all)
+        if trained := study.trained_file:
+            actions["Trained model…"] = partial(
+                export.file,
+                "Save the model",
+                "trained",
+                {"stm": "Trained model"},
+                lambda path, _: save_trained_model(path, trained),
+            )
+        return actions
+
+    def _export_slices(self, scan: Scan, found: Prediction) -> None:
+        slices, colours = self.slices, self.form.colours(self._model) if self._model else None
+        greys = slices.level - slices.width / 2, slices.level + slices.width / 2
+        self.exporter.chart(slice_chart(scan.image, found.surfaces, slices.crosshair, colours=colours, greys=greys))
+
+    def _with_corrections(self, scan: Scan | None, fitted: Prediction | None) -> Prediction | None:
+        if not (scan and fitted and scan.corrections):
+            return fitted
+        return self.session.need(
+            "corrected", (fitted, scan.corrections), "", lambda _: corrected(fitted, scan.corrections)
+        )
+
+    def _why_not(self, scan: Scan | None, running: bool) -> str:
         if self._model is None:
             return self.form.why_no_model()
         if scan is None:
             return "Open a scan."
         if running:
             return "Wait for the fit, or cancel it."
-        return "" if scan.seed else f"Click inside the {self._model.structures[0]}."
+        needs_seed = not (scan.seed or isinstance(self._model, TrainedModel))
+        return f"Click inside the {structures_of(self._model)[0]}, or train the model." if needs_seed else ""
 
-    def _mark(self, model: CoupledModel | None, scan: Scan | None) -> None:
-        self.slices.marks = {}
+    def _mark(self, scan: Scan | None, is_new_scan: bool) -> None:
+        """Offer what the left button can do, and show the points that it has placed."""
+        model, self.slices.marks = self._model, {}
+        names, is_trained = structures_of(model) if model and scan else (), isinstance(model, TrainedModel)
+        roles = dict(zip(("seed",) if is_trained else ("seed", "toward"), names, strict=False))
+        options: dict[Any, str] = {"": "Moves the crosshair"}
+        options |= {role: f"Places a point in {name}" for role, name in roles.items()}
+        if self._fitted:
+            options[("",)] = "Corrects the nearest contour"
+            options |= {(name,): f"Corrects {name}" for name in names if len(names) > 1}
+        had_no_roles = self.placing.count() < 2
+        self.placing.offer(options)
+        if scan and (is_new_scan or had_no_roles) and not isinstance(self.placing.value, tuple):
+            self.placing.select("" if scan.seed or is_trained else "seed")
+        self.slices.correcting = isinstance(self.placing.value, tuple)
+        self._advice.say(_CORRECTING if self.slices.correcting else _PLACING if self.placing.value else _VIEWING)
         if model and scan:
-            observed, hidden, *_ = model.structures
-            first_time = not self.placing.count()
-            self.placing.offer(
-                {"seed": f"The seed, in {observed}", "toward": f"A point in {hidden}", "": "Only the crosshair"}
-            )
-            if first_time and scan.seed:
-                self.placing.select("")
-            points, colours = {observed: scan.seed, hidden: scan.toward}, self.form.colours(model)
-            self.slices.marks = {name: (np.array(point), colours[name]) for name, point in points.items() if point}
+            colours = self.form.colours(model)
+            points = {name: (getattr(scan, role), name) for role, name in roles.items()}
+            points |= {str(number): (each.point, each.structure) for number, each in enumerate(scan.corrections, 1)}
+            self.slices.marks = {
+                text: (np.array(at), colours[of]) for text, (at, of) in points.items() if at and of in colours
+            }
 
-    def _score(self, scan: Scan | None) -> None:
-        found = self._found
-        scores = (
-            found and scan and self.session.need("dice", (found, scan), "", lambda _: scan_dice(found.surfaces, scan))
-        )
-        rows = [
-            Row([name, labels, "" if np.isnan(dice) else f"{dice:.3f}"], name)
-            for name, (labels, dice) in (scores or {}).items()
-        ]
-        self.dice.fill(["Structure", "Reference", "Dice"], rows)
-        self.dice.setVisible(bool(rows))
-        if found and (failure := self.session.failure("dice")):
-            self.status.say(sentence(failure))
+    def _compare(self, scan: Scan | None) -> None:
+        """Fill the table of volumes and Dice coefficients, and outline the reference."""
+        found, fitted, model = self._found, self._fitted, self._model
+        if not (found and fitted and scan and model):
+            if not fitted:
+                self.slices.references = []
+                self.volumes.setVisible(False)
+            return
+
+        def work(_: Progress) -> tuple[list[Row], dict[str, str]]:
+            own, scores, rows = summary(scan, fitted), scan_dice(found.surfaces, scan), []
+            for name, volume in own.volumes.items():
+                labels, dice = scores.get(name, ("", np.nan))
+                rows.append(
+                    Row([name, f"{volume:.4g}", *([labels, f"{dice:.3f}" if labels else ""] if scores else [])], name)
+                )
+            return rows, {name: labels for name, (labels, _) in scores.items() if labels}
+
+        if compared := self.session.need("reference", (found, scan), "", work):
+            rows, labels = compared
+            self.volumes.fill(["Structure", "mL", "Reference", "Dice"][: len(rows[0].cells) if rows else 0], rows)
+            self.volumes.setToolTip("Click a row to say which labels make that structure" if scan.reference else "")
+            self.volumes.setVisible(bool(rows))
+            inputs, colours = (scan.image, scan.reference, labels), self.form.colours(model)
+            outlines = self.session.need("outlines", inputs, "", lambda _: reference_outlines(scan, labels)) or {}
+            self.slices.references = [(surface, colours[name]) for name, surface in outlines.items()]
 
     def _show(self, surfaces: Mapping[str, Surface], values: Mapping[str, Array] = {}) -> None:
-        scan = self.session.study.scan
-        colours = self.form.colours(self._model) if self._model else {}
+        scan, colours = self.scans.scan, self.form.colours(self._model) if self._model else {}
         surfaces = {name: surface for name, surface in surfaces.items() if name in colours}
         self.slices.outlines = [(surface, colours[name]) for name, surface in surfaces.items()]
         self.slices.changed.emit()
@@ -195,66 +267,70 @@ class SegmentPanel(Panel):
             self.view3d.show_scene(side_by_side({"": (surfaces, values)}, colours, "Uncertainty (mm)", "", framing))
 
     def _place(self, point: Array) -> None:
-        if role := self.placing.value:
-            self.placing.select("toward" if role == "seed" else "")
+        if isinstance(role := self.placing.value, str) and role:
+            self.placing.select("")
+            if role == "seed":
+                self.placing.select("toward")  # which only an untrained model of several structures offers
             self._change("placing a point", **{role: tuple(point.tolist())})
 
+    def _correct(self, point: Array, start: Array | None) -> None:
+        """The point is kept only once the refit has accepted it."""
+        shown, fitted, (chosen,) = self.scans.scan, self._fitted, self.placing.value
+        if not (shown and fitted):
+            return
+
+        def edit(study: Study, _: Progress) -> Study:
+            scan = scans_of(study).get(scan_fingerprint(shown))
+            if scan is None:
+                return study
+            name = chosen or nearest_structure(corrected(fitted, scan.corrections), point if start is None else start)
+            made = Correction(name, tuple(point.tolist()), () if start is None else tuple(start.tolist()))
+            corrected(fitted, (*scan.corrections, made))
+            return with_scans(study, [replace(scan, corrections=(*scan.corrections, made))])
+
+        self.session.edit_slowly("a correction", edit)
+
     def _change(self, label: str, **fields: Any) -> None:
-        if scan := self.session.study.scan:
-            self.session.change(label, scan=replace(scan, **fields))
+        if scan := self.scans.scan:
+            self.session.edit(label, with_scans(self.session.study, [replace(scan, **fields)]))
 
     def _relabel(self, structure: str) -> None:
-        scan = self.session.study.scan
-        self.dice.select(None)
+        scan = self.scans.scan
+        self.volumes.select(None)
         if scan and scan.reference and (labels := self.context.dialogs.text("Reference", "Labels, such as 3 or 2+3")):
             self._change("choosing labels", labels={**scan.labels, structure: labels})
 
-    def _browse_reference(self) -> None:
-        for path in self.context.dialogs.files("Open a label map")[:1]:
-            self._open(path, must_be_labels=True)
-
-    def _open(self, path: Path, must_be_labels: bool = False) -> None:
-        """A label map becomes the open scan's reference, and any other image a new scan."""
-        session, scan = self.session, self.session.study.scan
-
-        def read(options: ReadOptions, progress: Progress) -> Scan:
-            labelled = with_reference(scan, path, must_be_labels, progress, options) if scan else None
-            return labelled or replace(open_scan(path, progress, options), source=path)
-
-        def done(opened: Scan) -> None:
-            present = session.study.scan
-            if scan and opened.image is scan.image:  # a reference: points may have been placed while it was read
-                if not (present and present.image is scan.image):
-                    self.context.notify([f"{path.name} was not opened: its scan is no longer the open one."])
-                    return
-                study = replace(session.study, scan=replace(present, reference=opened.reference, labels={}))
-            elif self._may_replace(present):
-                study = with_new_scan(session.study, opened)
-                self.placing.select("seed")
-            else:
-                return
-            session.edit(f"opening {path.name}", replace(study, other_sources=(*study.other_sources, path)))
-
-        read_asking(self.context, f"scan {path}", f"Reading {path.name}", read, done)
-
-    def _may_replace(self, scan: Scan | None) -> bool:
-        """Ask before a scan's segmentation is given up."""
-        if scan is None:
-            return True
-        key = SEGMENTATION.key(scope := scan_fingerprint(scan))
-        result = self.session.result(SEGMENTATION, scope)
-        question = f"A study holds one scan. Replace {scan.name} and its segmentation?"
-        if (result.value or result.running) and not self.context.dialogs.decide(question, "Replace"):
-            return False
-        self.jobs.drop(key)
-        return True
-
     def _run(self) -> None:
-        def fit_in_view(task: Task[bool], progress: Progress) -> Prediction:
-            step = self.jobs.relay(progress, lambda surfaces: self._show(surfaces) if self.isVisible() else None)
-            return segment_scan(task, progress, step)
+        def show(scope: str, surfaces: Mapping[str, Surface]) -> None:
+            if self.isVisible() and self.scans.scan and scan_fingerprint(self.scans.scan) == scope:
+                self._show(surfaces)
 
-        if scan := self.session.study.scan:
+        def fit_in_view(task: Task[bool], progress: Progress) -> Prediction | str:
+            return segment_scan(task, progress, self.jobs.relay(progress, partial(show, task.scope)))
+
+        if scan := self.scans.scan:
             kind = replace(SEGMENTATION, compute=fit_in_view)
             self.session.compute(kind, scan_fingerprint(scan), self.refine.isChecked())
             self.refresh()
+
+    def _run_all(self) -> None:
+        """Each result joins the study as it arrives, so Cancel loses none."""
+        session, study, status, done = (
+            self.session,
+            self.session.study,
+            self.session.cohort_status,
+            self.scans.outcomes(),
+        )
+        scopes, refine = [scope for scope, scan in scans_of(study).items() if scan not in done], self.refine.isChecked()
+
+        def keep(scope: str, result: Result[bool, Prediction | str]) -> None:
+            session.history.present = session.study.with_result(SEGMENTATION.key(scope), result)
+            session.changed.emit()
+
+        def work(progress: Progress) -> None:
+            for scope, part in progress.split(scopes) if status else ():
+                assert status
+                self.jobs.relay(progress, keep)(scope, SEGMENTATION.run(Task(study, status, scope, refine), part))
+
+        session.work(_BATCH, "Segmenting the scans", work, lambda _: session.changed.emit())
+        self.refresh()
