@@ -86,7 +86,7 @@ def surfaces(runs: int) -> None:
 def power(runs: int) -> None:
     runs = max(runs // 20, 10)
     found = [measure(made.faces(np.random.default_rng(run), shift=1.5)) for run in range(runs)]
-    hits = np.array([each.directional.terms[0].points.significant for each in found])  # type: ignore[union-attr]
+    hits = np.array([each.directional.terms[0].points.significant for each in found])
     planted = np.isin(np.arange(hits.shape[1]), (0, made.PAIRS))
     print(
         f"A landmark moved by 1.5 mm, {runs} studies: found {np.mean([each.term('side').p <= 0.05 for each in found]):.0%}, "

@@ -23,7 +23,7 @@ _MAX_DEFAULT_LETTERS = 40
 
 def reference() -> str:
     """The page, in Markdown."""
-    names = sorted(shapestudio.__all__, key=str.casefold)
+    names = sorted(vars(shapestudio)["__all__"], key=str.casefold)
     return "\n".join([_OPENING, *(part for name in names for part in _entry(name, getattr(shapestudio, name)))])
 
 

@@ -117,7 +117,9 @@ def correspond(
         (subject, name): replace(own, poor=own.poor or bool(doubts[subject]), pose_doubt=doubts[subject])
         for (subject, name), own in passes.quality.items()
     }
-    notes = dict.fromkeys(templates, (_SYMMETRY_NOTE,)) if orientation.symmetric and not atlas.landmarks else {}
+    notes: dict[str, tuple[str, ...]] = (
+        dict.fromkeys(templates, (_SYMMETRY_NOTE,)) if orientation.symmetric and not atlas.landmarks else {}
+    )
     progress.update(1.0)
     return Correspondence(cohorts, templates, atlas.landmarks, quality, passes.failures, notes, orientation.same_frame)
 

@@ -32,6 +32,7 @@ _PRISM_SHARE, _PRISM_SINE = 0.9, 0.02  # so is one with this share of its wall s
 _SHAFT_SHARE, _SHAFT_LENGTH, _FLARE = 0.5, 3.5, 1.7
 # A part must lack this share of the other's length, and cost this share of what it does when stretched.
 _CLEARLY_SHORTER, _CLEARLY_BETTER = 0.15, 0.6
+_LENGTH_VARIES_MORE = 1.5  # than the width does. Whole shapes, such as ventricles, vary about as much in both
 _PAIRS = (0.0, 0.1, 0.2)  # the quantiles of stoutness at which short shapes are tried, each against its opposite
 _SMALL_AREA = 0.85  # of the median; only such a shape is tried for a cut at a blunt end
 _REFERENCE_QUANTILE = 0.3  # of area: short enough to lie on most others, and not a badly cut one
@@ -96,10 +97,10 @@ def common_region(
         return CommonRegion(alike=len(flat) == len(shapes) > 1)
     if not alike:
         return CommonRegion(cut_off=_cut_at_blunt_ends(shapes, flat.keys() - certain.keys(), progress))
-    if trim is None and not _most(map(_is_manufactured, flat.values())):
-        if _most(map(_is_shaft, flat.values())) or _differ_in_level(list(flat.values())):
-            at_edge = _most(shape.main_cut.kind == "edge" for shape in flat.values())
-            return _levelled(shapes, certain if 2 * len(certain) > len(flat) else flat, at_edge, progress)
+    may_trim = trim is None and not _most(map(_is_manufactured, flat.values()))
+    if may_trim and (_most(map(_is_shaft, flat.values())) or _differ_in_level(list(flat.values()))):
+        at_edge = _most(shape.main_cut.kind == "edge" for shape in flat.values())
+        return _levelled(shapes, certain if 2 * len(certain) > len(flat) else flat, at_edge, progress)
     return CommonRegion(True, _far_shorter(flat))
 
 
@@ -137,6 +138,9 @@ def _slenderness(shape: CutShape) -> float:
 
 def _differ_in_level(shapes: Sequence[CutShape]) -> bool:
     """Whether the stoutest shapes are parts of the most slender."""
+    spreads = np.log([[shape.length, _width(shape, shape.main_cut.normal)] for shape in shapes]).std(axis=0)
+    if spreads[0] < _LENGTH_VARIES_MORE * spreads[1]:
+        return False
     ranked = sorted(shapes, key=_slenderness)
     ranks = (max(round(share * len(ranked)), min(n, len(ranked) // 2 - 1)) for n, share in enumerate(_PAIRS))
     return _most(_missing_share(ranked[rank], ranked[-1 - rank]) > 0 for rank in ranks)
@@ -183,7 +187,7 @@ def _far_shorter(shapes: Mapping[str, CutShape]) -> dict[str, float]:
 def _levelled(
     shapes: Mapping[str, CutShape], cut: Mapping[str, CutShape], always: bool, progress: Progress
 ) -> CommonRegion:
-    """Lay every shape on one of the ``cut`` ones, and trim each of its ends to the level that all but the worst reach."""
+    """Lay every shape on one of the ``cut`` ones, and trim each end to the level that all but the worst reach."""
     ranked = sorted(cut, key=lambda name: cut[name].area)
     reference = cut[ranked[round(_REFERENCE_QUANTILE * (len(ranked) - 1))]]
     found = parallel_map(lambda shape: _onto(shape, reference), shapes.values(), progress, "Matching the cut shapes")
@@ -227,10 +231,11 @@ class _End:
 
     @classmethod
     def of(cls, end: Cut, reference: CutShape, shapes: Mapping[str, CutShape], poses: Mapping[str, Pose]) -> "_End":
-        cuts = {}
+        cuts: dict[str, Cut] = {}
         for name, shape in shapes.items():
             moved = (cut.moved(poses[name]) for cut in shape.cuts if cut.certain or not end.certain or _is_shaft(shape))
-            cuts |= {name: cut for cut in reversed(list(moved)) if cut.normal @ end.normal > _SAME_END}
+            if facing := [cut for cut in moved if cut.normal @ end.normal > _SAME_END]:
+                cuts[name] = facing[0]
         normal = unit(np.sum([cut.normal for cut in cuts.values()], axis=0))
         start = end.centre + ((samples_of(reference.surface).points - end.centre) @ normal).min() * normal
         reached = dict.fromkeys(shapes, np.inf)

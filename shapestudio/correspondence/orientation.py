@@ -349,8 +349,8 @@ def _verdicts(options: Mapping[str, _Options], same_frame: bool) -> tuple[dict[s
         return verdicts, False
     symmetric = bool(np.median([own.pose_margin for own in verdicts.values()]) < _CLEAR_POSE)
     sides = _sides(np.array([own.side_margin for own in verdicts.values()]), same_frame)
-    for (subject, own), side in zip(verdicts.items(), sides, strict=True):
-        verdicts[subject] = replace(own, side=side, ambiguous_pose=not symmetric and own.pose_margin < _CLEAR_POSE)
+    for (subject, each), side in zip(verdicts.items(), sides, strict=True):
+        verdicts[subject] = replace(each, side=side, ambiguous_pose=not symmetric and each.pose_margin < _CLEAR_POSE)
     return verdicts, symmetric
 
 

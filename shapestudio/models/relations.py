@@ -54,7 +54,7 @@ def _holding(surfaces: Mapping[str, Surface], first: str, second: str) -> set[Re
     points = surfaces[smaller].points
     grid = grid_around(points, np.ptp(points, axis=0).max() / _VOXELS_ACROSS)
     own = voxelise(surfaces[smaller], grid).values
-    shared = np.count_nonzero(own & voxelise(surfaces[larger], grid).values) / max(np.count_nonzero(own), 1)
+    shared = np.count_nonzero(own & voxelise(surfaces[larger], grid).values) / max(int(own.sum()), 1)
     if shared <= _TOLERANCE:
         return {(first, APART, second)}
     return {(smaller, INSIDE, larger)} if shared >= 1 - _TOLERANCE else set()

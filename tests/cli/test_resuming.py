@@ -12,7 +12,7 @@ import shapestudio
 from shapestudio.cli.commands import correspond
 from shapestudio.core.progress import Progress
 from shapestudio.core.versions import computing_versions, dependency_versions
-from shapestudio.correspondence import passes
+from shapestudio.correspondence import passes, resolution
 from shapestudio.study.loading import readings
 from shapestudio.study.loading.inputs import load_shapes
 from shapestudio.study.storage import checkpoints
@@ -72,9 +72,16 @@ def killed(study, tmp_path):
 @pytest.fixture
 def work(monkeypatch):
     calls = []
-    for module, name in ((readings, "read_label_map"), (passes, "remesh"), (passes, "place"), (passes, "fit_quality")):
+    for module, name in (
+        (readings, "read_label_map"),
+        (resolution, "remesh"),
+        (passes, "place"),
+        (passes, "fit_quality"),
+    ):
         original = getattr(module, name)
-        monkeypatch.setattr(module, name, lambda *args, f=original, name=name: calls.append(name) or f(*args))
+        monkeypatch.setattr(
+            module, name, lambda *args, f=original, name=name, **more: calls.append(name) or f(*args, **more)
+        )
     return calls
 
 

@@ -65,7 +65,7 @@ def test_an_older_system_may_take_an_older_qt_and_nothing_else(start, monkeypatc
 
 
 def test_every_dependency_is_pinned():
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
     pinned = {line.split("==")[0] for line in (ROOT / "installer/constraints.txt").read_text().splitlines()}
     wanted = [
         *project["dependencies"],

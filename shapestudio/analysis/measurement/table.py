@@ -109,7 +109,7 @@ class MeasurementTable:
 
     def with_ejection(self) -> "MeasurementTable":
         """With the stroke volume and the ejection fraction of each volume, from its largest and smallest phase."""
-        rows, added, lacking = self.rows_by_phase()[1], [], {}
+        rows, added, lacking = self.rows_by_phase()[1], [], dict[str, None]()
         for volume in (each for each in self.columns if each.kind == "volume"):
             people, curves = self.curves(volume.name)
             stroke = np.ptp(curves, axis=1)

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from shapestudio.analysis.morphometrics.midplane import CLEARLY_MIRRORED, MIRROR, mirror_evidence
 from shapestudio.core.arrays import Array
 from shapestudio.core.executor import serial_blas
 from shapestudio.geometry.procrustes import align_shapes, best_pose
@@ -42,8 +41,8 @@ def estimate_missing(points: Array) -> Array:
     array (N, M, 3)
         In each specimen's own frame. The known points are unchanged.
     """
-    missing = np.isnan(points).any(axis=2)
-    usable = ~missing.any(axis=1)
+    missing = np.asarray(np.isnan(points).any(axis=2))
+    usable = np.asarray(~missing.any(axis=1))
     hands = np.array([_handedness(own, points[usable.argmax()]) for own in points])[:, None]
     filled = points * hands
     for _ in range(_ROUNDS):
@@ -56,6 +55,9 @@ def estimate_missing(points: Array) -> Array:
 
 def _handedness(own: Array, reference: Array) -> Array:
     """The factors (3,) that mirror a specimen if it is clearly of the other side than the ``reference``."""
+    # This brings scipy, which loading meshes does without.
+    from shapestudio.analysis.morphometrics.midplane import CLEARLY_MIRRORED, MIRROR, mirror_evidence
+
     known = ~np.isnan(own).any(axis=1)
     is_mirrored = mirror_evidence(own[known], reference[known]) > CLEARLY_MIRRORED
     return MIRROR if is_mirrored else np.ones(3)

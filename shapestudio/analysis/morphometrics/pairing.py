@@ -91,7 +91,7 @@ def pair_landmarks(
     if not count:
         raise ShapeStudioError(f"no two points of {name} are paired")
     gaps = lengths(plane_between(mean.points, mean.points[partners]).reflect(mean.points) - mean.points[partners])
-    if len(lost := np.flatnonzero(gaps > _MAX_PARTNER_GAP * radius_of(mean.points))):
+    if len(lost := np.flatnonzero(gaps > _MAX_PARTNER_GAP * radius_of(mean.points)).tolist()):
         raise ShapeStudioError(
             f"with the points of {name} paired {how}, {listed(labels[row] for row in lost)} would be far from the "
             "mirror image; every point needs its partner on the other side, or must lie on the midline"

@@ -152,7 +152,7 @@ class _Tests:
         self._outward, normals = model.rows[0], None
         if is_movement or len(model.rows) > 1:
             normals = outward_directions(mean, sample.parts)
-        if len(model.rows) > 1:
+        if normals is not None and len(model.rows) > 1:
             self._outward = np.einsum("crm,mc->rm", model.rows, normals)
         has_size = any(name.startswith(CENTROID_SIZE) for name in sample.matrix.variables)
         self._volumes = {

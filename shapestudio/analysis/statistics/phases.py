@@ -48,7 +48,7 @@ def in_phases(
     for subject, phase in zip(identities, column.texts, strict=True):
         side = "" if folded(phase) == subject.side else subject.side
         series.setdefault((people[subject.id] or subject.id, side), {}).setdefault(phase, []).append(subject.id)
-    ends, left_out = {}, {}
+    ends, left_out = dict[str, str](), dict[str, str]()
     for own in series.values():
         if lacking := [phase for phase in wanted if phase not in own]:
             reason = f"no shape of the same person with {column.name} {listed(lacking, 'or')}"

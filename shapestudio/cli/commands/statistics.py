@@ -2,6 +2,7 @@
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 from shapestudio.analysis.statistics.allometry import size_corrected
 from shapestudio.analysis.statistics.question import CENTROID_SIZE
@@ -74,7 +75,7 @@ def _write_cohorts(folder: Path, cohorts: list[Cohort], inputs: list[Path]) -> N
 def _write_plots(folder: Path, found: Association) -> None:
     """Those of allometry and growth; the report draws all the others."""
     plotted = (CENTROID_SIZE, found.growth.time) if found.growth else (CENTROID_SIZE,)
-    charts = {}
+    charts: dict[str, Any] = {}
     for term in found.terms:
         if term.scores is not None and term.variables[0] in plotted:
             from shapestudio.figures.canvas import save_chart

@@ -38,7 +38,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--depth", type=float, default=0.0, metavar="MM", help="average grey values this far inward (default: 0)")
     add("--array", action="append", default=[], metavar="NAME", help="a point array of the meshes")
     add("--meshes", type=Path, metavar="DIR", help="the original meshes that hold it (default: the cohort's own)")
-    add("--phases", type=options.names, metavar="A,B", help="these folders of COHORT are phases, not structures")
     add_question(parser)
 
 

@@ -49,7 +49,9 @@ def distribution_chart(heading: str, values: Mapping[str, float], groups: Groups
         axes, targets, rng = figure.subplots(), [], np.random.default_rng(0)
         for place, own in enumerate(members.values()):
             x, y = place + rng.uniform(-_JITTER, _JITTER, len(own)), np.array([known[each] for each in own])
-            axes.scatter(x, y, 22 if len(known) < 200 else 8, _colour(place), _marker(place), linewidths=0, zorder=3)
+            axes.scatter(
+                x, y, 22 if len(known) < 200 else 8, _colour(place), marker=_marker(place), linewidths=0, zorder=3
+            )
             if len(own) > 1:
                 axes.errorbar(place + 1.6 * _JITTER, y.mean(), y.std(ddof=1), fmt="_", color=theme.text, capsize=3)
             targets += [_target(axes, *each) for each in zip(x, y, own, strict=True)]

@@ -50,7 +50,7 @@ def asymmetry_chart(found: Asymmetry, marked: str = "") -> Chart:
         axes.xaxis.grid(False)
         axes.legend(loc="lower right", ncols=2)
         return [
-            ClickablePoint(axes, x, y, name, f"{name}: {y:.3g} mm")
+            ClickablePoint(axes, float(x), y, name, f"{name}: {y:.3g} mm")
             for name, x, y in zip(names, places, total, strict=True)
         ]
 
@@ -128,7 +128,7 @@ def dendrogram_chart(found: Clusters) -> Chart:
         axes.set(title="Dendrogram", ylabel="Ward's distance (mm)", xlim=(-1, len(rows)))
         axes.set_ylim(0, 1.05 * found.linkage[-1, 2])
         axes.grid(False)
-        return [ClickablePoint(axes, place, 0, name, name) for place, name in zip(places, names, strict=True)]
+        return [ClickablePoint(axes, float(place), 0, name, name) for place, name in zip(places, names, strict=True)]
 
     return Chart("dendrogram", draw)
 

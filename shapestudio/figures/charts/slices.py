@@ -1,6 +1,7 @@
 """Slices of a scan with outlines, as a figure."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -62,7 +63,7 @@ def slice_chart(
     boxes = [_box(image, plane, outlines) for plane in planes]
     side = max(float(np.ptp(box, axis=0).max()) for box in boxes)
     bounds = [box.mean(axis=0) + np.array([[-0.5], [0.5]]) * side for box in boxes]
-    styles = {
+    styles: dict[str, dict[str, Any]] = {
         name: {
             "color": (colours or {}).get(name) or structure_colour(name, index),
             "linestyle": "--" if name in dashed else "-",
@@ -86,7 +87,7 @@ def slice_chart(
             axes.set_title(view.capitalize())
             axes.set_axis_off()
             _draw_guides(axes, plane, side)
-        lines = [Line2D([], [], **style) for style in styles.values()]  # type: ignore[arg-type]
+        lines = [Line2D([], [], **style) for style in styles.values()]
         if lines:
             figure.legend(lines, list(styles), loc="outside lower center", ncols=_LEGEND_COLUMNS)
         return []

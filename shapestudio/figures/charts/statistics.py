@@ -182,7 +182,7 @@ def _fitted_scores(found: Association, term: TermTest, along: Array, at: dict[st
 
 
 def _subject_targets(axes: Axes, found: Association, x: Array, y: Array) -> list[ClickablePoint]:
-    return [ClickablePoint(axes, *place, name, name) for name, *place in zip(found.subjects, x, y, strict=True)]
+    return [ClickablePoint(axes, a, b, name, name) for name, a, b in zip(found.subjects, x, y, strict=True)]
 
 
 def _name_groups(axes: Axes, names: Sequence[str]) -> None:

@@ -155,7 +155,7 @@ def values_scene(
     if not cells:
         return Scene(caption=f"None of these subjects has {found.name}.")
     heading = f"SD of {found.heading}" if spread else found.heading[0].upper() + found.heading[1:]
-    scale = _scale(heading, np.concatenate([cell.layers[0].values for cell in cells]))  # type: ignore[type-var]
+    scale = _scale(heading, np.concatenate([cell.layers[0].values for cell in cells]))
     return Scene(tuple(cells), scale, framing=(found.mean_shape, len(cells)), anatomical=cohort.oriented)
 
 

@@ -92,7 +92,7 @@ def ends_scene(found: Association, term: int = 0) -> Scene:
     """The adjusted shape in each of a term's groups, and at the lowest, the middle and the highest of its numbers."""
     matrix, variables = found.predictor.matrix, [found.variables[name] for name in found.terms[term].variables]
     levels = [range(len(each.groups)) or np.linspace(each.values.min(), each.values.max(), 3) for each in variables]
-    expected = {}
+    expected: dict[str, Array] = {}
     for cell in product(*levels):
         at = {variable.name: float(value) for variable, value in zip(variables, cell, strict=True)}
         row = matrix.average_row(at)

@@ -1,6 +1,6 @@
 """From a scan to surfaces: locate the structures, outline them twice, and measure how sound the result looks."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -104,8 +104,8 @@ def grey_profiles(prior: ShapePrior, image: Volume, points: Array) -> Array:
     return greys
 
 
-def mean_profiles(profiles: Sequence[Array]) -> Array:
-    """(P,) the mean of several `grey_profiles`; zero where no scan reached."""
+def mean_profiles(profiles: Array) -> Array:
+    """(P,) the mean of `grey_profiles` (N, P); zero where no scan reached."""
     return np.nansum(profiles, axis=0) / np.isfinite(profiles).sum(axis=0).clip(1)
 
 

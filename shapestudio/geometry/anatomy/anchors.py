@@ -96,7 +96,7 @@ def anchor(landmarks: Mapping[str, Array], surface: Surface) -> Anchors:
     patches = np.empty((len(points), size), int)
     for row, (point, offset) in enumerate(zip(points, lengths(offsets), strict=True)):
         gaps = lengths(surface.points - point)
-        count = max(size, np.count_nonzero(gaps < _PATCH_REACH * offset))
+        count = max(size, int(np.count_nonzero(gaps < _PATCH_REACH * offset)))
         patches[row] = np.argsort(gaps, kind="stable")[np.linspace(0, count - 1, size).astype(int)]
     shapes = surface.points[patches]
     return Anchors(tuple(landmarks), corners, weights, offsets, patches, shapes - shapes.mean(axis=1, keepdims=True))

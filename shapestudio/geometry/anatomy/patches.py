@@ -65,7 +65,7 @@ class DetailedSurface:
             near = np.sort(self._tree.query_ball_point(point, reach + gap))
             samples.append(np.resize(near[spread_order(self._points[near], _PATCH_POINTS)], _PATCH_POINTS))
             distances = lengths(self._fit - point)
-            count = max(np.count_nonzero(distances < _RING_REACH * reach + gap), min(_RING_POINTS, len(distances)))
+            count = max(int(np.count_nonzero(distances < _RING_REACH * reach + gap)), min(_RING_POINTS, len(distances)))
             rings.append(np.argsort(distances)[np.linspace(0, count - 1, _RING_POINTS).astype(int)])
         shapes = self._fit[rings]
         points = (self._points[samples] - landmarks[:, None]) / self._radius

@@ -48,8 +48,8 @@ def fill(surface: Surface, surface_points: int) -> tuple[Array, Array]:
     if not len(tetrahedra):
         raise ShapeStudioError("the mesher found no inside to the model's mean")
     used, numbers = np.unique(tetrahedra, return_inverse=True)
-    nodes, tetrahedra = nodes[used], numbers.reshape(-1, 4)
-    return nodes, np.where(volumes(nodes, tetrahedra)[:, None] < 0, tetrahedra[:, [1, 0, 2, 3]], tetrahedra)
+    nodes, corners = nodes[used], numbers.reshape(-1, 4)
+    return nodes, np.where(volumes(nodes, corners)[:, None] < 0, corners[:, [1, 0, 2, 3]], corners)
 
 
 def volumes(nodes: Array, tetrahedra: Array) -> Array:

@@ -39,7 +39,7 @@ class SelectionForm(CollapsibleSection):
         if not 0 < len(subjects) < len(shown):
             return
         taken = set(map(folded, selections_of(session.study)))
-        fresh = next(name for number in count(1) if (name := f"selection {number}") not in taken)
+        fresh = next(each for number in count(1) if (each := f"selection {number}") not in taken)
         name = self._context.dialogs.text(
             "Selection", f"Name a covariate for {counted(len(subjects), 'subject')}", fresh
         )

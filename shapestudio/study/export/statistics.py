@@ -74,7 +74,7 @@ def point_arrays(found: Association) -> dict[str, Array]:
 
     Several terms' arrays end in ``_term1`` and so on, and several contrasts' in the numbers of ``effects.csv``.
     """
-    arrays = {}
+    arrays: dict[str, Array] = {}
     for number, term in enumerate(found.terms, 1):
         arrays |= _test_arrays(term.points, f"_term{number}" if len(found.terms) > 1 else "")
     is_lone = len(found.contrasts) == 1
@@ -217,7 +217,8 @@ def _subject_records(found: Association) -> Iterator[dict[str, object]]:
             columns["distance"] = term.spread.distances.tolist()
     for row, subject in enumerate(found.subjects):
         yield {"subject": subject, **{heading: values[row] for heading, values in columns.items()}}
-    yield from ({"subject": subject, "left_out": reason} for subject, reason in found.left_out.items())
+    for subject, reason in found.left_out.items():
+        yield {"subject": subject, "left_out": reason}
 
 
 def _spread_records(found: Association) -> Iterator[dict[str, object]]:

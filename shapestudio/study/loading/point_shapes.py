@@ -63,7 +63,7 @@ def point_shapes(files: Mapping[ShapeFile, Sequence[Specimen]], missing_points: 
         if gaps.any() and missing_points in (DROP_SPECIMENS, ESTIMATE):
             if missing_points == ESTIMATE and gaps.any(axis=1).all():
                 raise ShapeStudioError(f"no specimen of {structure} has every point, so none can be estimated")
-            stay = can_estimate(gaps) if missing_points == ESTIMATE else ~gaps.any(axis=1)
+            stay = can_estimate(gaps) if missing_points == ESTIMATE else np.asarray(~gaps.any(axis=1))
             why = ", too many to estimate" if missing_points == ESTIMATE else ""
             left_out += [
                 LeftOut(group[row].subject, structure, f"it lacks {_points(group[row], gaps[row])}{why}")
@@ -76,7 +76,7 @@ def point_shapes(files: Mapping[ShapeFile, Sequence[Specimen]], missing_points: 
         elif gaps.any() and missing_points == DROP_POINTS:
             if gaps.any(axis=0).all():
                 raise ShapeStudioError(f"no point of {structure} is there in every specimen")
-            notes.append(f"Left out of {structure}: {_points(group[0], gaps.any(axis=0))} ({_who_lacks(group, gaps)}).")
+            notes.append(f"Left out of {structure}: {_points(group[0], gaps.max(axis=0))} ({_who_lacks(group, gaps)}).")
             group = [_with_rows(shape, np.flatnonzero(~gaps.any(axis=0))) for shape in group]
         kept += group
     return Loaded(tuple(kept), left_out=tuple(left_out), notes=tuple(notes))
@@ -344,7 +344,7 @@ def _gaps(shapes: Sequence[Shape]) -> Array:
 def _who_lacks(shapes: Sequence[Shape], gaps: Array) -> str:
     """Such as "s2 lacks point nasion", with any names that only s2 lists: one may be a slip for it."""
     clauses = []
-    for row in np.flatnonzero(gaps.any(axis=1)):
+    for row in np.flatnonzero(gaps.any(axis=1)).tolist():
         remarks = "".join(f" ({issue.message})" for issue in shapes[row].issues if issue.kind == "point order")
         clauses.append(f"{shapes[row].subject} lacks {_points(shapes[row], gaps[row])}{remarks}")
     more = [f"{len(clauses) - _GAPS_NAMED} more specimens lack points"] if len(clauses) > _GAPS_NAMED + 1 else []
@@ -363,7 +363,7 @@ def _label(shape: Shape, row: int) -> str:
 
 
 def _points(shape: Shape, chosen: Array) -> str:
-    labels = [_label(shape, row) for row in np.flatnonzero(chosen)]
+    labels = [_label(shape, row) for row in np.flatnonzero(chosen).tolist()]
     return f"{'point' if len(labels) == 1 else 'points'} {listed(labels)}"
 
 

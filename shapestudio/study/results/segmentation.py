@@ -99,8 +99,8 @@ def corrected(found: Prediction, corrections: tuple[Correction, ...]) -> Predict
 
 
 def _holding(study: Study, scans: Mapping[str, Scan]) -> Study:
-    *others, last = list(scans.values()) or [None]
-    return replace(study, scans=tuple(filter(None, others)), scan=last)
+    own = tuple(scans.values())
+    return replace(study, scans=own[:-1], scan=own[-1] if own else None)
 
 
 @lru_cache(2)

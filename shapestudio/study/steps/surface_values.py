@@ -120,7 +120,7 @@ def surface_values(
     elif kind.endswith("curvature"):
         found = curvature_map(cohort, kind == "Gaussian curvature", progress)
     elif kind.endswith("displacement"):
-        found = displacement_map(cohort, *quantity.phases[:2], outward=kind != "displacement", progress=progress)
+        found = displacement_map(cohort, quantity.phases[0], quantity.phases[1], kind != "displacement", progress)
     elif kind == "grey value":
         found = _grey_value_map(cohort, images_of(quantity.paths, cohort), quantity.depth, progress, options)
     else:

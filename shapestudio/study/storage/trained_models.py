@@ -72,7 +72,7 @@ def _from_record(record: dict[str, Any], _: int) -> TrainedModel:
         tuple(Network(**each) for each in seen["outliners"]),
         seen["rotations"],
     )
-    built = {
+    built: dict[str, Any] = {
         "prior": ShapePrior(**prior | {"parts": tuple(CombinedPart(**part) for part in prior["parts"])}),
         "appearance": appearance,
         "calibration": Calibration(**record["calibration"]),

@@ -9,6 +9,7 @@ from scipy.stats import f_oneway
 from shapestudio.analysis.statistics.association import associate
 from shapestudio.analysis.statistics.question import Question
 from shapestudio.analysis.statistics.response import Response
+from shapestudio.analysis.statistics.sentences import sample_notes
 from shapestudio.core.covariates import Covariates
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.geometry.mesh import vertex_normals

@@ -65,7 +65,7 @@ def test_a_hole_is_flagged_only_where_it_is_unusual():
 
 
 def test_a_cohort_that_is_cut_alike_gets_one_note():
-    whole = clouds([10] * 4)
+    whole = shapes_of(ball(10) for _ in range(4))
     cut = [replace(shape, issues=(QualityIssue("cut off", "is cut", 0.9),)) for shape in whole]
     assert found(check_shapes([cut[0], *whole[1:]])) == [("s0", "cut off")]
     check = check_shapes([*cut[:3], whole[3]])

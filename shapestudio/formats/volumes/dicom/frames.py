@@ -97,7 +97,8 @@ def read_dataset(path: Path, **arguments: Any) -> Any:
     with path.open("rb") as file:
         dataset = pydicom.dcmread(file, force=True, **arguments)
     # pydicom hands back what there is of an element that is cut short.
-    stored = (each for each in dataset.elements() if each.is_raw and each.length != _UNDEFINED_LENGTH)
+    raw: Iterable[Any] = (each for each in dataset.elements() if each.is_raw)
+    stored = (each for each in raw if each.length != _UNDEFINED_LENGTH)
     if any(len(each.value or b"") < each.length for each in stored):
         raise ShapeStudioError(f"{CUT_SHORT}: {path.name} ends within its data")
     dataset.filename = str(path)

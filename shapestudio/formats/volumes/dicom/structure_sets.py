@@ -120,9 +120,9 @@ def _filled(
     owners = np.abs(np.array([contour[:, 2].mean() for contour in contours])[:, None] - planes).argmin(axis=1)
     # The nudge puts a slice that lies halfway between two planes with one of them only.
     heights = origin[2] + spacing[2] * (np.arange(shape[2]) + MAX_SLICE_DRIFT)
-    masks = {}
+    masks: dict[int, Array] = {}
     for number, (plane, below, above) in enumerate(zip(planes, *_reaches(planes, thickness), strict=True)):
-        outlines = [((contours[n] - origin) / spacing)[:, :2] for n in np.flatnonzero(owners == number)]
+        outlines = [((contours[n] - origin) / spacing)[:, :2] for n in np.flatnonzero(owners == number).tolist()]
         mask = _inside(outlines, shape[0], shape[1])
         masks |= dict.fromkeys(np.flatnonzero((heights >= plane - below) & (heights < plane + above)).tolist(), mask)
     return masks

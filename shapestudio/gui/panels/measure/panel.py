@@ -292,9 +292,7 @@ class MeasurePanel(Panel):
         assert self._protocol
         protocol, colours = self._drawn, definition_colours(self._drawn)
         own = {each.name for each in self._protocol.definitions}
-        for each in sorted(
-            protocol.definitions, key=lambda each: (not each.unit, each not in self._protocol.definitions)
-        ):
+        for each in sorted(protocol.definitions, key=lambda each: (not each.unit, each.name not in own)):
             value = value_text(numbers.get(each.name, np.nan), each.unit) if each.unit else each.kind.replace("-", " ")
             name = f"{each.name} (new)" if each == self.form.draft else each.name
             swatch = self._swatch(colours[each.name]) if each.name in own else None

@@ -32,7 +32,7 @@ class Orienting(CollapsibleSection):
         self._pending_view = ""
         self.state = Text(lines=2)
         self.side = Dropdown(lambda: None, {view: view for view in VIEWS})
-        self.as_shown = button("Set", self._set_as_shown)
+        self.as_shown = button("Set as shown", self._set_as_shown)
         self.as_shown.setToolTip("First turn the mean until you see it upright from this side")
         rolls = [
             icon_button(f"rotate-{way}", f"Turn the view to the {way}", partial(context.viewport.roll, degrees))
@@ -46,7 +46,7 @@ class Orienting(CollapsibleSection):
             direction.offer({name: name.capitalize() for name in DIRECTIONS})
             direction.select(first)
         self.by_landmarks = button("Set by these landmarks", self._set_by_landmarks)
-        self.add(self.state, ("This view is", row(self.side, *rolls, self.as_shown)), row(self.of_files, self.reset))
+        self.add(self.state, ("This view is", self.side), row(*rolls, self.as_shown), row(self.of_files, self.reset))
         self.landmark_section = CollapsibleSection("Frame by landmarks", folded=True).add(
             Text("Each direction runs from one landmark to another. The first holds exactly."),
             *(row(*each) for each in self.axes),
@@ -63,7 +63,7 @@ class Orienting(CollapsibleSection):
         self.state.say(frame_sentence(mean.source) if mean else "")
         names = session.study.landmark_sources.names
         (_, start, end), others = self.axes
-        start.offer({**{name: name for name in names}, _MIDPOINT: "Midpoint of the two below"})
+        start.offer(dict[object, str](zip(names, names, strict=True)) | {_MIDPOINT: "Midpoint of the two below"})
         for each in (end, *others[1:]):
             each.offer(names)
         why_not = "" if mean else "This needs one corresponded structure"

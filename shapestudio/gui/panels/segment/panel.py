@@ -104,9 +104,10 @@ class SegmentPanel(Panel):
         self.slices.set_image(scan.image if scan else None)
         if fitted and is_new_fit:
             self.refine.set(bool(result.options))
-        if scan and (is_new_scan or is_new_fit) and (scan.seed or fitted):
-            middle = next(iter(fitted.surfaces.values())).points.mean(axis=0) if fitted else None
-            self.slices.move_to(np.array(scan.seed) if scan.seed else middle)
+        if scan and scan.seed and (is_new_scan or is_new_fit):
+            self.slices.move_to(np.array(scan.seed))
+        elif fitted and (is_new_scan or is_new_fit):
+            self.slices.move_to(next(iter(fitted.surfaces.values())).points.mean(axis=0))
         self._fitted, self._found = fitted, self._with_corrections(scan, fitted)
         running = result.running or self.jobs.running(_BATCH)
         why_not = self._why_not(scan, running)

@@ -56,8 +56,8 @@ class SurfacePanel(Panel):
         self.kind, self.other = Dropdown(self.refresh, QUANTITIES), Dropdown(self.refresh)
         self.start, self.end, self.array = (Dropdown(self.refresh) for _ in range(3))
         self.images = button("Choose the folder…", self._browse)
-        self.depth = Slider(self.refresh, -_DEEPEST, _DEEPEST, _DEPTH_STEP, "{:+.1f} mm")
-        self.depth.setToolTip("Grey values are averaged from the surface to this depth: + is inward")
+        self.grey_depth = Slider(self.refresh, -_DEEPEST, _DEEPEST, _DEPTH_STEP, "{:+.1f} mm")
+        self.grey_depth.setToolTip("Grey values are averaged from the surface to this depth: + is inward")
         self.run, self.status = button("Find", self._run, primary=True), Text(kind="warning")
         self.found = TableView(lambda _: self.refresh(), most_rows=4)
         self.test = button("Test in Statistics", lambda: context.go_to("Statistics"))
@@ -74,7 +74,7 @@ class SurfacePanel(Panel):
             ("To", self.other),
             ("From, to", self._phases),
             ("Images", self.images),
-            ("Depth", self.depth),
+            ("Depth", self.grey_depth),
             ("Array", self.array),
             self.run,
             self.status,
@@ -148,7 +148,7 @@ class SurfacePanel(Panel):
             self.other: kind in ("wall thickness", "gap"),
             self._phases: kind.endswith("displacement"),
             self.images: kind == "grey value",
-            self.depth: kind == "grey value",
+            self.grey_depth: kind == "grey value",
             self.array: kind == "point array",
         }
         for widget, wanted in rows.items():
@@ -172,7 +172,7 @@ class SurfacePanel(Panel):
         if kind.endswith("displacement") and self.end.value:
             return quantity(phases=(self.start.value, self.end.value))
         if kind == "grey value" and self._images:
-            return quantity(paths=(self._images,), depth=self.depth.value)
+            return quantity(paths=(self._images,), depth=self.grey_depth.value)
         if kind == "point array" and self.array.value:
             return quantity(self.array.value)
         if kind == "thickness" or kind.endswith("curvature"):
