@@ -7,6 +7,7 @@ The cohorts are looked for in SHAPESTUDIO_DATA (default ../shared/data).
 
 import sys
 import time
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -162,19 +163,20 @@ def kidneys() -> Iterator[str]:
         [each for each in ss.read_shapes(DATA / "kits19", {"kidney": "1:left"}) if not each.cut_off][:20],
     ]
     for size, starts in ((8, (0, 8)), (20, (0,))):
-        total = kept = wrong = 0
+        total, kept, wrong, reasons = 0, 0, 0, Counter[str]()
         for seed, own in enumerate(shapes[start : start + size] for shapes in sets for start in starts):
             shapes, turns = posed(own, seed)
-            result = ss.correspond_shapes(shapes, 642)
+            result = ss.correspond_shapes(shapes)
             cohort, flipped = (
                 result.correspondence.cohorts["kidney"],
                 {each.subject for each in result.shapes if each.mirrored},
             )
+            reasons.update(each.reason[:48] for each in result.left_out)
             back = [cohort.surface(name).points @ turns[name] for name in cohort.subjects if name not in flipped]
             found = Rotation.from_matrix([best_pose(back[0], each).rotation for each in back])
             apart = np.array([(found * each.inv()).magnitude() for each in found]) > np.pi / 2
             total, kept, wrong = total + len(own), kept + len(cohort), wrong + len(flipped) + apart.sum(axis=1).min()
-        yield f"cohorts of {size}: {kept} of {total} kept, of which {wrong} turned over or mirrored"
+        yield f"cohorts of {size}: {kept} of {total} kept, of which {wrong} turned over or mirrored; {dict(reasons)}"
 
 
 def mirrors() -> Iterator[str]:

@@ -62,7 +62,9 @@ from .figures.scenes.statistics import map_scene as map_scene
 from .fitting.completion.complete import complete as complete
 from .fitting.completion.complete import complete_from_landmarks as complete_from_landmarks
 from .fitting.completion.dragging import drag as drag
+from .fitting.correction import correct as correct
 from .fitting.image.segment import segment as segment
+from .fitting.learned.training import train as train
 from .fitting.shape_check import check_shape as check_shape
 from .fitting.surface.predict import predict as predict
 from .formats.atomic import all_or_nothing as all_or_nothing
@@ -122,6 +124,7 @@ from .study.loading.cohorts import load_cohorts as load_cohorts
 from .study.loading.cohorts import read_shapes as read_shapes
 from .study.loading.landmarks import read_landmarks as read_landmarks
 from .study.loading.point_pairs import read_pairs as read_pairs
+from .study.loading.scan_files import find_images as find_images
 from .study.quality.checks import check_shapes as check_shapes
 from .study.quality.pooling import pool_sides as pool_sides
 from .study.results.measurements import measure_study as measure_study
@@ -140,7 +143,11 @@ from .study.steps.phases import load_phases as load_phases
 from .study.steps.prediction import read_observed as read_observed
 from .study.steps.reconstruction import reconstruct_shapes as reconstruct_shapes
 from .study.steps.report import Report as Report
+from .study.steps.scan_batch import segment_all as segment_all
+from .study.steps.scan_batch import write_batch as write_batch
 from .study.steps.scoring import score_shapes as score_shapes
+from .study.steps.segmentation import write_label_map as write_label_map
+from .study.steps.segmentation import write_segmentation as write_segmentation
 from .study.steps.statistics import answer as answer
 from .study.steps.study_report import report_of as report_of
 from .study.steps.surface_values import Quantity as Quantity
@@ -158,3 +165,5 @@ from .study.storage.project import load_project as load_project
 from .study.storage.project import save_project as save_project
 from .study.storage.protocols import load_measurements as load_measurements
 from .study.storage.protocols import save_measurements as save_measurements
+from .study.storage.trained_models import load_trained_model as load_trained_model
+from .study.storage.trained_models import save_trained_model as save_trained_model

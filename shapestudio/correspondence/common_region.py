@@ -1,11 +1,11 @@
 """Which of one structure's shapes are cut off, and the region that they all have.
 
-A flat end alone proves nothing: every ventricle ends at its valves, and every crown at its neck. Shapes are trimmed
-only where they end at different levels of a shaft, or where a short one fits a long one clearly better as a part than
-stretched to its length.
+A flat end alone proves nothing: every ventricle ends at its valves, and every crown at its neck. So shapes are trimmed
+unasked only where they end at different levels of a shaft. Among whole shapes, one with a blunt end is cut off if it
+fits them clearly better as a part than stretched to their length.
 """
 
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -32,8 +32,7 @@ _PRISM_SHARE, _PRISM_SINE = 0.9, 0.02  # so is one with this share of its wall s
 _SHAFT_SHARE, _SHAFT_LENGTH, _FLARE = 0.5, 3.5, 1.7
 # A part must lack this share of the other's length, and cost this share of what it does when stretched.
 _CLEARLY_SHORTER, _CLEARLY_BETTER = 0.15, 0.6
-_LENGTH_VARIES_MORE = 1.5  # than the width does. Whole shapes, such as ventricles, vary about as much in both
-_PAIRS = (0.0, 0.1, 0.2)  # the quantiles of stoutness at which short shapes are tried, each against its opposite
+_WHOLES_COMPARED = 3
 _SMALL_AREA = 0.85  # of the median; only such a shape is tried for a cut at a blunt end
 _REFERENCE_QUANTILE = 0.3  # of area: short enough to lie on most others, and not a badly cut one
 _SAME_END = np.cos(np.radians(50))
@@ -98,7 +97,7 @@ def common_region(
     if not alike:
         return CommonRegion(cut_off=_cut_at_blunt_ends(shapes, flat.keys() - certain.keys(), progress))
     may_trim = trim is None and not _most(map(_is_manufactured, flat.values()))
-    if may_trim and (_most(map(_is_shaft, flat.values())) or _differ_in_level(list(flat.values()))):
+    if may_trim and _most(map(_is_shaft, flat.values())):
         at_edge = _most(shape.main_cut.kind == "edge" for shape in flat.values())
         return _levelled(shapes, certain if 2 * len(certain) > len(flat) else flat, at_edge, progress)
     return CommonRegion(True, _far_shorter(flat))
@@ -136,16 +135,6 @@ def _slenderness(shape: CutShape) -> float:
     return shape.length / _width(shape, shape.main_cut.normal)
 
 
-def _differ_in_level(shapes: Sequence[CutShape]) -> bool:
-    """Whether the stoutest shapes are parts of the most slender."""
-    spreads = np.log([[shape.length, _width(shape, shape.main_cut.normal)] for shape in shapes]).std(axis=0)
-    if spreads[0] < _LENGTH_VARIES_MORE * spreads[1]:
-        return False
-    ranked = sorted(shapes, key=_slenderness)
-    ranks = (max(round(share * len(ranked)), min(n, len(ranked) // 2 - 1)) for n, share in enumerate(_PAIRS))
-    return _most(_missing_share(ranked[rank], ranked[-1 - rank]) > 0 for rank in ranks)
-
-
 def _missing_share(part: CutShape, whole: CutShape) -> float:
     """How much of the whole's length the part lacks; zero unless that is clearly the best account of them."""
     match, cut = match_part(part, whole, cuts_face_alike=True), part.main_cut
@@ -165,7 +154,7 @@ def _cut_at_blunt_ends(shapes: Mapping[str, CutShape], blunt: Set[str], progress
     """Smoothing rounds a cap, so that only a comparison with whole shapes can tell it from anatomy."""
     median = np.median([shape.area for shape in shapes.values()])
     wholes = (shapes[name] for name in sorted(shapes) if not _ends_flat(shapes[name]))
-    typical = sorted(wholes, key=lambda shape: abs(shape.area - median))[: len(_PAIRS)]
+    typical = sorted(wholes, key=lambda shape: abs(shape.area - median))[:_WHOLES_COMPARED]
 
     def missing(name: str) -> float:
         return float(np.median([_missing_share(shapes[name], CutShape(whole.surface)) for whole in typical]))

@@ -15,7 +15,7 @@ from shapestudio.core.shapes import Surface
 from shapestudio.correspondence.atlas import Atlas, landmark_pairs, mean_atlas
 from shapestudio.correspondence.orientation import Orientation
 from shapestudio.correspondence.quality import FitQuality, fit_quality
-from shapestudio.correspondence.registration import best_rotation, place
+from shapestudio.correspondence.registration import best_rotation, place, refined_rotation
 from shapestudio.correspondence.survey import Failures, Subjects, samples_of, without
 from shapestudio.correspondence.template import Template
 
@@ -118,9 +118,10 @@ def _fit(shared: _Shared, job: _Job, progress: Progress) -> Mapping[str, tuple[A
     templates = shared.templates(progress)
     targets = {name: samples_of(surface) for name, surface in job.surfaces.items()}
     try:
-        rotation = job.rotation
         if len(job.landmarks):
             rotation = best_rotation(templates, targets, job.landmarks, shared.same_frame, progress)
+        else:
+            rotation = refined_rotation(place(templates, targets, job.landmarks, job.rotation), progress)
         placed = place(templates, targets, job.landmarks, rotation)
     except _FIT_ERRORS as error:
         return dict.fromkeys(targets, f"no pose was found: {error}")

@@ -12,8 +12,11 @@ from shapestudio.core.progress import Progress
 from shapestudio.core.shapes import Surface
 from shapestudio.correspondence.nonrigid_icp import LandmarkConstraints, nonrigid_icp
 from shapestudio.correspondence.pose_fits import Reference, fit_poses
+from shapestudio.correspondence.pose_search import NO_PAIRS
 from shapestudio.correspondence.target import Samples
 from shapestudio.correspondence.template import Template
+from shapestudio.correspondence.warp import POSING
+from shapestudio.geometry.procrustes import best_pose
 
 _SAMPLES_PER_POINT = 5  # of the original surface, for the final fit
 _LANDMARK_REACH = 0.25  # in radii; a landmark farther from every surface guides only the pose
@@ -76,6 +79,17 @@ def best_rotation(
     if same_frame:
         costs += fits.turn_costs(np.eye(3))
     return fits.rotations[costs.argmin()]
+
+
+def refined_rotation(placed: Mapping[str, Placed], progress: Progress) -> Array:
+    """(3, 3) from the templates to a subject, by a rough warp. It is steadier than one found against a rough mean."""
+    ours, theirs = [], []
+    for part in (placed[name] for name in sorted(placed)):
+        warp = part.template.warp
+        points = warp.warped(warp.fit(part.target, NO_PAIRS, progress, POSING), POSING[-1].pool)[0]
+        ours.append(part.template.samples.points[: len(points)])
+        theirs.append(part.frame.apply(points))
+    return best_pose(np.vstack(ours), np.vstack(theirs)).rotation
 
 
 def place(

@@ -47,21 +47,28 @@ ROUGH = (
 )
 FULL = (
     WarpLevel(modes=12, samples=200, pool=512, iterations=2, tangential_weight=0.1),
-    WarpLevel(modes=30, samples=256, pool=1024, iterations=3, tangential_weight=0.01),
-    WarpLevel(modes=50, samples=400, pool=1536, iterations=3, tangential_weight=0.001),
-    WarpLevel(modes=80, samples=512, pool=2048, iterations=4, tangential_weight=0.0),
+    WarpLevel(modes=30, samples=256, pool=1024, iterations=3, tangential_weight=0.002),
+    WarpLevel(modes=50, samples=400, pool=1536, iterations=6, tangential_weight=0.0),
+    WarpLevel(modes=80, samples=512, pool=2048, iterations=3, tangential_weight=0.0),
+)
+# For the rotation alone. Its matches keep pulling along the surface, so that a shaft does not twist.
+POSING = (
+    WarpLevel(modes=12, samples=200, pool=512, iterations=3, tangential_weight=0.2),
+    WarpLevel(modes=30, samples=256, pool=1024, iterations=3, tangential_weight=0.05),
 )
 
 # The kernel is a sum of Gaussians, for proportions, bends and local shifts.
 _KERNEL_WIDTHS, _KERNEL_AMPLITUDES = (2.0, 0.9, 0.45), (0.2, 0.12, 0.02)
+# The last amplitude holds for this area, in squared radii, and goes with it: a slender bone has 3, and a liver 13.
+_USUAL_AREA = 8.0
 _NODES_PER_MODE = 3.2  # enough for the Nyström approximation of the leading modes
 _TANGENT_STEP = 1e-4  # of the finite differences that turn the normals with the warp
 _BOUNDARY_SAMPLES = 100
-_INDEPENDENT_MATCHES = 25  # neighbouring residuals are alike, so many matches tell no more than this many
+_INDEPENDENT_MATCHES = 60  # neighbouring residuals are alike, so many matches tell no more than this many
 _MIN_NOISE = 0.002  # so that a perfect fit keeps some smoothness
 _LANDMARK_WEIGHT = 0.1  # of each landmark, against the whole surface
 _BOUNDARY_WEIGHT = 0.05  # of all the openings together
-_NORMAL_WEIGHT = 0.25  # the distance that a unit difference of normals counts as
+_NORMAL_WEIGHT = 0.12  # the distance that a unit difference of normals counts as
 
 
 class SmoothWarp:
@@ -77,9 +84,10 @@ class SmoothWarp:
 
     def __init__(self, source: Samples, levels: Sequence[WarpLevel]) -> None:
         self._levels = levels
+        self._amplitudes = np.multiply(_KERNEL_AMPLITUDES, [1, 1, min(source.area / _USUAL_AREA, 2)])
         self.points, normals = source.points[: levels[-1].pool], source.normals[: levels[-1].pool]
         self._nodes = self.points[: int(_NODES_PER_MODE * levels[-1].modes)]
-        variances, vectors = np.linalg.eigh(_kernel(self._nodes, self._nodes))
+        variances, vectors = np.linalg.eigh(self._kernel(self._nodes))
         kept = np.argsort(-variances)[: levels[-1].modes]
         self._projection = vectors[:, kept] / np.sqrt(np.maximum(variances[kept], 1e-10 * variances[-1]))
         self._modes = self.modes_at(self.points)
@@ -92,7 +100,7 @@ class SmoothWarp:
     def modes_at(self, points: Array) -> Array:
         """(K, modes) the modes at ``points`` (K, 3), scaled so that their coefficients are standard normal."""
         batches = np.array_split(points, 1 + len(points) // 4096)
-        return np.vstack([_kernel(batch, self._nodes) @ self._projection for batch in batches])
+        return np.vstack([self._kernel(batch) @ self._projection for batch in batches])
 
     def warped(self, coefficients: Array, count: int | None = None) -> tuple[Array, Array]:
         """The first ``count`` of the shape's points, and their normals, under the ``coefficients`` (modes, 3)."""
@@ -100,7 +108,7 @@ class SmoothWarp:
         tangents = self._tangents[:, :count] + self._tangent_modes[:, :count, :modes] @ coefficients
         return self.points[:count] + self._modes[:count, :modes] @ coefficients, unit(cross(*tangents))
 
-    def fit(self, target: Samples, landmarks: Array, progress: Progress) -> Array:
+    def fit(self, target: Samples, landmarks: Array, progress: Progress, levels: Sequence[WarpLevel] = ()) -> Array:
         """Find the most likely warp onto a surface.
 
         Parameters
@@ -110,6 +118,8 @@ class SmoothWarp:
         landmarks : ndarray of shape (K, 2, 3)
             Points of the shape, and where each belongs.
         progress : Progress
+        levels : sequence of WarpLevel, optional
+            A shorter schedule than its own.
 
         Returns
         -------
@@ -124,7 +134,7 @@ class SmoothWarp:
         )
         theirs = np.hstack([target.points, _NORMAL_WEIGHT * target.normals])
         coefficients = np.zeros((0, 3))
-        for level in self._levels:
+        for level in levels or self._levels:
             leading = np.arange(level.samples)
             for _ in range(level.iterations):
                 progress.check()
@@ -152,11 +162,10 @@ class SmoothWarp:
                 coefficients = _most_likely(rows, directions, moves, weights, point_terms, noise / _INDEPENDENT_MATCHES)
         return coefficients
 
-
-def _kernel(points: Array, nodes: Array) -> Array:
-    squares = cdist(points, nodes, "sqeuclidean")
-    terms = zip(_KERNEL_WIDTHS, _KERNEL_AMPLITUDES, strict=True)
-    return np.sum([amplitude**2 * np.exp(-squares / width**2) for width, amplitude in terms], axis=0)
+    def _kernel(self, points: Array) -> Array:
+        squares = cdist(points, self._nodes, "sqeuclidean")
+        terms = zip(_KERNEL_WIDTHS, self._amplitudes, strict=True)
+        return np.sum([amplitude**2 * np.exp(-squares / width**2) for width, amplitude in terms], axis=0)
 
 
 def _most_likely(

@@ -30,7 +30,24 @@ _NEAR_FACES = 24
 
 @serial_blas
 def correct(found: Found, point: ArrayLike, structure: str | None = None, start: ArrayLike | None = None) -> Found:
-    """Refit a segmentation so that it passes through a point, and still through the earlier ones."""
+    """Refit a segmentation so that it passes through a point, and still through the earlier ones.
+
+    Parameters
+    ----------
+    found : Prediction
+        From `segment`, or from an earlier correction.
+    point : array (3,)
+        On the true boundary, in LPS millimetres.
+    structure : str, optional
+        By default, the one whose surface is nearest.
+    start : array (3,), optional
+        The place on the surface that was dragged to the point. By default, the nearest one.
+
+    Returns
+    -------
+    Prediction
+        Its neighbours have given way, so that structures which never overlap still do not.
+    """
     point = checked_point(point, "a correction")
     grip = point if start is None else checked_point(start, "the start of a correction")
     if structure is None:

@@ -105,9 +105,7 @@ def judge_cuts(surfaces: Mapping[Shape, Surface], factors: Mapping[Shape, float]
         clause = f"is cut off, so {len(report.trims)} of {len(surfaces)} are trimmed to the region that they share"
         return replace(report, clauses=(clause,))
     if at_edge := sum(shape.cut_off for shape in surfaces) if shared or region.alike else 0:
-        clause = (
-            f"ends flat or at the image's edge, and is modelled as it is ({at_edge} of {len(surfaces)} at the edge)"
-        )
+        clause = f"ends at the image's edge, and is modelled as it is ({at_edge} of {len(surfaces)})"
         return replace(report, clauses=(clause,))
     return report
 
