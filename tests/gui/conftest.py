@@ -103,6 +103,21 @@ class User:
             self.qtbot.mouseClick(widget, Qt.MouseButton.LeftButton, pos=place)
         self.wait()
 
+    def choose(self, dropdown, text):
+        assert dropdown.findText(text) >= 0, [dropdown.itemText(n) for n in range(dropdown.count())]
+        dropdown.setCurrentIndex(dropdown.findText(text))
+        self.wait()
+
+    def tick(self, table, text, state=Qt.CheckState.Checked):
+        index = table.model().index([row.cells[0] for row in table.rows].index(text), 0)
+        table.model().setData(index, state.value, Qt.ItemDataRole.CheckStateRole)
+        self.wait()
+
+    def type_in(self, entry, text):
+        entry.setText(text)
+        entry.editingFinished.emit()
+        self.wait()
+
     def click_chart(self, view, matches):
         index = next(n for n, value in enumerate(view.picture.values) if matches(value))
         self.click(view, *view.picture.positions[index])

@@ -16,24 +16,6 @@ from shapestudio.study.results.statistics import ANSWER
 from shapestudio.study.storage.project import save_project
 
 
-def choose(user, dropdown, text):
-    assert dropdown.findText(text) >= 0
-    dropdown.setCurrentIndex(dropdown.findText(text))
-    user.wait()
-
-
-def tick(user, table, text, state=Qt.CheckState.Checked):
-    index = table.model().index([row.cells[0] for row in table.rows].index(text), 0)
-    table.model().setData(index, state.value, Qt.ItemDataRole.CheckStateRole)
-    user.wait()
-
-
-def type_in(user, entry, text):
-    entry.setText(text)
-    entry.editingFinished.emit()
-    user.wait()
-
-
 def drop_table(user, path, **columns):
     write_csv(path, list(columns), zip(*columns.values(), strict=True))
     user.drop(path)
@@ -58,22 +40,22 @@ def test_ticks_build_a_formula_whose_answer_is_kept_in_the_project(user, new_use
     form = panel.asking
     form.terms_section.unfold()
     for label in ("age", "site", "age as a curve", "group × site"):
-        tick(user, form.terms, label)
+        user.tick(form.terms, label)
     assert form.formula.text() == "group + spline(age) + site + group:site"
-    choose(user, form.grouping, "site")
-    tick(user, form.groups, "north", Qt.CheckState.Unchecked)
-    choose(user, form.reference, "west")
+    user.choose(form.grouping, "site")
+    user.tick(form.groups, "north", Qt.CheckState.Unchecked)
+    user.choose(form.reference, "west")
     user.click(panel.run)
     question = Question(formula=form.formula.text(), levels={"site": ("west", "south")}, sums="marginal")
     expected = associate(user.session.cohort, user.session.study.covariates, replace(question, permutations=99))
     assert [row.cells[4] for row in panel.terms.rows] == [f"{term.f_statistic:.2f}" for term in expected.terms]
     assert not panel.finding.visibleRegion().isEmpty()
-    choose(user, panel.term, "site")
+    user.choose(panel.term, "site")
     assert "south − west" in user.scene.caption
 
-    choose(user, panel.view, "Predicted at chosen values")
-    choose(user, panel.prediction.controls["group"], "patient")
-    type_in(user, panel.prediction.controls["age"], "120")
+    user.choose(panel.view, "Predicted at chosen values")
+    user.choose(panel.prediction.controls["group"], "patient")
+    user.type_in(panel.prediction.controls["age"], "120")
     np.testing.assert_allclose(shown_points(user), expected.predict(group="patient", age=120))
     assert "extrapolation" in user.scene.caption
 
@@ -86,10 +68,10 @@ def test_ticks_build_a_formula_whose_answer_is_kept_in_the_project(user, new_use
 
 
 def test_allometry_gives_a_structure_that_no_longer_changes_with_size(user, panel):
-    type_in(user, panel.asking.formula, "size + nothing")
+    user.type_in(panel.asking.formula, "size + nothing")
     user.click(panel.run)
     assert "nothing" in panel.status.text()
-    type_in(user, panel.asking.formula, "size * group")
+    user.type_in(panel.asking.formula, "size * group")
     user.click(panel.run)
     assert "allometric slope" in panel.finding.text()
     panel.tabs.setCurrentWidget(panel.trend.parentWidget())
@@ -110,13 +92,13 @@ def test_growth_follows_a_person_and_the_script_repeats_it(user, livers, tmp_pat
     user.begin({"liver": Cohort(names, points, livers.faces, "liver")})
     columns = {"arm": ["ab"[n % 2] for n in person], "years": years.tolist(), "child": [f"c{n}" for n in person]}
     panel = drop_table(user, tmp_path / "visits.csv", subject=names, **columns)
-    choose(user, panel.pair_by, "child")
-    choose(user, panel.asking.time, "years")
+    user.choose(panel.pair_by, "child")
+    user.choose(panel.asking.time, "years")
     user.click(panel.run)
     assert "The effect of years on the shape of liver differs significantly by arm" in panel.finding.text()
-    choose(user, panel.view, "Predicted at chosen values")
-    choose(user, panel.prediction.person, "c3")
-    type_in(user, panel.prediction.controls["years"], "4")
+    user.choose(panel.view, "Predicted at chosen values")
+    user.choose(panel.prediction.person, "c3")
+    user.type_in(panel.prediction.controls["years"], "4")
     found = user.session.result(ANSWER, "liver").current.association
     np.testing.assert_allclose(shown_points(user), found.predict("c3", years=4))
     user.export("Tables", tmp_path / "window")
@@ -137,12 +119,12 @@ def test_the_change_between_phases_is_tested_though_a_subject_lacks_one(user, tm
     user.click(phases.folders.build)
     user.click(phases.to_statistics)
     panel = drop_table(user, tmp_path / "table.csv", subject=beats.subjects, group=list("abababababa"))
-    choose(user, panel.asking.phases, "Only ed")
+    user.choose(panel.asking.phases, "Only ed")
     user.click(panel.run)
     assert "11 subjects" in panel.finding.text()
-    choose(user, panel.asking.phases, "Change from ed to es")
+    user.choose(panel.asking.phases, "Change from ed to es")
     user.click(panel.run)
     assert "change in shape" in panel.finding.text()
     assert f"with phase es): {beats.subjects[0]}_ed" in panel.finding.text()
-    choose(user, panel.asking.phases, "Only ed")
+    user.choose(panel.asking.phases, "Only ed")
     assert "11 subjects" in panel.finding.text()
