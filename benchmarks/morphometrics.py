@@ -55,14 +55,27 @@ def _rates(title: str, runs: int, tests: tuple[str, ...], study: Callable[..., s
     )
 
 
+def _with_errors(cohort: ss.Cohort, rng: np.random.Generator) -> ss.Cohort:
+    """Errors that neighbouring points share are more often symmetric than not, and so would differ by individual."""
+    return replace(cohort, points=cohort.points + rng.normal(size=cohort.points.shape))
+
+
 def nulls(runs: int) -> None:
     """Each study is null for every test that is counted."""
     print(f"True nulls rejected, of {runs}")
     _rates(
         "One object, 20 individuals",
         runs,
-        ("side", "map", "individual"),
+        ("side", "map"),
         lambda rng, seed: measure(made.faces(rng, individual=0, fluctuating=0, error=1), pairs=PAIRS, seed=seed),
+    )
+    _rates(
+        "One object with independent errors, 20 individuals",
+        runs,
+        ("individual",),
+        lambda rng, seed: measure(
+            _with_errors(made.faces(rng, individual=0, fluctuating=0), rng), pairs=PAIRS, seed=seed
+        ),
     )
     _rates(
         "Left and right, 12 individuals measured twice",
@@ -83,13 +96,17 @@ def surfaces(runs: int) -> None:
         )
 
 
+def _share_found(studies: list[ss.Asymmetry]) -> float:
+    return float(np.mean([each.term("side").p <= 0.05 for each in studies]))
+
+
 def power(runs: int) -> None:
     runs = max(runs // 20, 10)
     found = [measure(made.faces(np.random.default_rng(run), shift=1.5)) for run in range(runs)]
     hits = np.array([each.directional.terms[0].points.significant for each in found])
     planted = np.isin(np.arange(hits.shape[1]), (0, made.PAIRS))
     print(
-        f"A landmark moved by 1.5 mm, {runs} studies: found {np.mean([each.term('side').p <= 0.05 for each in found]):.0%}, "
+        f"A landmark moved by 1.5 mm, {runs} studies: found {_share_found(found):.0%}, "
         f"at that pair {hits[:, planted].all(axis=1).mean():.0%}, elsewhere {hits[:, ~planted].any(axis=1).mean():.0%}"
     )
     found = [measure(made.heads(np.random.default_rng(run), 20, bump=1.0)) for run in range(runs)]
@@ -97,7 +114,7 @@ def power(runs: int) -> None:
     peaks = np.array([directions[each.directional_map.argmax()] @ made.BUMP for each in found])
     heights = [each.directional_map.max() for each in found]
     print(
-        f"A bump of 1 mm, {runs} studies: found {np.mean([each.term('side').p <= 0.05 for each in found]):.0%}, "
+        f"A bump of 1 mm, {runs} studies: found {_share_found(found):.0%}, "
         f"peak within 20° {np.mean(peaks > np.cos(np.radians(20))):.0%}, height {np.mean(heights):.2f} mm"
     )
 
@@ -111,7 +128,8 @@ def clusters(runs: int) -> None:
         ]
         print(
             f"{'Skewed' if skew else 'Gaussian'}, {size} subjects, {runs} cohorts: no clusters "
-            f"{np.mean([each.count == 1 for each in found]):.0%}, p ≤ 0.05 {np.mean([each.p_value <= 0.05 for each in found]):.0%}",
+            f"{np.mean([each.count == 1 for each in found]):.0%}, "
+            f"p ≤ 0.05 {np.mean([each.p_value <= 0.05 for each in found]):.0%}",
             flush=True,
         )
     for sizes, separation in (((20, 20, 20), 8), ((20, 20, 20), 4), ((10, 10, 10), 6), ((60, 25, 8), 6)):
@@ -122,7 +140,8 @@ def clusters(runs: int) -> None:
             counts.append(labels.max() == len(sizes))
             exact.append(made.same_partition(labels, truth))
         print(
-            f"Kinds of {sizes}, {separation} SD apart, {runs // 4} cohorts: three {np.mean(counts):.0%}, all members right {np.mean(exact):.0%}",
+            f"Kinds of {sizes}, {separation} SD apart, {runs // 4} cohorts: "
+            f"three {np.mean(counts):.0%}, all members right {np.mean(exact):.0%}",
             flush=True,
         )
 

@@ -21,10 +21,13 @@ from shapestudio.geometry.topology import surface_radius
 
 Found = TypeVar("Found", bound=Prediction)
 
-_FARTHEST = 1.5  # radii: a point farther from the surface is a slip of the hand, or means another structure
+# In radii of the largest structure: a point farther from the surface is a slip of the hand.
+_FARTHEST = 3.0
+# How far a correction spreads, in radii. A contour that is wrong at one place is wrong for about this far.
 _WIDTH = 0.35
+# The same for the difference of two unit normals, which keeps the far face of a thin part still.
 _TURN = 0.8
-_MODE_SHARE = 0.1
+# The nearest place lies on one of so many triangles with the nearest corners.
 _NEAR_FACES = 24
 
 
@@ -59,7 +62,7 @@ def correct(found: Found, point: ArrayLike, structure: str | None = None, start:
     surface = found.surfaces[structure]
     radius = surface_radius(surface)
     corners, weights, foot = _foot(surface, grip)
-    if lengths(point - foot) > _FARTHEST * radius:
+    if lengths(point - foot) > _FARTHEST * max(map(surface_radius, found.surfaces.values())):
         raise ShapeStudioError(f"{point_text(point)} is too far from {structure} to lie on its boundary")
     earlier = [each.point for each in found.corrections if each.structure == structure]
     feet = [*(_foot(surface, np.array(each)) for each in earlier), (corners, weights, foot)]

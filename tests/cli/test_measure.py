@@ -94,7 +94,7 @@ def test_curvature_greys_and_point_arrays(tmp_path):
         heights = image.to_world(np.moveaxis(np.indices((50, 50, 50)), 0, -1))[..., 2]
         save_labels(tmp_path / "images" / f"{name}.nrrd", image, (100 + 2 * heights).astype(np.float32))
         ss.write_mesh(
-            tmp_path / "meshes" / f"{name}.vtp", cohort.surface(name), {"x": cohort.surface(name).points[:, 0]}
+            tmp_path / "meshes" / f"{name}.vtp", cohort.surface(name), {"across": cohort.surface(name).points[:, 0]}
         )
 
     def values(*arguments, **more):
@@ -105,7 +105,7 @@ def test_curvature_greys_and_point_arrays(tmp_path):
         values("grey value", "ball", paths=[tmp_path / "images"]), 100 + 2 * cohort.points[..., 2], atol=0.1
     )
     np.testing.assert_allclose(
-        values("point array", "ball", "x", paths=[tmp_path / "meshes"]), cohort.points[..., 0], atol=0.01
+        values("point array", "ball", "across", paths=[tmp_path / "meshes"]), cohort.points[..., 0], atol=0.01
     )
 
 

@@ -52,10 +52,8 @@ def test_proximal_femurs(user, new_user, tmp_path):
     user.go("Measure")
     mean = user.scene.cells[0].layers[0].surface.points
     paint(user, "head", [pole := mean[(mean @ [0.75, -0.15, 0.65]).argmax()]], 28)
-    centre, radius = fit_sphere(
-        mean[np.linalg.norm(mean - pole, axis=1) < 22],
-        np.ones(1).repeat((np.linalg.norm(mean - pole, axis=1) < 22).sum()),
-    )
+    head = mean[np.linalg.norm(mean - pole, axis=1) < 22]
+    centre, radius = fit_sphere(head, np.ones(len(head)))
     paint(user, "shaft", mean[np.abs(mean[:, 2] - mean[:, 2].min() - 38) < 3], 12)
     paint(user, "neck", mean[np.abs(np.linalg.norm(mean - centre, axis=1) - 1.3 * radius) < 1.5], 4)
     define(user, "Length", "length", "femur")

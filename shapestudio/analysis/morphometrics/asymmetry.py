@@ -34,6 +34,8 @@ from shapestudio.geometry.vectors import dots, radius_of
 
 # In radii: below this, the sides differ only by the rounding of a mesh file.
 _ROUNDING = 2e-6
+# In sagittas: on symmetric surfaces, no interpolated partner was off by more than this.
+_INTERPOLATION_ERROR = 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -191,6 +193,8 @@ def measure_asymmetry(
         raise ShapeStudioError(f"the two sides of every {sides.own.structure} are exactly alike: there is no asymmetry")
 
     directional = _directional(sides.own, shapes, (first, second), question, progress.part(0.3, 0.95))
+    if sides.pairing.sagittas is not None:
+        directional = _beyond_interpolation(directional, sides.pairing.sagittas)
     typical, count = differences.mean(axis=0), len(mean.points)
     ratios = _size_ratios(sides, shapes) if sides.symmetry == "matching" else None
     names, partners = point_names(sides.own), sides.pairing.partners
@@ -304,6 +308,19 @@ def _directional(
         return associate(cohort, None, question, progress)
     outward = np.concatenate([side.means[..., 0] for side in values])
     return associate(Response(cohort, outward, "outward position", "mm", outward=True), None, question, progress)
+
+
+def _beyond_interpolation(found: Association, sagittas: Array) -> Association:
+    """Partners between the mesh's points are off by micrometres, alike in everyone, which a large study detects."""
+    (term,), heights = found.terms, np.abs(sagittas)
+    (contrast,) = term.contrasts
+    unresolved = np.abs(contrast.outward) < _INTERPOLATION_ERROR * np.maximum(heights, np.median(heights))
+    points = replace(
+        term.points,
+        p_uncorrected=np.where(unresolved, 1.0, term.points.p_uncorrected),
+        p_corrected=np.where(unresolved, 1.0, term.points.p_corrected),
+    )
+    return replace(found, terms=(replace(term, points=points, contrasts=(replace(contrast, points=points),)),))
 
 
 def _dimension_ratio(sides: Sides, align: Alignment) -> float:

@@ -1,7 +1,10 @@
 """Fill a closed surface with tetrahedra, and carry a change of the surface into them."""
 
+import os
 from importlib.util import find_spec
+from tempfile import TemporaryDirectory
 
+import loky
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.linalg import splu
@@ -34,9 +37,20 @@ def fill(surface: Surface, surface_points: int) -> tuple[Array, Array]:
         raise ShapeStudioError("tetrahedra need a closed surface, and this model's is not")
     if obstacle := mesher_obstacle():
         raise ShapeStudioError(obstacle)
+    edge = float(np.sqrt(area(surface) / surface_points / np.sqrt(0.75)))
+    # The mesher writes a file into the working folder and holds the interpreter lock, so it gets a process of its own.
+    with TemporaryDirectory() as folder, loky.ProcessPoolExecutor(1, initializer=os.chdir, initargs=(folder,)) as pool:
+        nodes, tetrahedra = pool.submit(_meshed, surface, edge).result()
+    if not len(tetrahedra):
+        raise ShapeStudioError("the mesher found no inside to the model's mean")
+    used, numbers = np.unique(tetrahedra, return_inverse=True)
+    nodes, corners = nodes[used], numbers.reshape(-1, 4)
+    return nodes, np.where(volumes(nodes, corners)[:, None] < 0, corners[:, [1, 0, 2, 3]], corners)
+
+
+def _meshed(surface: Surface, edge: float) -> tuple[Array, Array]:
     from pytetwild import tetrahedralize
 
-    edge = float(np.sqrt(area(surface) / surface_points / np.sqrt(0.75)))
     nodes, tetrahedra = tetrahedralize(
         np.array(surface.points),
         np.array(surface.faces),
@@ -45,11 +59,7 @@ def fill(surface: Surface, surface_points: int) -> tuple[Array, Array]:
         num_threads=1,  # with more, no two runs give the same mesh
         num_opt_iter=_OPTIMISING_PASSES,
     )
-    if not len(tetrahedra):
-        raise ShapeStudioError("the mesher found no inside to the model's mean")
-    used, numbers = np.unique(tetrahedra, return_inverse=True)
-    nodes, corners = nodes[used], numbers.reshape(-1, 4)
-    return nodes, np.where(volumes(nodes, corners)[:, None] < 0, corners[:, [1, 0, 2, 3]], corners)
+    return nodes, tetrahedra
 
 
 def volumes(nodes: Array, tetrahedra: Array) -> Array:

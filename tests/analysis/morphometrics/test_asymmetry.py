@@ -3,6 +3,7 @@ import pytest
 
 import shapestudio as ss
 from tests import morphometric_cohorts as made
+from tests.raw_inputs import chiral
 
 PAIRS = [(row + 1, row + 1 + made.PAIRS) for row in range(made.PAIRS)]
 
@@ -59,6 +60,7 @@ def test_the_command_writes_the_table_and_a_cohort(command, write_cohort, tmp_pa
     assert "mm" in output
 
 
-def test_a_liver_has_no_two_sides(command, write_cohort, livers, tmp_path):
-    status, _, error = command("asymmetry", write_cohort(livers), "-o", tmp_path / "out")
+def test_a_shape_with_a_handedness_has_no_two_sides(command, write_cohort, tmp_path):
+    horned = ss.Cohort(tuple("abcdef"), np.array([chiral(seed).points for seed in range(6)]), chiral().faces, "egg")
+    status, _, error = command("asymmetry", write_cohort(horned), "-o", tmp_path / "out")
     assert (status, "mirror" in error, (tmp_path / "out").exists()) == (1, True, False)

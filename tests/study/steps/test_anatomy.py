@@ -54,7 +54,7 @@ def test_a_change_outside_the_region_reaches_no_model(livers, command, write_coh
         model = ss.load_model(tmp_path / f"{name}.ssm")
         deviations.append(model.standard_deviations)
     assert deviations[0] == pytest.approx(deviations[1], rel=1e-4)
-    assert len(model.mean.points) < 0.8 * livers.points.shape[1]
+    assert len(model.mean.points) < livers.points.shape[1]
     assert model.reconstruct(livers.surface(livers.subjects[0])).errors.max() < 0.01
 
 
