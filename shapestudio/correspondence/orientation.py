@@ -38,7 +38,7 @@ TURNED_DEGREES = 90  # poses that are closer than this lead to much the same cor
 # The rest are differences of mismatch (see PoseFits.mismatches), chosen on CHAOS and checked on other cohorts.
 _MIRROR_COST = 0.3  # in random poses, keeps a nearly symmetric shape from changing sides by chance
 _MAX_FRAME_COST = 0.33  # what keeping to a shared frame may cost the average subject; in random poses it costs more
-_CLEAR_POSE = 0.11  # about one kidney in 15 has a smaller margin, and so do most of those that are wrong
+_CLEAR_POSE = 0.14  # about one kidney in 15 has a smaller margin, and so do most of those that are wrong
 _ODD_MISMATCH = 0.3  # a structure that fits this much worse than usual is looked at alone
 # The handedness is the median size of the side margins: about 1 for livers, 0.25 for kidneys in random poses, and
 # under 0.1 for vertebrae. The less there is, the more a mirror image must gain to be certain, or to be suspected.

@@ -7,6 +7,7 @@ is the one that the smoothest fitting warp gives it. All lengths are in radii.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -31,6 +32,10 @@ class WarpLevel:
     tangential_weight : float
         How much a match also pulls along the surface, which brings far parts home. It ends near zero, or the result
         would remember where it started.
+    normal_weight : float
+        The distance that a unit difference of normals counts as, when matches are sought.
+    independent_matches : int
+        Neighbouring residuals are alike, so many matches tell no more than this many. Fewer make the warp stiffer.
     """
 
     modes: int
@@ -38,6 +43,8 @@ class WarpLevel:
     pool: int
     iterations: int
     tangential_weight: float
+    normal_weight: float = 0.25
+    independent_matches: int = 25
 
 
 ROUGH = (
@@ -45,11 +52,13 @@ ROUGH = (
     WarpLevel(modes=24, samples=200, pool=512, iterations=2, tangential_weight=0.03),
     WarpLevel(modes=40, samples=256, pool=512, iterations=2, tangential_weight=0.003),
 )
+# Once the pose is known, the warp can follow the surface more closely.
+_close_level = partial(WarpLevel, normal_weight=0.12, independent_matches=60)
 FULL = (
-    WarpLevel(modes=12, samples=200, pool=512, iterations=2, tangential_weight=0.1),
-    WarpLevel(modes=30, samples=256, pool=1024, iterations=3, tangential_weight=0.002),
-    WarpLevel(modes=50, samples=400, pool=1536, iterations=6, tangential_weight=0.0),
-    WarpLevel(modes=80, samples=512, pool=2048, iterations=3, tangential_weight=0.0),
+    _close_level(modes=12, samples=200, pool=512, iterations=2, tangential_weight=0.1),
+    _close_level(modes=30, samples=256, pool=1024, iterations=3, tangential_weight=0.002),
+    _close_level(modes=50, samples=400, pool=1536, iterations=6, tangential_weight=0.0),
+    _close_level(modes=80, samples=512, pool=2048, iterations=3, tangential_weight=0.0),
 )
 # For the rotation alone. Its matches keep pulling along the surface, so that a shaft does not twist.
 POSING = (
@@ -64,11 +73,9 @@ _USUAL_AREA = 8.0
 _NODES_PER_MODE = 3.2  # enough for the Nyström approximation of the leading modes
 _TANGENT_STEP = 1e-4  # of the finite differences that turn the normals with the warp
 _BOUNDARY_SAMPLES = 100
-_INDEPENDENT_MATCHES = 60  # neighbouring residuals are alike, so many matches tell no more than this many
 _MIN_NOISE = 0.002  # so that a perfect fit keeps some smoothness
 _LANDMARK_WEIGHT = 0.1  # of each landmark, against the whole surface
 _BOUNDARY_WEIGHT = 0.05  # of all the openings together
-_NORMAL_WEIGHT = 0.12  # the distance that a unit difference of normals counts as
 
 
 class SmoothWarp:
@@ -132,14 +139,13 @@ class SmoothWarp:
         held_weights = np.repeat(
             [_LANDMARK_WEIGHT, _BOUNDARY_WEIGHT / max(len(boundary), 1)], [len(landmarks), len(boundary)]
         )
-        theirs = np.hstack([target.points, _NORMAL_WEIGHT * target.normals])
         coefficients = np.zeros((0, 3))
         for level in levels or self._levels:
-            leading = np.arange(level.samples)
+            leading, theirs = np.arange(level.samples), np.hstack([target.points, level.normal_weight * target.normals])
             for _ in range(level.iterations):
                 progress.check()
                 points, normals = self.warped(coefficients, level.pool)
-                ours = np.hstack([points, _NORMAL_WEIGHT * normals])
+                ours = np.hstack([points, level.normal_weight * normals])
                 own = np.concatenate([leading, nearest_rows(theirs[leading], ours)])
                 matches = np.concatenate([nearest_rows(ours[leading], theirs[: level.pool]), leading])
                 goals = target.points[matches]
@@ -159,7 +165,8 @@ class SmoothWarp:
                     (rows, moves, level.tangential_weight * weights),
                     (held_modes[:, : level.modes], held_goals - held, held_weights),
                 ]
-                coefficients = _most_likely(rows, directions, moves, weights, point_terms, noise / _INDEPENDENT_MATCHES)
+                variance = noise / level.independent_matches
+                coefficients = _most_likely(rows, directions, moves, weights, point_terms, variance)
         return coefficients
 
     def _kernel(self, points: Array) -> Array:

@@ -20,6 +20,18 @@ def synthetic_study(subjects: int = 40, subdivisions: int = 4, seed: int = 0) ->
 
     The patients' livers bulge at the front, and kidneys shrink with age. Patients are older than controls, so their
     kidneys differ until age is adjusted for. The spleen depends on nothing, and nothing depends on sex.
+
+    Parameters
+    ----------
+    subjects : int
+    subdivisions : int
+        Each surface has 10 × 4^subdivisions + 2 points.
+    seed : int
+
+    Returns
+    -------
+    cohorts : dict of str to Cohort
+    covariates : Covariates
     """
     cohorts = synthetic_organs(subjects, subdivisions, seed)
     rng = np.random.default_rng([seed, 1])

@@ -30,12 +30,37 @@ class HeartScan:
 
 
 def synthetic_hearts(subjects: int = 40, subdivisions: int = 3, seed: int = 0) -> dict[str, Cohort]:
-    """The left ventricle ``lv``, the right ventricle ``rv`` and the epicardium ``epi``, in correspondence."""
+    """The left ventricle ``lv``, the right ventricle ``rv`` and the epicardium ``epi``, in correspondence.
+
+    Parameters
+    ----------
+    subjects : int
+    subdivisions : int
+        Each surface has 10 × 4^subdivisions + 2 points.
+    seed : int
+
+    Returns
+    -------
+    dict of str to Cohort
+    """
     return _hearts(subjects, subdivisions, np.random.default_rng([0, seed]))
 
 
 def synthetic_heart_scan(case: int = 0, subdivisions: int = 3) -> HeartScan:
-    """A heart that no synthetic cohort holds, in an oblique scan with thick slices, shading, clutter and noise."""
+    """A heart that no synthetic cohort holds, in an oblique scan with thick slices, shading, clutter and noise.
+
+    Parameters
+    ----------
+    case : int
+        Each number gives another heart.
+    subdivisions : int
+        Of the true surfaces, as for ``synthetic_hearts``.
+
+    Returns
+    -------
+    HeartScan
+        Its ``image``, the ``truth`` by structure, and the clicks ``seed`` and ``toward``.
+    """
     rng = np.random.default_rng([1, case])
     truth = {name: each.surface(each.subjects[0]) for name, each in _hearts(1, subdivisions, rng).items()}
     matrix = np.eye(4)

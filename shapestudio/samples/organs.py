@@ -16,6 +16,14 @@ def synthetic_organs(subjects: int = 24, subdivisions: int = 4, seed: int = 0) -
     """A liver, a kidney and a spleen for each subject, with 10 × 4^subdivisions + 2 points each.
 
     Each organ has a few traits of its own, shares its subject's build and pose, and carries smooth random bumps.
+
+    Parameters
+    ----------
+    subjects, subdivisions, seed : int
+
+    Returns
+    -------
+    dict of str to Cohort
     """
     import pyvista as pv
 

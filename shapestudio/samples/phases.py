@@ -8,7 +8,19 @@ from shapestudio.models.phases.cohort import PhaseCohort, phase_cohort
 
 
 def synthetic_beats(subjects: int = 16, phases: int = 5, subdivisions: int = 3, seed: int = 0) -> PhaseCohort:
-    """A ventricle from full to contracted. Subjects differ in form, in how hard they contract, and in a weak wall."""
+    """A ventricle from full to contracted. Subjects differ in form, in how hard they contract, and in a weak wall.
+
+    Parameters
+    ----------
+    subjects, phases : int
+    subdivisions : int
+        Each surface has 10 × 4^subdivisions + 2 points.
+    seed : int
+
+    Returns
+    -------
+    PhaseCohort
+    """
     import pyvista as pv
 
     sphere = pv.Icosphere(nsub=subdivisions)

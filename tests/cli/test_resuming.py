@@ -75,7 +75,7 @@ def work(monkeypatch):
     for module, name in (
         (readings, "read_label_map"),
         (resolution, "remesh"),
-        (passes, "place"),
+        (passes, "refined_rotation"),
         (passes, "fit_quality"),
     ):
         original = getattr(module, name)
@@ -102,8 +102,8 @@ def test_ctrl_c_keeps_what_is_finished(study, tmp_path, work):
     assert [path.name for path in (tmp_path / "out").iterdir()] == [CHECKPOINT_FOLDER]
     work.clear()
     run_correspond(study / "raw", tmp_path / "out")
-    assert set(work) <= {"place", "fit_quality"}
-    assert work.count("place") < 4
+    assert set(work) <= {"refined_rotation", "fit_quality"}
+    assert work.count("refined_rotation") < 4
     assert contents(tmp_path / "out") == contents(study / "whole")
 
 
@@ -117,7 +117,7 @@ def test_checkpoints_that_are_cut_short_or_swapped_are_done_again(study, killed,
 
 def test_another_point_count_reuses_only_what_it_does_not_touch(study, killed, work):
     run_correspond(study / "raw", killed, "--points", 120)
-    assert Counter(work) == {"remesh": 1, "place": 4, "fit_quality": 4}
+    assert Counter(work) == {"remesh": 2, "refined_rotation": 4, "fit_quality": 4}
 
 
 @pytest.mark.parametrize("suffix", ["nii", "mhd", "nhdr"])

@@ -65,7 +65,7 @@ def test_pose_and_unit_hardly_matter(truths, result):
 
 @pytest.mark.parametrize(
     ("make", "handles", "openings", "limit"),
-    [(synthetic.ring, 1, 0, 1.5), (synthetic.bowl, 0, 1, 2.0), (synthetic.bone, 0, 0, 5.0)],
+    [(synthetic.ring, 1, 0, 1.5), (synthetic.bowl, 0, 1, 2.0), (synthetic.bone, 0, 0, 4.0)],
 )
 def test_handles_openings_and_long_bones(make, handles, openings, limit):
     truths = copies(make(), 3)
@@ -115,7 +115,7 @@ def bean(lopsidedness):
     )
 
 
-@pytest.mark.parametrize(("lopsidedness", "turned"), [(0.03, False), (0.3, True)])
+@pytest.mark.parametrize(("lopsidedness", "turned"), [(0.07, False), (0.3, True)])
 def test_only_a_clearly_better_fit_turns_a_subject_over_in_a_shared_frame(lopsidedness, turned):
     truths = {f"s{n}": bean(lopsidedness * (1 + n / 20)) for n in range(4)} | {"odd": bean(-lopsidedness)}
     first, *_, odd = correspond(as_subjects(truths), POINTS).cohorts["organ"].points
@@ -150,7 +150,8 @@ def test_a_landmark_moves_its_point_along_the_surface(truths, result):
 def test_a_new_subject_joins_in_its_own_frame_and_unit(truths, result):
     new = posed(synthetic.warped(synthetic.lump(), 50), random_pose(50, 0.1))
     grown = register_again(result, "new", {"organ": new})
-    assert true_error(grown.cohorts["organ"].select(["s0", "new"]), truths | {"new": new}) < 0.15
+    members_error = true_error(result.cohorts["organ"], truths)
+    assert true_error(grown.cohorts["organ"].select(["s0", "new"]), truths | {"new": new}) < 0.1 * members_error
     assert not grown.quality["new", "organ"].poor
     assert len(result.cohorts["organ"]) == 4
 

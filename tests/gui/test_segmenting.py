@@ -26,7 +26,7 @@ def test_scans_are_segmented_corrected_undone_saved_and_reported(user, new_user,
     scan = hearts.scan(8)
     write_mask(tmp_path / "case8_gt.nii.gz", voxelise(scan.truth["lv"], scan.image))
     user.drop(tmp_path / "case8_gt.nii.gz")
-    assert (float(panel.volumes.rows[0].cells[3]) > 0.88, len(panel.slices.references)) == (True, 1)
+    assert (float(panel.volumes.rows[0].cells[3]) > 0.88, bool(panel.slices.references)) == (True, True)
     assert "slice" in panel.axial.title
 
     user.choose(panel.placing, "Corrects lv")

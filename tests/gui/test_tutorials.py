@@ -119,7 +119,7 @@ def test_hearts_by_diagnosis(user, tmp_path):
     statistics.asking.permutations.setValue(499)
     user.choose(statistics.asking.variable, "diagnosis")
     user.choose(statistics.asking.response, "wall thickness to epicardium")
-    user.choose(statistics.asking.phases, "ED")
+    user.choose(statistics.asking.phases, "Only ED")
     user.click(statistics.run)
     (answer,) = ANSWER.current(user.session.study, user.session.cohort_status)
     assert answer.value.association.p_value < 0.01

@@ -78,7 +78,8 @@ class ProbabilityMap:
         """How far outward along ``normals`` the boundary lies from ``points`` (P, 3), and the variance of that.
 
         A place is as likely as all the samples before it are to be inside, and all those after it outside. Samples are
-        ``step`` mm apart. A point beyond the scan has an infinite variance.
+        ``step`` mm apart. The variance is infinite beyond the scan, and where no sample is inside: to move inward
+        from there would turn a thin structure inside out.
         """
         between = step * (_SEARCH_STEPS[:-1] + 0.5)
         logits = self.logits_at(structure, points[:, None] + between[:, None] * normals[:, None])
@@ -86,7 +87,7 @@ class ProbabilityMap:
         scores -= (_SEARCH_STEPS / _SEARCH_DEVIATION) ** 2 / 2
         odds = np.exp(scores - scores.max(axis=1, keepdims=True))
         odds /= odds.sum(axis=1, keepdims=True)
-        gaps, seen = odds @ _SEARCH_STEPS, self.in_scan(points)
+        gaps, seen = odds @ _SEARCH_STEPS, self.in_scan(points) & (logits.max(axis=1) > 0)
         return step * gaps * seen, np.where(seen, step**2 * (odds @ _SEARCH_STEPS**2 - gaps**2), np.inf)
 
     def agreement(self, structure: int, surface: Surface) -> float:

@@ -67,7 +67,17 @@ def standing_mean(cohort: Cohort) -> AnatomicalFrame:
 
 
 def mean_shape(cohort: Cohort, alignment: Alignment = "rigid") -> Surface:
-    """The cohort's Procrustes mean, standing as its models' mean does."""
+    """The cohort's Procrustes mean, standing as its models' mean does.
+
+    Parameters
+    ----------
+    cohort : Cohort
+    alignment : {"rigid", "similarity", "none"}
+
+    Returns
+    -------
+    Surface
+    """
     return Surface(align_shapes(upright(cohort, alignment)[0], alignment).mean(axis=0), cohort.faces)
 
 

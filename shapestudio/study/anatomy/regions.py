@@ -109,7 +109,17 @@ def with_frame(cohort: Cohort, frame: AnatomicalFrame) -> Cohort:
 
 
 def frame_of_files(cohort: Cohort) -> AnatomicalFrame:
-    """The frame of subjects whose files are in LPS without saying so. Refuses if they are not oriented alike."""
+    """The frame of subjects whose files are in LPS without saying so. Refuses if they are not oriented alike.
+
+    Parameters
+    ----------
+    cohort : Cohort
+
+    Returns
+    -------
+    AnatomicalFrame
+        For ``with_frame``.
+    """
     whole = replace(cohort.unrestricted, frame=None)
     if upright(whole)[1] not in ("scanner", "shared"):
         raise ShapeStudioError(f"the subjects of {cohort.structure} share no frame, so their axes cannot be anatomical")

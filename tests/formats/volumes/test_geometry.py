@@ -17,7 +17,8 @@ from shapestudio.core.ambiguity import BY_EVIDENCE, AmbiguityError, ReadOptions
 from shapestudio.core.errors import FileError
 from shapestudio.formats.volumes.files import read_image, read_label_map
 from shapestudio.study.loading.inputs import load_shapes
-from shapestudio.study.loading.scans import open_scan, scan_dice, with_reference
+from shapestudio.study.loading.scans import scan_dice
+from shapestudio.study.observations import Scan
 from tests.raw_inputs import ball, grid, in_ellipsoid, save_labels
 
 VALUES = np.random.default_rng(0).integers(0, 3, (5, 6, 7)).astype(np.uint8)
@@ -241,10 +242,13 @@ def test_a_normalised_scan_is_no_distance_transform(tmp_path, blur):
 def test_dice_does_not_depend_on_how_the_reference_was_cropped(tmp_path):
     volume = grid((40, 40, 40))
     inside = in_ellipsoid(volume, 8)
-    scan = open_scan(save_labels(tmp_path / "whole.nrrd", volume, inside))
+    image = read_image(save_labels(tmp_path / "whole.nrrd", volume, inside))
     cropped = volume.with_values(inside[12:28, 12:28, 12:28], (12, 12, 12))
     save_labels(tmp_path / "cropped.nrrd", cropped, cropped.values)
     found = {"organ": ball(12, subdivisions=3)}
-    scores = [scan_dice(found, with_reference(scan, tmp_path / name, True)) for name in ("whole.nrrd", "cropped.nrrd")]
+    scores = [
+        scan_dice(found, Scan("scan", image, reference=read_label_map(tmp_path / name), labels={"organ": "1"}))
+        for name in ("whole.nrrd", "cropped.nrrd")
+    ]
     assert scores[0] == scores[1]
     assert scores[0]["organ"][1] == pytest.approx(2 * 8**3 / (8**3 + 12**3), abs=0.02)
