@@ -34,7 +34,7 @@ def left_out_models(organ: str) -> list[tuple[ss.ShapeModel, ss.Surface]]:
 
 
 def organs(containing: str = "") -> list[str]:
-    return sorted(each.name for each in (DATA / "chaos/corresponded").glob(f"*{containing}*") if each.is_dir())
+    return sorted(each.name for each in (DATA / "chaos/corresponded").iterdir() if containing in each.name)
 
 
 def normals() -> Iterator[str]:

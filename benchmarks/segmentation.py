@@ -10,6 +10,7 @@ import argparse
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -73,7 +74,8 @@ def judge(model: TrainedModel, image: Volume, path: Path, labels: Mapping[str, s
     for _ in range(_CORRECTIONS):
         point, grip = worst_place(found.surfaces[name], truths[name])
         start = time.perf_counter()
-        found = ss.correct(found, point, name, grip)
+        with suppress(ss.ShapeStudioError):  # where the fit is on another organ
+            found = ss.correct(found, point, name, grip)
         figures["seconds a correction"].append(time.perf_counter() - start)
     figures[f"Dice {name}, corrected"].append(reference_dice(found.surfaces, reference, {name: labels[name]})[name])
 

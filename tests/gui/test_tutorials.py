@@ -55,7 +55,7 @@ def test_proximal_femurs(user, new_user, tmp_path):
     head = mean[np.linalg.norm(mean - pole, axis=1) < 22]
     centre, radius = fit_sphere(head, np.ones(len(head)))
     paint(user, "shaft", mean[np.abs(mean[:, 2] - mean[:, 2].min() - 38) < 3], 12)
-    paint(user, "neck", mean[np.abs(np.linalg.norm(mean - centre, axis=1) - 1.3 * radius) < 1.5], 4)
+    paint(user, "neck", mean[np.abs(np.linalg.norm(mean - centre, axis=1) - 1.15 * radius) < 2.5], 3)
     define(user, "Length", "length", "femur")
     define(user, "Diameter of a fitted sphere", "head diameter", "head")
     define(user, "Build: fitted sphere", "head centre", "head")

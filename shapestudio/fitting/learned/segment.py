@@ -1,18 +1,19 @@
 """A trained model's structures found in a scan, with their uncertainty; or a refusal."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from shapestudio.core.arrays import Array
 from shapestudio.core.errors import ShapeStudioError
+from shapestudio.core.pose import Pose
 from shapestudio.core.progress import Progress
 from shapestudio.core.shapes import Surface
 from shapestudio.core.volume import Volume
 from shapestudio.core.words import listed
 from shapestudio.fitting.inversion import NORMAL_90, Prediction
-from shapestudio.fitting.learned.locate import all_rotations, locate
+from shapestudio.fitting.learned.locate import Candidate, all_rotations, locate
 from shapestudio.fitting.learned.model import Calibration, TrainedModel
 from shapestudio.fitting.learned.outline import Outline, Signs, boundary_doubt, outline
 from shapestudio.fitting.learned.patches import cropped, pooled
@@ -24,6 +25,7 @@ from shapestudio.fitting.separation import separated
 # A fit's confidence is 1 where its signs are those of the median held-out training scan.
 REFUSED_BELOW, DOUBTFUL_BELOW = 0.55, 0.85
 _HINT_SURROUNDINGS = 5.0  # radii: the part of a scan that is searched around a hint
+_HINT_DETECTION = 0.6  # what a click alone is worth, against the usual detection; such a fit is always doubtful
 _MAX_SEARCHED_VOXELS = 40_000_000  # of the coarse grid
 
 
@@ -82,14 +84,22 @@ def segment_trained(
         if on_step:
             on_step(prior.surfaces(points))
 
+    def candidates() -> Iterator[tuple[Candidate, Progress]]:
+        usual, unusual = progress.part(0.0, 0.7), progress.part(0.7, 0.9)
+        for rotations, share in ((appearance.rotations, usual), (all_rotations(appearance, image), unusual)):
+            share.update(0.0, f"Finding {names}")
+            for found in locate(prior, appearance, coarse, rotations, hints, share.part(0.0, 0.4))[:1]:
+                yield found, share.part(0.4, 1.0)
+        if hints:  # the locators can be blind to an unusual organ that the outliners still see
+            rotation, middle = appearance.rotations[0], prior.visible[0].of(prior.mean).points.mean(axis=0)
+            start = fitter_for(prior).start(Pose(rotation, hints[0] - rotation @ middle))
+            yield Candidate(start, _HINT_DETECTION * calibration.usual_detection), progress.part(0.9, 1.0)
+
     best, confidence = None, 0.0
-    usual, unusual = progress.part(0.0, 0.7), progress.part(0.7, 1.0)
-    for rotations, share in ((appearance.rotations, usual), (all_rotations(appearance, image), unusual)):
-        share.update(0.0, f"Finding {names}")
-        for candidate in locate(prior, appearance, coarse, rotations, hints, share.part(0.0, 0.4))[:1]:
-            fit = outline(prior, appearance, calibration.profiles, image, candidate, share.part(0.4, 1.0), show)
-            if confidence_of(fit.signs, calibration) > confidence:
-                best, confidence = fit, confidence_of(fit.signs, calibration)
+    for candidate, share in candidates():
+        fit = outline(prior, appearance, calibration.profiles, image, candidate, share, show)
+        if confidence_of(fit.signs, calibration) > confidence:
+            best, confidence = fit, confidence_of(fit.signs, calibration)
         if confidence >= DOUBTFUL_BELOW:
             break
     if best is None or confidence < REFUSED_BELOW:
