@@ -88,7 +88,7 @@ def hearts() -> Iterator[str]:
     beats = ss.load_phases(folders, {"lv": "3", "epi": "2+3"})
     table, people = ss.measure(beats).by_person(), beats["lv"].subjects
     counted = np.array([[_counted_volume(phase, name) for name in people] for phase in ("ed", "es")])
-    errors = np.abs([table[f"lv_volume_{phase}"] for phase in ("ed", "es")] / counted - 1)
+    errors = np.abs([table[f"lv_volume_mm3_{phase}"] for phase in ("ed", "es")] / counted - 1)
     gaps = np.abs(table["lv_ejection_fraction_pct"] - 100 * (1 - counted[1] / counted[0]))
     yield f"{len(people)} hearts: volumes off by {errors.mean():.2%}, at most {errors.max():.2%}"
     yield f"Ejection fractions off by {gaps.mean():.2f} points, at most {gaps.max():.2f}"

@@ -20,7 +20,7 @@ from shapestudio.study.export.results import write_meshes
 
 _PATIENCE_SECONDS = 300
 # Imported only inside functions, so that importing every module of the package does not try them.
-_LATE_LIBRARIES = ("formulaic", "highdicom", "psutil", "pydicom", "tifffile", "trimesh")
+_LATE_LIBRARIES = ("cv2", "formulaic", "highdicom", "psutil", "pydicom", "sklearn", "tifffile", "trimesh")
 
 
 def self_test(folder: Path) -> int:

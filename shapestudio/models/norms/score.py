@@ -1,4 +1,4 @@
-"""How unusual one corresponded shape is, and where. docs/methods/scores.md has the method and its measured errors."""
+"""How unusual one corresponded shape is, and where. docs/scores.md has the method and its measured errors."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

@@ -1,1 +1,1 @@
-"""Virtual cohorts: synthetic shapes drawn from a model. docs/methods/virtual-cohorts.md has the method."""
+"""Virtual cohorts: synthetic shapes drawn from a model. docs/virtual-cohorts.md has the method."""
