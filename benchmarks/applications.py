@@ -86,12 +86,13 @@ def hearts() -> Iterator[str]:
     """ACDC's left ventricles against their voxel counts, and its walls by diagnosis."""
     folders = [DATA / "acdc" / phase for phase in ("ed", "es")]
     beats = ss.load_phases(folders, {"lv": "3", "epi": "2+3"})
-    table, people = ss.measure(beats).by_person(), beats["lv"].subjects
-    counted = np.array([[_counted_volume(phase, name) for name in people] for phase in ("ed", "es")])
+    table = ss.measure(beats).by_person()
+    counted = np.array([[_counted_volume(phase, name) for name in table.subjects] for phase in ("ed", "es")])
     errors = np.abs([table[f"lv_volume_mm3_{phase}"] for phase in ("ed", "es")] / counted - 1)
     gaps = np.abs(table["lv_ejection_fraction_pct"] - 100 * (1 - counted[1] / counted[0]))
-    yield f"{len(people)} hearts: volumes off by {errors.mean():.2%}, at most {errors.max():.2%}"
-    yield f"Ejection fractions off by {gaps.mean():.2f} points, at most {gaps.max():.2f}"
+    yield from table.notes
+    yield f"{np.isfinite(errors).sum()} volumes: off by {np.nanmean(errors):.2%}, at most {np.nanmax(errors):.2%}"
+    yield f"Ejection fractions: off by {np.nanmean(gaps):.2f} points, at most {np.nanmax(gaps):.2f}"
     hearts = ss.correspond_shapes(ss.read_shapes(folders[0], {"lv": "3", "epi": "2+3"})).correspondence.cohorts
     wall = ss.surface_values(hearts, ss.Quantity("wall thickness", "lv", "epi"))
     question = ss.Question("group", groups=("normal", "hypertrophic"))

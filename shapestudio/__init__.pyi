@@ -109,6 +109,7 @@ from .study.anatomy.regions import with_frame as with_frame
 from .study.anatomy.sources import LandmarkSources as LandmarkSources
 from .study.export.cohort_folder import CohortFolder as CohortFolder
 from .study.export.coupled import write_coupled_evaluation as write_coupled_evaluation
+from .study.export.data_frames import to_pandas as to_pandas
 from .study.export.landmarks import write_landmarks as write_landmarks
 from .study.export.measurements import write_measurements as write_measurements
 from .study.export.measurements import write_surface_values as write_surface_values

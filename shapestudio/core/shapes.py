@@ -10,7 +10,7 @@ from shapestudio.core.anatomical_frame import AnatomicalFrame
 from shapestudio.core.arrays import Array, frozen
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.subject import LeftOut, Subject, identify, left_out_sentences
-from shapestudio.core.words import listed
+from shapestudio.core.words import Displayed, listed
 
 # Of a corresponded surface, unless the user asks for another number.
 DEFAULT_POINTS = 2562
@@ -78,7 +78,7 @@ class Region:
 
 
 @dataclass(frozen=True, eq=False)
-class Cohort:
+class Cohort(Displayed):
     """One structure of N subjects in correspondence: ``points[n, m]`` is the same place on every subject.
 
     Attributes

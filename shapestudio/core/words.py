@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable
+from importlib import import_module
 
 # Ends the name of a subject whose shape is partly a model's estimate.
 ESTIMATED = " (estimated)"
@@ -22,3 +23,11 @@ def listed(names: Iterable[str], conjunction: str = "and", most: int = 5) -> str
     if len(shown) > most + 1:
         shown[most:] = [f"{len(shown) - most} more"]
     return f" {conjunction} ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+class Displayed:
+    """A value that a notebook shows in words, with a chart or a table."""
+
+    def _repr_html_(self) -> str:
+        # By name, because the figures know every kind of result, and lie above them all.
+        return import_module("shapestudio.figures.notebook").html_of(self)

@@ -17,6 +17,7 @@ from matplotlib.figure import Figure
 from shapestudio.core.arrays import Array
 from shapestudio.core.errors import FileError, ShapeStudioError
 from shapestudio.core.progress import SILENT, Progress
+from shapestudio.core.words import Displayed
 from shapestudio.figures.colours import LIGHT, Theme
 from shapestudio.formats.atomic import atomic_file
 
@@ -83,7 +84,7 @@ PAGE_STYLE = FigureStyle(dpi=200)
 
 
 @dataclass(frozen=True)
-class Chart:
+class Chart(Displayed):
     """``draw`` fills a figure and returns its clickable points. ``inches`` is its size in print.
 
     One that holds painted shapes can be ``repainted`` for another width and resolution.

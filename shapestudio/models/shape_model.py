@@ -12,6 +12,7 @@ from shapestudio.core.arrays import Array, frozen, lengths
 from shapestudio.core.errors import NotCorrespondedError, ShapeStudioError
 from shapestudio.core.pose import Pose
 from shapestudio.core.shapes import Cohort, Region, Surface
+from shapestudio.core.words import Displayed
 from shapestudio.geometry.hausdorff import hausdorff_distances
 from shapestudio.geometry.measurement.protocol import MeasurementProtocol
 from shapestudio.geometry.numbering import points_numbered_like
@@ -60,7 +61,7 @@ class Reconstruction:
 
 
 @dataclass(frozen=True, eq=False)
-class ShapeModel:
+class ShapeModel(Displayed):
     """A linear model of shapes: ``origin + sum(coefficients[k] * basis[k])``. It holds no subject's name or shape.
 
     There are K coefficients: one for each component, or three for 2DPCA. The origin is the mean, unless uncentred.

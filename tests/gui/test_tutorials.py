@@ -105,14 +105,14 @@ def test_proximal_femurs(user, new_user, tmp_path):
 
 
 def test_hearts_by_diagnosis(user, tmp_path):
-    corresponded(user, sample_studies.hearts_by_diagnosis(), 12)
+    corresponded(user, sample_studies.hearts_by_diagnosis(), 15)
     user.go("Measure")
     define(user, "Thickness", "wall", "endocardium", "epicardium", form="surface, structure")
     user.export("Measurements by person", tmp_path / "hearts.csv")
     found, truth = columns_of(tmp_path / "hearts.csv"), ss.synthetic_diagnoses().truth
     fractions = np.array(found["endocardium_ejection_fraction_pct"], float)
-    assert fractions == pytest.approx(truth["ejection fraction"][:12], abs=1)
-    assert np.array(found["wall_ED"], float) == pytest.approx(truth["wall thickness"][:12], rel=0.03)
+    assert fractions == pytest.approx(truth["ejection fraction"][:15], abs=1)
+    assert np.array(found["wall_ED"], float) == pytest.approx(truth["wall thickness"][:15], rel=0.03)
 
     user.click(user.go("Surface").run)
     statistics = user.go("Statistics")

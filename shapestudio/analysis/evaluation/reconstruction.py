@@ -12,6 +12,7 @@ from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.executor import serial_blas, spread
 from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.shapes import Cohort
+from shapestudio.core.words import Displayed
 from shapestudio.geometry.hausdorff import hausdorff_distances
 from shapestudio.geometry.procrustes import Alignment, best_pose
 from shapestudio.models.folds import (
@@ -83,7 +84,7 @@ class MethodErrors:
 
 
 @dataclass(frozen=True, eq=False)
-class Evaluation:
+class Evaluation(Displayed):
     """The cross-validated errors of several methods on one cohort.
 
     Attributes

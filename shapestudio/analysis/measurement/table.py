@@ -9,7 +9,7 @@ from shapestudio.core.arrays import Array
 from shapestudio.core.covariates.computed import ComputedColumn
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.subject import Subject
-from shapestudio.core.words import folded, listed
+from shapestudio.core.words import Displayed, folded, listed
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +45,7 @@ class MeasuredColumn:
 
 
 @dataclass(frozen=True, eq=False)
-class MeasurementTable:
+class MeasurementTable(Displayed):
     """What ``measure`` gives. ``table["name"]`` is a measurement's values (N,).
 
     Attributes

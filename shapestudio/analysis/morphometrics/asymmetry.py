@@ -29,6 +29,7 @@ from shapestudio.core.executor import serial_blas
 from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.shapes import Cohort, Surface
 from shapestudio.core.subject import SIDES, Subject
+from shapestudio.core.words import Displayed
 from shapestudio.geometry.procrustes import Alignment, align_shapes, best_pose
 from shapestudio.geometry.vectors import dots, radius_of
 
@@ -39,7 +40,7 @@ _INTERPOLATION_ERROR = 0.15
 
 
 @dataclass(frozen=True, eq=False)
-class Asymmetry:
+class Asymmetry(Displayed):
     """The asymmetry of N individuals at M points. Distances are root mean squares over the points, in mm.
 
     A difference is the right side less the left or, within one object, the shape less its mirror image.

@@ -22,7 +22,7 @@ from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.executor import serial_blas
 from shapestudio.core.progress import SILENT, Progress
 from shapestudio.core.shapes import Cohort, Surface
-from shapestudio.core.words import listed
+from shapestudio.core.words import Displayed, listed
 from shapestudio.geometry.procrustes import Alignment, align_shapes
 from shapestudio.geometry.vectors import radius_of
 from shapestudio.models.training import principal_axes
@@ -38,7 +38,7 @@ _ROUNDING = 2e-6
 
 
 @dataclass(frozen=True, eq=False)
-class Clusters:
+class Clusters(Displayed):
     """K kinds of shape among N subjects. K is 1 if there are none.
 
     Attributes

@@ -17,7 +17,7 @@ from shapestudio.core.anatomical_frame import FrameSource
 from shapestudio.core.arrays import Array
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.shapes import Surface
-from shapestudio.core.words import listed
+from shapestudio.core.words import Displayed, listed
 from shapestudio.geometry.procrustes import Alignment
 from shapestudio.models.combined import CombinedPart
 
@@ -119,7 +119,7 @@ class TermTest:
 
 
 @dataclass(frozen=True, eq=False)
-class Association:
+class Association(Displayed):
     """The answer to a question.
 
     Where one term is tested, its ``p_value``, ``f_statistic``, ``points`` and so on are also attributes here.

@@ -9,7 +9,7 @@ from shapestudio.core.arrays import Array
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.executor import serial_blas
 from shapestudio.core.shapes import Surface
-from shapestudio.core.words import folded, listed
+from shapestudio.core.words import Displayed, folded, listed
 from shapestudio.geometry.mesh import vertex_normals
 from shapestudio.geometry.topology import surface_radius
 from shapestudio.geometry.vectors import radius_of
@@ -28,6 +28,8 @@ _MIN_DISTANCE = 0.5
 # A registration may put a point this many patches from where the training correspondence has it, and a surface made of
 # voxels may have false bumps of this share of a voxel. Neither matters where the training shapes vary by more.
 _SLIP, _VOXEL_ERROR = 0.5, 0.15
+# Slips have no heavy tails, so they need no more than the threshold of a Gaussian map, however high the cohort's is.
+_GAUSSIAN_THRESHOLD = 5.0
 _FILTER_REACH = 4.0  # in widths of the widest bump
 _MAX_FINDINGS = 12
 # In standard deviations. Past the first a covariate is extrapolated, and past the second it is in another unit.
@@ -35,7 +37,7 @@ _UNUSUAL_COVARIATE, _MAX_COVARIATE = 3.0, 8.0
 
 
 @dataclass(frozen=True, eq=False)
-class Score:
+class Score(Displayed):
     """A shape against the normal subjects of a model.
 
     Attributes
@@ -177,9 +179,14 @@ def score(
     normals = found.normals[:, 0] if graph.is_surface else None
     fit = robust_fit(found.points[:, 0], normals, graph.reduced(mean), reference.modes, model.alignment == "similarity")
     heights = reference.filters @ found.bands[..., 0] - np.tensordot(row, reference.heights, 1)
+    shares = dict(SHARES)
+    if model.alignment == "similarity" or SIZE in values:
+        shares["form"] += shares.pop("size")
+    threshold = _critical(reference.peaks, 1 - (1 - LEVEL) ** shares["map"], reference.people)
     floors = np.full(reference.spreads.shape, least_spread(graph))
     if registered and graph.is_surface:
         slips = _SLIP * np.array([graph.steepness(each) for each in reference.heights[0]])
+        slips *= min(_GAUSSIAN_THRESHOLD / threshold, 1.0)
         floors = np.maximum(floors, np.vstack([slips, slips.max(axis=0)]))
     if voxel is not None and graph.is_surface:
         across = np.linalg.norm(graph.normals(own.points) @ np.asarray(voxel).T, axis=1)
@@ -187,10 +194,6 @@ def score(
     excesses = np.vstack([heights, fit.residuals])
     maps = standardised(excesses, reference.spreads * widening, floors) * reference.gains[:, None]
 
-    shares = dict(SHARES)
-    if model.alignment == "similarity" or SIZE in values:
-        shares["form"] += shares.pop("size")
-    threshold = _critical(reference.peaks, 1 - (1 - LEVEL) ** shares["map"], reference.people)
     z = graph.expanded(_without_rings(graph, maps, threshold))
     if peak := np.abs(z).max():  # smoothing over a fine mesh must not undo a finding
         z *= np.abs(maps).max() / peak

@@ -46,7 +46,7 @@ def write_asymmetry(
             place, symmetric, arrays = folders[found.structure], found.symmetric, _point_arrays(found)
             names = point_names(symmetric)
             tables = {
-                "terms.csv": _term_columns(found),
+                "terms.csv": term_columns(found),
                 "subjects.csv": _score_columns(found),
                 "directional.csv": {"point": names, **{name: each.tolist() for name, each in arrays.items()}},
             }
@@ -77,12 +77,7 @@ def write_clusters(
     with exporting(folder, CLUSTER_EXPORT, inputs):
         for found in results:
             tables: dict[str, Columns] = {
-                "clusters.csv": {
-                    "subject": found.subjects,
-                    "cluster": found.labels.tolist(),
-                    "probability": found.probabilities.tolist(),
-                    f"cluster{MADE_FROM}": [SHAPE] * len(found.subjects),
-                },
+                "clusters.csv": cluster_columns(found),
                 "stability.csv": {
                     "cluster": range(1, found.count + 1),
                     "subjects": found.sizes.tolist(),
@@ -122,7 +117,17 @@ def _write_shapes(
         write_point_table(path, point_labels, {name: shape.points for name, shape in shapes.items()})
 
 
-def _term_columns(found: Asymmetry) -> Columns:
+def cluster_columns(found: Clusters) -> Columns:
+    """Each subject's cluster, marked as made from shape."""
+    return {
+        "subject": found.subjects,
+        "cluster": found.labels.tolist(),
+        "probability": found.probabilities.tolist(),
+        f"cluster{MADE_FROM}": [SHAPE] * len(found.subjects),
+    }
+
+
+def term_columns(found: Asymmetry) -> Columns:
     """Each term, with the error that its F is over."""
     rows = {row.term: row for row in found.terms}
     residual = rows.pop(ERROR, None)

@@ -20,7 +20,7 @@ from shapestudio.models.shape_model import Reconstruction, ShapeModel
 MODE_DEVIATIONS = 2
 EVALUATION_EXPORT = "evaluation"
 EVALUATION_TABLES = ("errors.csv", "tests.csv")
-_ERROR_COLUMNS = ("subject", "method", "components", "coefficients", *METRICS)
+ERROR_COLUMNS = ("subject", "method", "components", "coefficients", *METRICS)
 # The fields of a ``Comparison``, in order.
 TEST_COLUMNS = (
     "metric",
@@ -164,12 +164,12 @@ def write_evaluations(folder: str | Path, evaluations: Sequence[Evaluation], inp
     with exporting(folder, EVALUATION_EXPORT, inputs):
         for evaluation in evaluations:
             errors_path, tests_path = (folders[evaluation.structure] / name for name in EVALUATION_TABLES)
-            write_csv(errors_path, _ERROR_COLUMNS, _error_rows(evaluation))
+            write_csv(errors_path, ERROR_COLUMNS, error_rows(evaluation))
             tests = (astuple(test) for metric in METRICS for test in compare(evaluation, metric))
             write_csv(tests_path, TEST_COLUMNS, tests)
 
 
-def _error_rows(evaluation: Evaluation) -> Iterable[list[object]]:
+def error_rows(evaluation: Evaluation) -> Iterable[list[object]]:
     for row, subject in enumerate(evaluation.subjects):
         for name, errors in evaluation.errors.items():
             columns = (errors.metric(metric)[row].tolist() for metric in METRICS)

@@ -39,7 +39,7 @@ def write_patient_scores(
     inputs, table = list(inputs), Path(folder, SCORE_TABLE)
     paths = {subject: Path(folder, f"{stem}.vtp") for subject, stem in file_names(scores).items()}
     refuse_to_replace(inputs, [table, *paths.values()])
-    rows = [_row(subject, found) for subject, found in scores.items()]
+    rows = [score_record(subject, found) for subject, found in scores.items()]
     header = list(dict.fromkeys(name for row in rows for name in row))
     with exporting(folder, inputs=inputs):
         for subject, found in progress.track(scores.items(), "Writing maps"):
@@ -99,7 +99,7 @@ def format_for(tetrahedra: bool, mesh_format: str | None) -> str:
     return mesh_format or ("vtu" if tetrahedra else "ply")
 
 
-def _row(subject: str, found: Score) -> dict[str, object]:
+def score_record(subject: str, found: Score) -> dict[str, object]:
     row: dict[str, object] = {
         "subject": subject,
         "abnormal": "yes" if found.abnormal else "no",

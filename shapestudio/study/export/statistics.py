@@ -121,7 +121,7 @@ def write_outliers(path: str | Path, found: Outliers) -> None:
 
 def _association_tables(found: Association) -> Tables:
     records = {
-        "terms.csv": _term_records(found),
+        "terms.csv": term_records(found),
         "global.csv": _global_records(found),
         "effects.csv": _effect_records(found),
         "subjects.csv": _subject_records(found),
@@ -140,7 +140,7 @@ def _known(number: float) -> float | str:
     return "" if np.isnan(number) else number
 
 
-def _term_records(found: Association) -> Iterator[dict[str, object]]:
+def term_records(found: Association) -> Iterator[dict[str, object]]:
     for term in found.terms:
         yield {
             "term": term.name,

@@ -13,11 +13,11 @@ from shapestudio.analysis.statistics.sentences import classification_finding, fi
 from shapestudio.core.covariates import Covariates
 from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.progress import SILENT, Progress
-from shapestudio.core.words import folded
+from shapestudio.core.words import Displayed, folded
 
 
 @dataclass(frozen=True, eq=False)
-class Answer:
+class Answer(Displayed):
     """All that is found for one question.
 
     Attributes
