@@ -80,7 +80,7 @@ class CutShape:
 
 @dataclass(frozen=True, eq=False)
 class PartialMatch:
-    """``pose`` leads from the part to the whole, and may hold a reflection. ``cost`` is in squared radii of the part."""
+    """``pose`` leads from the part to the whole, and may reflect. ``cost`` is in squared radii of the part."""
 
     pose: Pose
     cost: float

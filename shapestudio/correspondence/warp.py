@@ -34,8 +34,6 @@ class WarpLevel:
         would remember where it started.
     normal_weight : float
         The distance that a unit difference of normals counts as, when matches are sought.
-    independent_matches : int
-        Neighbouring residuals are alike, so many matches tell no more than this many. Fewer make the warp stiffer.
     """
 
     modes: int
@@ -44,7 +42,6 @@ class WarpLevel:
     iterations: int
     tangential_weight: float
     normal_weight: float = 0.25
-    independent_matches: int = 25
 
 
 ROUGH = (
@@ -52,8 +49,8 @@ ROUGH = (
     WarpLevel(modes=24, samples=200, pool=512, iterations=2, tangential_weight=0.03),
     WarpLevel(modes=40, samples=256, pool=512, iterations=2, tangential_weight=0.003),
 )
-# Once the pose is known, the warp can follow the surface more closely.
-_close_level = partial(WarpLevel, normal_weight=0.12, independent_matches=60)
+# Once the pose is known, normals need tell less about which places match.
+_close_level = partial(WarpLevel, normal_weight=0.12)
 FULL = (
     _close_level(modes=12, samples=200, pool=512, iterations=2, tangential_weight=0.1),
     _close_level(modes=30, samples=256, pool=1024, iterations=3, tangential_weight=0.002),
@@ -73,6 +70,7 @@ _USUAL_AREA = 8.0
 _NODES_PER_MODE = 3.2  # enough for the Nyström approximation of the leading modes
 _TANGENT_STEP = 1e-4  # of the finite differences that turn the normals with the warp
 _BOUNDARY_SAMPLES = 100
+_INDEPENDENT_MATCHES = 25  # neighbouring residuals are alike, so many matches tell no more than this many
 _MIN_NOISE = 0.002  # so that a perfect fit keeps some smoothness
 _LANDMARK_WEIGHT = 0.1  # of each landmark, against the whole surface
 _BOUNDARY_WEIGHT = 0.05  # of all the openings together
@@ -165,8 +163,7 @@ class SmoothWarp:
                     (rows, moves, level.tangential_weight * weights),
                     (held_modes[:, : level.modes], held_goals - held, held_weights),
                 ]
-                variance = noise / level.independent_matches
-                coefficients = _most_likely(rows, directions, moves, weights, point_terms, variance)
+                coefficients = _most_likely(rows, directions, moves, weights, point_terms, noise / _INDEPENDENT_MATCHES)
         return coefficients
 
     def _kernel(self, points: Array) -> Array:

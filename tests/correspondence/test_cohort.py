@@ -150,8 +150,7 @@ def test_a_landmark_moves_its_point_along_the_surface(truths, result):
 def test_a_new_subject_joins_in_its_own_frame_and_unit(truths, result):
     new = posed(synthetic.warped(synthetic.lump(), 50), random_pose(50, 0.1))
     grown = register_again(result, "new", {"organ": new})
-    members_error = true_error(result.cohorts["organ"], truths)
-    assert true_error(grown.cohorts["organ"].select(["s0", "new"]), truths | {"new": new}) < 0.1 * members_error
+    assert true_error(grown.cohorts["organ"].select(["s0", "new"]), truths | {"new": new}) < 0.15
     assert not grown.quality["new", "organ"].poor
     assert len(result.cohorts["organ"]) == 4
 

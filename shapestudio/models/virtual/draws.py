@@ -15,7 +15,7 @@ from shapestudio.models.posterior import covariance_root
 from shapestudio.models.shape_model import ShapeModel
 
 _BATCH = 256
-# So many draws in a row may miss before the wish is refused: quick ones past the limit, and slow ones that are measured.
+# So many draws in a row may miss before a refusal: quick ones past the limit, and slow ones that are measured.
 _MAX_OUTSIDE, _MAX_UNREACHED = 50_000, 200
 _STEP = 0.25  # standard deviations, for the measurements' slopes
 _MAX_STEPS = 12
@@ -124,7 +124,8 @@ class Draws:
         wish = f" with {listed(f'{name} = {value}' for name, value in self.given.items())}" if self.given else ""
         usual = f"; in the model, {self._usual}" if self._names else ""
         return ShapeStudioError(
-            f"hardly any shape{wish} has every mode within {self._limit:g} SD{usual}; check the values, or raise the limit"
+            f"hardly any shape{wish} has every mode within {self._limit:g} SD{usual}; "
+            "check the values, or raise the limit"
         )
 
 

@@ -68,7 +68,7 @@ class Mender:
 
 
 def with_sound_mean(mesh: SampleMesh) -> SampleMesh:
-    """With the mean's own folds smoothed away, since samples are mended toward it. Refused if it crosses itself still."""
+    """With the mean's own folds smoothed away, since samples are mended toward it. Refused if some remain."""
     mender, points = Mender(mesh), mesh.mean.points
     for _ in range(4 * _ROUNDS):
         if not len(loose := mender.faults(points)):

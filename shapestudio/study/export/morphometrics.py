@@ -23,7 +23,7 @@ from shapestudio.study.export.statistics import MAP_FILE, SUMMARY_FILE
 
 ASYMMETRY_EXPORT, CLUSTER_EXPORT = "asymmetry", "clusters"
 # A table's columns, by their headings.
-Columns = Mapping[str, Iterable[object]]
+Columns = Mapping[str, Sequence[object]]
 
 
 def write_asymmetry(

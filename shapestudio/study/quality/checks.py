@@ -222,7 +222,7 @@ def _measured(shape: Shape, issues: tuple[QualityIssue, ...], surface: Surface) 
 def _with_pieces_chosen(
     members: Sequence[_Examined], progress: Progress
 ) -> tuple[list[_Examined], dict[tuple[str, str], Finding]]:
-    """With the one piece that is like the other subjects' in place of several, and a certain fix for each such shape."""
+    """With the one piece that is like the other subjects' in place of several, and a certain fix for each."""
     whole = [member.surface for member in members if member.surface and len(member.surface.faces)]
     broken = [each for each in members if any(issue.kind == "several pieces" for issue in each.issues)]
     if not broken or len(whole) < max(2, _MIN_SHARE_IN_ONE_PIECE * len(members)):
