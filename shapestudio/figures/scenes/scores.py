@@ -43,8 +43,10 @@ def score_scene(found: Score, kind: MapKind = "z", caption: str = "") -> Scene:
     return Scene((cell,), ColourScale(title, -top, top, "coolwarm"), caption, framing=found.surface)
 
 
-def sample_gallery(cohort: VirtualCohort, rows: Sequence[int], colour: str, progress: Progress = SILENT) -> Scene:
-    """These shapes of a virtual cohort, counted from 0, side by side."""
+def sample_gallery(
+    cohort: VirtualCohort, rows: Sequence[int], colour: str, anatomical: bool, progress: Progress = SILENT
+) -> Scene:
+    """These shapes of a virtual cohort, counted from 0, side by side. ``anatomical`` is that of their model."""
     names = cohort.names
     cells = light_cells([Cell((Layer(cohort.surface(row), colour),), names[row], key=row) for row in rows], progress)
-    return Scene(cells, caption=f"Synthetic {cohort.structure}", framing=gallery_framing(cells))
+    return Scene(cells, caption=f"Synthetic {cohort.structure}", framing=gallery_framing(cells), anatomical=anatomical)

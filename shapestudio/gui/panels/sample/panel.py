@@ -79,7 +79,9 @@ class SamplePanel(Panel):
         page = self._pager.page_of(range(len(drawn) if drawn else 0))
         if not drawn:
             self.show_mean()
-        elif scene := session.need("samples", (drawn, page, colour), "", partial(sample_gallery, drawn, page, colour)):
+            return
+        shown = drawn, page, colour, bool(model and model.anatomical)
+        if scene := session.need("samples", shown, "", partial(sample_gallery, *shown)):
             self.view3d.show_scene(scene)
 
     def exports(self) -> dict[str, Action]:
