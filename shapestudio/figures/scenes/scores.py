@@ -44,7 +44,7 @@ def score_scene(found: Score, kind: MapKind = "z", caption: str = "") -> Scene:
 
 
 def sample_gallery(
-    cohort: VirtualCohort, rows: Sequence[int], colour: str, anatomical: bool, progress: Progress = SILENT
+    cohort: VirtualCohort, rows: Sequence[int], colour: str, anatomical: bool = False, progress: Progress = SILENT
 ) -> Scene:
     """These shapes of a virtual cohort, counted from 0, side by side. ``anatomical`` is that of their model."""
     names = cohort.names
