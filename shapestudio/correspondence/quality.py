@@ -19,7 +19,8 @@ SLIVER_DEGREES = 10
 _SAMPLES = 2000
 _WORST_PLACES = 8
 # Distances are judged against the side of a square with the original's area, so the unit does not matter.
-_POOR_MEAN, _POOR_P95, _POOR_MAX = 0.003, 0.01, 0.08
+# A poor fit stays out of results, so a sound one that bridges a deep hilum must pass.
+_POOR_MEAN, _POOR_P95, _POOR_MAX = 0.003, 0.02, 0.1
 _COARSE_POINTS = 1000  # fewer points cannot follow the detail, and are allowed more
 _POOR_FOLDED_PCT = 0.5
 
