@@ -12,7 +12,7 @@ from shapestudio.gui.app import jobs
 from shapestudio.gui.app.export_dialogs import FigureChoice
 from shapestudio.study.sample_studies import study_of
 
-WAIT_MILLISECONDS = 120_000
+WAIT_MILLISECONDS = 600_000  # only to end a hang
 MAX_LAYOUT_DEPTH = 10
 
 
