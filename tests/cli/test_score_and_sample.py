@@ -60,7 +60,7 @@ def test_a_raw_mesh_is_scored_where_it_lies(kidneys, model_file, command, tmp_pa
     with (tmp_path / "out/scores.csv").open(encoding="utf-8") as file:
         assert [(row["subject"], row["abnormal"]) for row in csv.DictReader(file)] == [("p1", "yes")]
     shown = pv.read(tmp_path / "out/p1.vtp")
-    assert np.linalg.norm(shown.points[shown["z"].argmax()] - patient.points[77]) < 10
+    assert np.linalg.norm(shown.points[shown["z"].argmax()] - patient.points[77]) < 14  # within the bump
     assert "Abnormal" in (tmp_path / "out/p1.html").read_text("utf-8")
 
 

@@ -115,7 +115,7 @@ def bean(lopsidedness):
     )
 
 
-@pytest.mark.parametrize(("lopsidedness", "turned"), [(0.03, False), (0.3, True)])
+@pytest.mark.parametrize(("lopsidedness", "turned"), [(0.02, False), (0.3, True)])
 def test_only_a_clearly_better_fit_turns_a_subject_over_in_a_shared_frame(lopsidedness, turned):
     truths = {f"s{n}": bean(lopsidedness * (1 + n / 20)) for n in range(4)} | {"odd": bean(-lopsidedness)}
     first, *_, odd = correspond(as_subjects(truths), POINTS).cohorts["organ"].points

@@ -21,8 +21,9 @@ def shapes_of(surfaces):
 
 
 def bones(levels, capped=True):
-    """Each ends at its level, in a pose of its own."""
+    """Each ends at its level, in a pose of its own. The head leans forward, which gives it a side."""
     whole = synthetic.bone()
+    whole = whole.with_points(whole.points + np.outer((whole.points[:, 2] - 100).clip(0) ** 2 / 250, [0, 1, 0]))
     cut = (clipped(synthetic.warped(whole, n, 0.004), -level * DOWN, DOWN, capped) for n, level in enumerate(levels))
     return shapes_of(synthetic.posed(surface, synthetic.random_pose(n)) for n, surface in enumerate(cut))
 

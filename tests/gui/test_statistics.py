@@ -75,6 +75,7 @@ def test_phases_from_folders_to_a_model_file_that_opens_again(user, new_user, tm
     np.testing.assert_allclose(user.scene.cells[0].layers[0].surface.points, halfway.points, atol=1e-3)
     user.click(panel.run)
     assert "lowest error" in panel.verdict.text()
+    save_project(tmp_path / "compared.ssp", user.session.study)
 
     panel.subject.setCurrentIndex(0)
     mean = user.scene.cells[0].layers[0].surface.points

@@ -1,6 +1,7 @@
 """Leave-one-subject-out errors of the models of shapes over time."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 from shapestudio.analysis.evaluation.reconstruction import Evaluation, evaluate_parts
 from shapestudio.core.progress import SILENT, Progress
@@ -50,4 +51,8 @@ def evaluate_phases(
     evaluations = evaluate_parts(
         cohort.joined, names, chosen.values(), components, align, True, progress, folds, people
     )
-    return dict(zip(cohort.phases, evaluations, strict=True))
+    # The four-way methods have the listed ones' names and labels, and a project can store no function.
+    return {
+        phase: replace(each, errors={name: replace(own, variant=None) for name, own in each.errors.items()})
+        for phase, each in zip(cohort.phases, evaluations, strict=True)
+    }
