@@ -75,7 +75,7 @@ from .formats.tables.covariates import read_covariates as read_covariates
 from .formats.volumes.files import read_image as read_image
 from .geometry.anatomy.frames import frame_from_directions as frame_from_directions
 from .geometry.anatomy.frames import mean_shape as mean_shape
-from .geometry.measurement.protocol import Measurement as Measurement
+from .geometry.measurement.definitions import Measurement as Measurement
 from .geometry.measurement.protocol import MeasurementProtocol as MeasurementProtocol
 from .models.combined import combine as combine
 from .models.coupled.training import couple as couple

@@ -10,7 +10,8 @@ from shapestudio.cli import options
 from shapestudio.cli.read_options import read_options
 from shapestudio.core.errors import FileError
 from shapestudio.core.shapes import Cohort
-from shapestudio.geometry.measurement.protocol import MYOCARDIAL_DENSITY, Measurement, MeasurementProtocol
+from shapestudio.geometry.measurement.definitions import MYOCARDIAL_DENSITY, Measurement
+from shapestudio.geometry.measurement.protocol import MeasurementProtocol
 from shapestudio.study.anatomy.anchored import AnchoredLandmarks, read_anchored
 from shapestudio.study.steps.measurement import define_measurements
 

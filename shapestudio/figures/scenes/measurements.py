@@ -11,9 +11,10 @@ from shapestudio.core.shapes import Cohort, Surface
 from shapestudio.figures.colours import SERIES, structure_colour
 from shapestudio.figures.scenes.model import round_up
 from shapestudio.figures.scenes.scene import Cell, ColourScale, Layer, Scene
+from shapestudio.geometry.measurement.definitions import Measurement
 from shapestudio.geometry.measurement.features import Feature, Line, Plane, Point, Value
 from shapestudio.geometry.measurement.kinds import sphere_outline
-from shapestudio.geometry.measurement.protocol import Measurement, MeasurementProtocol
+from shapestudio.geometry.measurement.protocol import MeasurementProtocol
 from shapestudio.geometry.procrustes import best_pose
 from shapestudio.geometry.vectors import unit
 

@@ -1,4 +1,4 @@
-"""Definitions of measurements, as plain values that a project or a model keeps."""
+"""A study's measurements on its mean shapes, as one value that a project or a model keeps."""
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
@@ -13,47 +13,11 @@ from shapestudio.core.shapes import Region, Surface
 from shapestudio.core.words import folded, listed
 from shapestudio.geometry.anatomy.anchors import Anchors, anchor
 from shapestudio.geometry.anatomy.regions import RegionOutline
+from shapestudio.geometry.measurement.definitions import Meaning, Measurement, form_of, roles_of, structures_needed
 from shapestudio.geometry.measurement.features import Feature, Line, Patch, Plane, Point, Value
 from shapestudio.geometry.measurement.kinds import KINDS, Role
 from shapestudio.geometry.measurement.meshes import Mesh
 from shapestudio.geometry.procrustes import best_pose
-
-MYOCARDIAL_DENSITY = 1.05  # g/mL
-
-
-@dataclass(frozen=True)
-class Measurement:
-    """A named measurement, or a point, line, plane or sphere that later ones are built on.
-
-    Attributes
-    ----------
-    name : str
-    kind : str
-        Such as "distance", "angle", "diameter", "thickness", "axis" or "plane".
-    of : tuple of str
-        The names of structures, landmarks, regions and earlier constructions.
-    density : float
-        Of a mass, in g/mL.
-    """
-
-    name: str
-    kind: str
-    of: tuple[str, ...]
-    density: float = MYOCARDIAL_DENSITY
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "of", (self.of,) if isinstance(self.of, str) else tuple(self.of))
-        if self.kind not in KINDS:
-            raise ShapeStudioError(f"{self.kind} is no kind of measurement; choose {listed(KINDS, 'or', most=99)}")
-        if not self.name.strip() or folded(self.name) == "subject":
-            raise ShapeStudioError(f'a {self.kind} needs a name, other than "subject"')
-        if not 0 < self.density < np.inf:
-            raise ShapeStudioError(f"the density of {self.name} must be a positive number of g/mL")
-
-    @property
-    def unit(self) -> str:
-        """Empty for a construction."""
-        return KINDS[self.kind].unit
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +71,7 @@ class MeasurementProtocol:
 
     def phrase(self, definition: Measurement) -> str:
         """What a definition is, in words, such as "the distance between A and B"."""
-        form = _form(definition, self._names)
+        form = form_of(definition, self._names)
         names = [
             f"the centre of {name}" if role == "point" and len(self._names[name][0].roles) > 1 else name
             for role, name in zip(form, definition.of, strict=True)
@@ -117,7 +81,7 @@ class MeasurementProtocol:
 
     def structures_of(self, definition: Measurement) -> frozenset[str]:
         """The structures that a subject needs for it."""
-        return _structures(definition, self._names)
+        return structures_needed(definition, self._names)
 
     def adding(self, *definitions: Measurement) -> "MeasurementProtocol":
         """With further definitions."""
@@ -280,7 +244,7 @@ class MeasurementProtocol:
     def _on_mean(self) -> dict[Measurement, Feature]:
         """What directions and signs are copied from. Only what has a line or a plane in it has any."""
         oriented = {"line", "plane"}
-        wanted = [each.name for each in self.definitions if oriented & {*_form(each, self._names), *_roles(each)}]
+        wanted = [each.name for each in self.definitions if oriented & {*form_of(each, self._names), *roles_of(each)}]
         return self.only(wanted)._features({name: mean.points for name, mean in self.means.items()}, {})
 
     def _features(
@@ -317,7 +281,7 @@ class MeasurementProtocol:
 
     def _pointing(self, definition: Measurement, feature: Feature, source: Feature, on_mean: Feature | None) -> Feature:
         """A fitted axis or plane points the same way on every subject as on the mean."""
-        fitted = _form(definition, self._names)[0] == "surface"
+        fitted = form_of(definition, self._names)[0] == "surface"
         if not (fitted and isinstance(feature, Line | Plane) and isinstance(source, Patch)):
             return feature
         if not isinstance(on_mean, Line | Plane):
@@ -361,13 +325,13 @@ class MeasurementProtocol:
         }
 
     @cached_property
-    def _names(self) -> dict[str, list["_Meaning"]]:
+    def _names(self) -> dict[str, list[Meaning]]:
         """What each name stands for. Making it checks the definitions."""
-        names: dict[str, list[_Meaning]] = {}
+        names: dict[str, list[Meaning]] = {}
 
         def add(own: Iterable[str], roles: tuple[Role, ...], structures: Iterable[str]) -> None:
             for name in own:
-                names.setdefault(name, []).append(_Meaning(roles, frozenset(structures)))
+                names.setdefault(name, []).append(Meaning(roles, frozenset(structures)))
 
         for structure, anchors in self.landmarks.items():
             add(anchors.names, ("point",), [structure])
@@ -380,44 +344,10 @@ class MeasurementProtocol:
             if folded(each.name) in taken or (not each.unit and each.name in names):
                 raise ShapeStudioError(f"the name {each.name} is used twice")
             taken.add(folded(each.name))
-            _form(each, names)
+            form_of(each, names)
             if not each.unit:
-                add([each.name], _roles(each), _structures(each, names))
+                add([each.name], roles_of(each), structures_needed(each, names))
         return names
-
-
-@dataclass(frozen=True)
-class _Meaning:
-    roles: tuple[Role, ...]
-    structures: frozenset[str]
-
-
-def _roles(definition: Measurement) -> tuple[Role, ...]:
-    return KINDS[definition.kind].roles
-
-
-def _structures(definition: Measurement, names: Mapping[str, list[_Meaning]]) -> frozenset[str]:
-    return frozenset().union(*(names[name][0].structures for name in definition.of))
-
-
-def _form(definition: Measurement, names: Mapping[str, list[_Meaning]]) -> tuple[Role, ...]:
-    """The roles in which a definition takes its names; or the refusal that says why there are none."""
-    for name in definition.of:
-        if name not in names:
-            choices = listed(names, "or", most=20)
-            raise ShapeStudioError(f"{definition.name}: nothing is named {name}; choose from {choices}")
-        if len(names[name]) > 1:
-            raise ShapeStudioError(f"{definition.name}: {len(names[name])} things are named {name}; rename one")
-    if len(set(definition.of)) < len(definition.of) and len(definition.of) == 2:
-        raise ShapeStudioError(f"{definition.name} needs two different things, not {definition.of[0]} twice")
-    given, forms = [names[name][0].roles for name in definition.of], KINDS[definition.kind].forms
-    for form in forms:
-        if len(form) == len(given) and all(role in own for role, own in zip(form, given, strict=True)):
-            return form
-    accepted = listed((f"({', '.join(form)})" for form in forms), "or", most=9)
-    raise ShapeStudioError(
-        f"{definition.name}: {definition.kind} takes {accepted}, not ({', '.join(own[0] for own in given)})"
-    )
 
 
 def _direction_of(feature: Point | Line | Plane) -> Array:

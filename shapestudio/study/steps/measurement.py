@@ -17,7 +17,8 @@ from shapestudio.core.words import listed
 from shapestudio.geometry.anatomy.anchors import anchor
 from shapestudio.geometry.anatomy.frames import mean_shape
 from shapestudio.geometry.closest import distances_to
-from shapestudio.geometry.measurement.protocol import Measurement, MeasurementProtocol
+from shapestudio.geometry.measurement.definitions import Measurement
+from shapestudio.geometry.measurement.protocol import MeasurementProtocol
 from shapestudio.geometry.procrustes import best_pose
 from shapestudio.models.phases.cohort import PhaseCohort
 from shapestudio.study.anatomy.anchored import AnchoredLandmarks, read_anchored

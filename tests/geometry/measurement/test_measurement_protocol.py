@@ -12,9 +12,10 @@ from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.shapes import Region, Surface
 from shapestudio.formats.archives.records import Records
 from shapestudio.geometry.anatomy.anchors import anchor
+from shapestudio.geometry.measurement.definitions import Measurement
 from shapestudio.geometry.measurement.fits import farthest_pair
 from shapestudio.geometry.measurement.meshes import Mesh
-from shapestudio.geometry.measurement.protocol import PROTOCOL_CLASSES, Measurement, MeasurementProtocol, with_sizes
+from shapestudio.geometry.measurement.protocol import PROTOCOL_CLASSES, MeasurementProtocol, with_sizes
 from shapestudio.geometry.measurement.sections import cross_section
 from shapestudio.geometry.measurement.thickness import own_thickness
 

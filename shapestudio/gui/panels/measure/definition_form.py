@@ -6,8 +6,9 @@ from itertools import count
 from PySide6.QtWidgets import QLabel
 
 from shapestudio.core.errors import ShapeStudioError
+from shapestudio.geometry.measurement.definitions import MYOCARDIAL_DENSITY, Measurement
 from shapestudio.geometry.measurement.kinds import KINDS, Role
-from shapestudio.geometry.measurement.protocol import MYOCARDIAL_DENSITY, Measurement, MeasurementProtocol
+from shapestudio.geometry.measurement.protocol import MeasurementProtocol
 from shapestudio.gui.widgets.controls import (
     Action,
     CollapsibleSection,

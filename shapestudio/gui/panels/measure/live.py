@@ -4,8 +4,9 @@ from collections.abc import Mapping
 
 from shapestudio.analysis.measurement.measuring import SLOW_KINDS
 from shapestudio.core.arrays import Array, fingerprint
+from shapestudio.geometry.measurement.definitions import Measurement
 from shapestudio.geometry.measurement.features import Feature, Value
-from shapestudio.geometry.measurement.protocol import Measurement, MeasurementProtocol
+from shapestudio.geometry.measurement.protocol import MeasurementProtocol
 from shapestudio.gui.app.jobs import Jobs
 from shapestudio.gui.widgets.controls import Action
 

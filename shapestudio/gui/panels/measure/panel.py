@@ -17,7 +17,8 @@ from shapestudio.core.errors import ShapeStudioError
 from shapestudio.core.shapes import Cohort
 from shapestudio.figures.scenes.measurements import definition_colours, measurement_scene
 from shapestudio.figures.scenes.scene import Cell, Layer
-from shapestudio.geometry.measurement.protocol import Measurement, MeasurementProtocol, with_sizes
+from shapestudio.geometry.measurement.definitions import Measurement
+from shapestudio.geometry.measurement.protocol import MeasurementProtocol, with_sizes
 from shapestudio.geometry.procrustes import best_pose
 from shapestudio.geometry.vectors import radius_of
 from shapestudio.gui.panels.base import Context, Panel
