@@ -26,7 +26,7 @@ def speed(subjects: int, formulas: list[str]) -> None:
     table = Covariates.of(
         subject=cohort.subjects,
         group=own.column("group").texts,
-        age=own.column("age").numbers,
+        age=map(float, own.column("age").texts),
         sex=rng.choice(["f", "m"], subjects),
         site=rng.choice(list("abcde"), subjects),
     )
