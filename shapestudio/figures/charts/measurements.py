@@ -1,5 +1,6 @@
 """Charts of measurements: among the subjects, along the modes, and through the phases."""
 
+import textwrap
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -16,6 +17,8 @@ from shapestudio.figures.colours import MARKERS, SERIES, Theme
 Groups = Mapping[str, Sequence[str]]
 _JITTER = 0.2
 _SLANTED_BEYOND = 30  # letters in all the groups' names
+
+_LABEL_LETTERS = 26  # a longer line is clipped in the window's low charts
 
 
 def groups_by(column: Column | None, subjects: Sequence[str]) -> dict[str, list[str]]:
@@ -58,7 +61,11 @@ def distribution_chart(heading: str, values: Mapping[str, float], groups: Groups
         labels = [f"{label or 'All'} (n = {len(own)})" for label, own in members.items()]
         slanted = sum(map(len, members)) > _SLANTED_BEYOND
         axes.set_xticks(range(len(labels)), labels, rotation=25 * slanted, ha="right" if slanted else "center")
-        axes.set(title="Subjects, with mean ± SD", ylabel=heading, xlim=(-0.7, len(labels) - 0.3))
+        axes.set(
+            title="Subjects, with mean ± SD",
+            ylabel=textwrap.fill(heading, _LABEL_LETTERS),
+            xlim=(-0.7, len(labels) - 0.3),
+        )
         axes.grid(False, axis="x")
         return targets
 

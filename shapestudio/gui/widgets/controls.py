@@ -302,6 +302,13 @@ def row(*widgets: QWidget, parent: QWidget | None = None) -> QWidget:
     return _boxed(QHBoxLayout, widgets, parent, 5)
 
 
+def halves(left: QWidget, right: QWidget) -> QWidget:
+    """Side by side and equally wide. In a plain row, a table would squeeze a chart."""
+    for widget in (left, right):
+        widget.setSizePolicy(QSizePolicy.Policy.Ignored, widget.sizePolicy().verticalPolicy())
+    return row(left, right)
+
+
 def column(*widgets: QWidget, parent: QWidget | None = None) -> QWidget:
     """The widgets one under another, in ``parent`` or a new widget."""
     return _boxed(QVBoxLayout, widgets, parent, 0)

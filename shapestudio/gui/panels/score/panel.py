@@ -20,7 +20,7 @@ from shapestudio.gui.widgets.controls import (
     Tick,
     allow,
     button,
-    row,
+    halves,
     sentence,
 )
 from shapestudio.gui.widgets.table import Row, TableView
@@ -48,7 +48,7 @@ class ScorePanel(Panel):
         self.map_kind = Dropdown(self.refresh, MAP_KINDS)
         self.status, self.verdict, self.findings = Text(kind="warning"), Text(kind="finding"), Text()
         self.modes, self.measurements = self.chart_view("Modes' z-scores"), TableView()
-        self.below = row(self.modes, self.measurements)
+        self.below = halves(self.modes, self.measurements)
         self.stack(
             CollapsibleSection("Patient").add(self.chooser, self.given, self.other_side, self.run),
             self.norms,

@@ -23,6 +23,7 @@ from shapestudio.gui.widgets.controls import (
     Text,
     allow,
     button,
+    halves,
     row,
     sentence,
 )
@@ -67,7 +68,7 @@ class SurfacePanel(Panel):
         self.finding, self._notes = Text(kind="finding"), Text()
         self.subjects = TableView(self._show_subject)
         self.chart = self.chart_view("Chart of the averages", self._show_subject)
-        self.below = row(self.subjects, self.chart)
+        self.below = halves(self.subjects, self.chart)
         self._phases = row(self.start, self.end)
         self._asking = CollapsibleSection("Quantity").add(
             self.kind,
